@@ -1,0 +1,217 @@
+//! What the cells of one column say about its type. Every reading is a candidate until a cell rules it out.
+
+use super::column::{is_bool, is_missing, lenient_bool};
+use super::date::{Dates, Order};
+use super::number::{Mark, Number, Shape, plain_int};
+use super::options::Options;
+use crate::value::Type;
+use crate::value::time::MICROS_PER_DAY;
+
+/// The offset of the first row in which something was seen.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FirstRow(usize);
+
+impl FirstRow {
+    const NEVER: Self = Self(usize::MAX);
+
+    /// A candidate that is not `allowed` is out before the first row.
+    fn unless(allowed: bool) -> Self {
+        if allowed { Self::NEVER } else { Self(0) }
+    }
+
+    #[inline]
+    pub fn get(self) -> Option<usize> {
+        (self != Self::NEVER).then_some(self.0)
+    }
+
+    #[inline]
+    pub fn never(self) -> bool {
+        self == Self::NEVER
+    }
+
+    #[inline]
+    fn note(&mut self, row: usize) {
+        self.0 = self.0.min(row);
+    }
+}
+
+#[derive(Clone)]
+pub struct NumberCandidate {
+    pub mark: Mark,
+    pub misfit: FirstRow,
+    pub shape: Shape,
+    pub grouped: FirstRow,
+}
+
+#[derive(Clone)]
+pub struct DateCandidate {
+    pub dates: Dates,
+    pub misfit: FirstRow,
+    pub has_time: bool,
+    pub needs_order: FirstRow,
+    pub short_year: FirstRow,
+}
+
+#[derive(Clone)]
+pub struct Evidence<'a> {
+    pub declared: Option<&'a Type>,
+    /// Some cell is not empty.
+    pub has_text: bool,
+    /// Some cell is more than a word that stands for a value, such as `NA` or `NaN`.
+    pub has_value: bool,
+    pub bool_misfit: FirstRow,
+    /// In the order of [`Mark::ALL`].
+    pub numbers: [NumberCandidate; 2],
+    /// In the order of [`Order::ALL`]; a `dateFormat` takes the place of both.
+    pub dates: [DateCandidate; 2],
+    /// The length of the longest plain int that was passed by without a look at `numbers`.
+    int_digits: usize,
+    next: Next,
+}
+
+/// How little work the next cell needs.
+#[derive(Clone, Copy, PartialEq)]
+enum Next {
+    Anything,
+    OnlyNumbers,
+    OnlyText,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(declared: Option<&'a Type>, options: &Options) -> Self {
+        let numbers = Mark::ALL.map(|mark| {
+            let allowed = declared.is_none_or(Type::is_number) && options.decimal.is_none_or(|given| given == mark);
+            NumberCandidate {
+                mark,
+                misfit: FirstRow::unless(allowed),
+                shape: Shape::default(),
+                grouped: FirstRow::NEVER,
+            }
+        });
+        let dates = Order::ALL.map(|order| {
+            let is_spare = options.date_format.is_some() && order == Order::MonthFirst;
+            DateCandidate {
+                dates: options.date_format.clone().map_or(Dates::Ordered(order), Dates::Formatted),
+                misfit: FirstRow::unless(matches!(declared, None | Some(Type::Date | Type::Timestamp)) && !is_spare),
+                has_time: false,
+                needs_order: FirstRow::NEVER,
+                short_year: FirstRow::NEVER,
+            }
+        });
+        let bool_misfit = FirstRow::unless(matches!(declared, None | Some(Type::Bool)));
+        let (has_text, has_value) = (false, false);
+        Self { declared, has_text, has_value, bool_misfit, numbers, dates, int_digits: 0, next: Next::Anything }
+    }
+
+    /// The row that ruled out the last candidate.
+    pub fn misfit(&self) -> FirstRow {
+        let misfits = self.numbers.iter().map(|number| number.misfit).chain(self.dates.iter().map(|date| date.misfit));
+        misfits.fold(self.bool_misfit, Ord::max)
+    }
+
+    /// What all the column's numbers ask of its type, under one mark.
+    pub fn shape(&self, candidate: &NumberCandidate) -> Shape {
+        Shape { whole_digits: candidate.shape.whole_digits.max(self.int_digits), ..candidate.shape }
+    }
+
+    #[inline]
+    pub fn see(&mut self, cell: &str, row: usize) {
+        match self.next {
+            Next::OnlyText => {}
+            Next::OnlyNumbers if plain_int(cell).is_some() => {
+                self.int_digits = self.int_digits.max(cell.len() - usize::from(cell.starts_with('-')));
+            }
+            _ => self.examine(cell, row),
+        }
+    }
+
+    fn examine(&mut self, cell: &str, row: usize) {
+        self.has_text |= !cell.is_empty();
+        if is_missing(cell) {
+            return;
+        }
+        if self.bool_misfit.never() && !is_bool(cell) && (self.declared.is_none() || lenient_bool(cell).is_none()) {
+            self.bool_misfit.note(row);
+        }
+        let mut is_word = false;
+        for candidate in self.numbers.iter_mut().filter(|candidate| candidate.misfit.never()) {
+            let number = Number::parse(cell, candidate.mark);
+            is_word |= number.as_ref().is_some_and(Number::is_word);
+            match number.and_then(|number| shape_as(&number, self.declared)) {
+                Some(shape) => candidate.widen(shape, row),
+                None => candidate.misfit.note(row),
+            }
+        }
+        self.has_value |= !is_word;
+        self.examine_date(cell, row);
+        if self.has_value && !self.bool_misfit.never() && self.dates.iter().all(|date| !date.misfit.never()) {
+            self.next = if self.misfit().never() { Next::OnlyNumbers } else { Next::OnlyText };
+        }
+    }
+
+    #[inline]
+    fn examine_date(&mut self, cell: &str, row: usize) {
+        let mut certain = None;
+        for candidate in self.dates.iter_mut().filter(|candidate| candidate.misfit.never()) {
+            let moment = certain.or_else(|| candidate.dates.parse(cell));
+            let fits = |micros: i64| self.declared != Some(&Type::Date) || micros % MICROS_PER_DAY == 0;
+            let Some(moment) = moment.filter(|moment| fits(moment.micros)) else {
+                candidate.misfit.note(row);
+                continue;
+            };
+            candidate.has_time |= moment.has_time;
+            if moment.short_year {
+                candidate.short_year.note(row);
+            }
+            if moment.needs_order {
+                candidate.needs_order.note(row);
+            } else {
+                certain = Some(moment);
+            }
+        }
+    }
+
+    /// Adds what another part of the same column says.
+    pub fn merge(&mut self, other: &Self) {
+        self.has_text |= other.has_text;
+        self.has_value |= other.has_value;
+        self.int_digits = self.int_digits.max(other.int_digits);
+        self.bool_misfit.note(other.bool_misfit.0);
+        for (number, other) in self.numbers.iter_mut().zip(&other.numbers) {
+            number.misfit.note(other.misfit.0);
+            number.widen(other.shape, other.grouped.0);
+        }
+        for (date, other) in self.dates.iter_mut().zip(&other.dates) {
+            date.has_time |= other.has_time;
+            date.misfit.note(other.misfit.0);
+            date.needs_order.note(other.needs_order.0);
+            date.short_year.note(other.short_year.0);
+        }
+    }
+}
+
+impl NumberCandidate {
+    #[inline]
+    fn widen(&mut self, shape: Shape, row: usize) {
+        self.shape.widen(shape);
+        if shape.grouped {
+            self.grouped.note(row);
+        }
+    }
+}
+
+/// The number's shape in a column of the declared type, or `None` if it does not belong there.
+#[inline]
+fn shape_as(number: &Number, declared: Option<&Type>) -> Option<Shape> {
+    match declared {
+        None => (!number.is_code() && (number.shape.float || number.shape.fits_decimal())).then_some(number.shape),
+        Some(Type::Int) => number.to_int().map(|_| number.shape),
+        Some(Type::Float) => number.to_float().map(|_| number.shape),
+        Some(_) => {
+            let decimal = number.to_decimal()?;
+            let digits = decimal.units.unsigned_abs().checked_ilog10().map_or(0, |log| log as usize + 1);
+            let scale = decimal.scale.into();
+            Some(Shape { whole_digits: digits.saturating_sub(scale), scale, ..number.shape })
+        }
+    }
+}

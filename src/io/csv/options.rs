@@ -1,0 +1,61 @@
+//! The `with {...}` record of a text file. An option that is not given is found from the file.
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::date::DateFormat;
+use super::number::Mark;
+use crate::io::{ReadError, Request};
+use crate::value::Value;
+
+pub struct Options {
+    pub delimiter: Option<u8>,
+    pub quote: Option<u8>,
+    pub encoding: &'static Encoding,
+    pub header: Option<bool>,
+    pub skip: Option<usize>,
+    pub decimal: Option<Mark>,
+    pub date_format: Option<DateFormat>,
+}
+
+impl Options {
+    pub fn of(request: &Request) -> Result<Self, ReadError> {
+        request.allow_options(&["delimiter", "quote", "encoding", "header", "skip", "decimal", "dateFormat"])?;
+        let quote =
+            request.text_option("quote", r#"one ASCII punctuation mark, or "" for none"#, |text| {
+                match *text.as_bytes() {
+                    [] => Some(None),
+                    [quote] if quote.is_ascii_punctuation() => Some(Some(quote)),
+                    _ => None,
+                }
+            })?;
+        let quote = quote.unwrap_or(Some(b'"'));
+        let delimiter = request.text_option("delimiter", r#"one ASCII character, such as ";" or "\t""#, |text| {
+            match *text.as_bytes() {
+                [delimiter] if !b"\r\n".contains(&delimiter) && Some(delimiter) != quote => Some(delimiter),
+                _ => None,
+            }
+        })?;
+        let encoding = request.text_option("encoding", r#"an encoding, such as "latin1" or "utf-16le""#, |label| {
+            Encoding::for_label_no_replacement(label.as_bytes())
+        })?;
+        let header = request.option("header", "true or false", |value| match value {
+            Value::Bool(header) => Some(*header),
+            _ => None,
+        })?;
+        let skip = request.option("skip", "a number of lines", |value| match value {
+            Value::Int(lines) => usize::try_from(*lines).ok(),
+            _ => None,
+        })?;
+        let decimal = request.text_option("decimal", r#""." or ",""#, |text| match text {
+            "." => Some(Mark::Point),
+            "," => Some(Mark::Comma),
+            _ => None,
+        })?;
+        let date_format = request.text_option(
+            "dateFormat",
+            r#"a format with a day, month and year, such as "%d/%m/%Y""#,
+            DateFormat::new,
+        )?;
+        Ok(Self { delimiter, quote, encoding: encoding.unwrap_or(UTF_8), header, skip, decimal, date_format })
+    }
+}

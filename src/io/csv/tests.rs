@@ -1,0 +1,204 @@
+use datafusion::arrow::buffer::BooleanBuffer;
+use itertools::Itertools;
+
+use crate::io::tests::{Fixture, rows};
+use crate::value::{Type, Value};
+
+fn csv(content: impl AsRef<[u8]>) -> Fixture {
+    Fixture::new("t.csv", content)
+}
+
+/// A file whose one column, `x`, has these cells.
+fn column(cells: &[&str]) -> Fixture {
+    csv(format!("x\n{}", cells.iter().map(|cell| format!("\"{cell}\"")).join("\n")))
+}
+
+#[track_caller]
+fn infers(cells: &[&str], ty: &str, values: &[&str]) {
+    column(cells).gives(&format!("x:{ty}\n{}", values.join("\n")));
+}
+
+#[test]
+fn numbers_are_exact() {
+    infers(&["1", "-20", "+3", "0"], "Int", &["1", "-20", "3", "0"]);
+    let extremes = ["9223372036854775807", "-9223372036854775808"];
+    infers(&extremes, "Int", &extremes);
+    infers(&["9223372036854775808"], "Decimal(0)", &["9223372036854775808"]);
+    infers(&["12.50", "7", "-.125"], "Decimal(3)", &["12.500", "7.000", "-0.125"]);
+    infers(&["1.5e3", "2", "-0e0", "NaN", "-inf"], "Float", &["1500.0", "2.0", "0.0", "NaN", "-inf"]);
+    infers(&["1,234.50", "1,000"], "Decimal(2)", &["1234.50", "1000.00"]);
+    infers(&["1.234,50", "0,1"], "Decimal(2)", &["1234.50", "0.10"]);
+}
+
+#[test]
+fn what_a_type_would_garble_stays_text() {
+    let (long, fine) = ("9".repeat(39), format!("0.{}", "1".repeat(30)));
+    let columns: [&[&str]; 11] = [
+        &["1", "007"],
+        &[&long],
+        &["1", "123456789012", &fine],
+        &["1e5", "1234567890123456789"],
+        &["1e999"],
+        &["+4930123456"],
+        &["192.168.100.200"],
+        &["Nan"],
+        &["true", "1"],
+        &["2024-02-30"],
+        &["2024-01-31T10:00:00.123456789"],
+    ];
+    for cells in columns {
+        infers(cells, "Text", cells);
+    }
+}
+
+#[test]
+fn markers_are_null_except_in_text() {
+    infers(&["1", "NA", "n/a", "NULL", ""], "Int", &["1", "-", "-", "-", "-"]);
+    infers(&["NA", "TRUE", "false"], "Bool", &["-", "true", "false"]);
+    infers(&["NA", "FR", ""], "Text", &["NA", "FR", "-"]);
+    infers(&["NA"], "Text", &["NA"]);
+    csv("a,b\n1,\n").gives("a:Int b:Null\n1|-");
+    csv("a,b\n").gives("a:Null b:Null");
+}
+
+#[test]
+fn dates_are_read_in_any_spelling_that_leaves_no_doubt() {
+    for cell in ["2024-01-31", "2024/1/31", "31.01.2024", "1/31/2024", "31 Jan 2024", "31-JAN-2024", "January 31, 2024"]
+    {
+        infers(&[cell, "NA"], "Date", &["2024-01-31", "-"]);
+    }
+    infers(&["03/04/2024", "13/04/2024"], "Date", &["2024-04-03", "2024-04-13"]);
+    for cell in ["2024-01-31T13:00:00Z", "2024-01-31 13:00", "2024-01-31T18:30:00.000000000+05:30", "1/31/2024 1:00 PM"]
+    {
+        infers(&[cell, "2024-02-01"], "Timestamp", &["2024-01-31T13:00:00", "2024-02-01T00:00:00"]);
+    }
+    infers(&["1969-12-31 23:59:59.25"], "Timestamp", &["1969-12-31T23:59:59.250"]);
+}
+
+#[test]
+fn doubt_is_an_error_that_an_option_settles() {
+    let dates = || column(&["01/01/2024", "03/04/2024"]);
+    dates().fails(&["line 3", "03/04/2024", "dateFormat"]);
+    dates().with_text("dateFormat", "%m/%d/%Y").gives("x:Date\n2024-01-01\n2024-03-04");
+    let short = || column(&["1/31/24 10:00"]);
+    short().fails(&["line 2", "two digits", "%m/%d/%y"]);
+    short().with_text("dateFormat", "%m/%d/%y").gives("x:Timestamp\n2024-01-31T10:00:00");
+    short().with_text("dateFormat", "%m/%d/%Y").gives("x:Text\n1/31/24 10:00");
+    column(&["20240131"]).with_text("dateFormat", "%Y%m%d").gives("x:Date\n2024-01-31");
+
+    column(&["1,234"]).fails(&["line 2", "1,234", "decimal"]);
+    column(&["1,234"]).with_text("decimal", ".").gives("x:Int\n1234");
+    column(&["1,234"]).with_text("decimal", ",").gives("x:Decimal(3)\n1.234");
+    csv("a;b\n1,234;0,5").gives("a:Decimal(3) b:Decimal(1)\n1.234|0.5");
+    csv("a;b\n1.234;0,5").fails(&["1.234", "decimal"]);
+
+    csv("a,b;c\n1,2;3").fails(&["line 1", "delimiter"]);
+    csv("a,b;c\n1,2;3").with_text("delimiter", ",").gives("a:Int b;c:Text\n1|2;3");
+    csv("1,Ann\n2,Bo").fails(&["line 1", "header: false"]);
+    csv("1,Ann\n2,Bo").with("header", Value::Bool(false)).gives("column1:Int column2:Text\n1|Ann\n2|Bo");
+    csv("land,2023\nFR,1").gives("land:Text 2023:Int\nFR|1");
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_clean_result() {
+    for saved in [
+        "id,price\n1,12.50\n2,0.10\n",
+        "id;price\r\n1;12,50\r\n2;0,10",
+        "\u{feff}id\tprice\r1\t12.50\r2\t0.10\r",
+        "id | price\n 1 | 12.50 \n\n  \n2 | \"0.10\" \n|\n",
+        "\"id\",\"price\"\n\"1\",\"12,50\"\n\"2\",\"0,10\"\n",
+        "id,price,\n1,12.50,\n2,0.10,\n",
+        "id,price\n1,12.50,\n2,0.10,\n",
+        "id,price,\n1,12.50\n2,0.10\n",
+        "Prices\nid,price\n1,12.50\n2,0.10\n",
+        "Prices,\n,\nid,price\n1,12.50\n2,0.10\n",
+        "Prices, in euros\n\nid;price\n1;12,50\n2;0,10\n",
+        "# made on Monday, by Ann, at home\n# draft\nid,price\n1,12.50\n2,0.10\n",
+        "sep=;\nid;price\n1;12.50\n2;0.10\n",
+    ] {
+        assert_eq!(csv(saved).try_show().unwrap(), "id:Int price:Decimal(2)\n1|12.50\n2|0.10", "{saved:?}");
+    }
+    csv("price\n12,50\n0,10\n").gives("price:Decimal(2)\n12.50\n0.10");
+    csv("tags\na;b\nc\n").gives("tags:Text\na;b\nc");
+    csv(",v\n0,a\n").gives("column1:Int v:Text\n0|a");
+    csv("a,b\n\" x \"\"y\"\"\",5\" disk\n\"\",\"\"").gives("a:Text b:Text\n x \"y\"|5\" disk\n-|-");
+}
+
+#[test]
+fn a_title_is_never_guessed_at_the_cost_of_rows() {
+    csv("name\nAnn\nSmith, Jo\n").fails(&["line 3", "2 cells"]);
+    csv("id,name\n1,a,x\n2,b,y\n").fails(&["line 2", "3 cells"]);
+    csv("Prices, in euros\n\nid,price\n1,2\n").fails(&["line 1", "skip: 2"]);
+    let doubtful = || csv("People\nname;city\nAnn;Paris\n");
+    doubtful().fails(&["line 1", "People", "skip: 1"]);
+    doubtful().with("skip", Value::Int(1)).gives("name:Text city:Text\nAnn|Paris");
+    doubtful().with("skip", Value::Int(0)).with_text("delimiter", ",").gives("People:Text\nname;city\nAnn;Paris");
+}
+
+#[test]
+fn a_broken_file_names_the_line_and_the_cause() {
+    csv("a,b\n1,\"x\ny\"\n\n2\n").fails(&["line 5", "1 cell,"]);
+    csv("a,b\r1,2\r3,4,\r").fails(&["line 3", "3 cells"]);
+    csv("a,b\n1,2,\n3,4,5\n").fails(&["line 3", "3 cells"]);
+    csv("a,b\r\n1,2\r\n3,\"x\r\n4,y\r\n").fails(&["line 3", "never closed"]);
+    csv("a,b\n1,\"x\" y\n").fails(&["line 2", "quote: \"\""]);
+    csv("a,b\n1,\"x\" y\n").with_text("quote", "").gives("a:Int b:Text\n1|\"x\" y");
+    csv("a,b,a\n1,2,3\n").fails(&["line 1", "`a`", "header: false"]);
+    csv("a,,c\n1,2,3\n").fails(&["column 2 has no name"]);
+    csv("a,b\n1,5\n2,6\nTotal,11\n").fails(&["line 4", "totals"]);
+    csv("a,b\n,kg\n1,5\n2,6\n").fails(&["line 2", "unit"]);
+    csv(" \n\n").fails(&["empty"]);
+    csv(",".repeat(100_000)).fails(&["limit of 100000"]);
+}
+
+#[test]
+fn other_encodings_must_be_named() {
+    csv(b"a\nx\ncaf\xE9\n").fails(&["line 3", "UTF-8", "encoding"]);
+    csv(b"a\ncaf\xE9\n").with_text("encoding", "latin1").gives("a:Text\ncafé");
+    csv(b"\xFF\xFEa\0\n\x001\0").gives("a:Int\n1");
+    csv(b"a\0\n\x001\0").fails(&["NUL", "encoding"]);
+}
+
+#[test]
+fn a_declared_type_overrides_the_inferred_one() {
+    column(&["1", "NA"]).declare("x", Type::Text).gives("x:Text\n1\nNA");
+    column(&["007", "12.0", "1e3", "NA"]).declare("x", Type::Int).gives("x:Int\n7\n12\n1000\n-");
+    column(&["1", "2.5e-2"]).declare("x", Type::Decimal(0)).gives("x:Decimal(3)\n1.000\n0.025");
+    column(&["0.1"]).declare("x", Type::Float).gives("x:Float\n0.1");
+    column(&["yes", "0"]).declare("x", Type::Bool).gives("x:Bool\ntrue\nfalse");
+    column(&["2024-01-31"]).declare("x", Type::Timestamp).gives("x:Timestamp\n2024-01-31T00:00:00");
+    column(&[""]).declare("x", Type::Date).gives("x:Date\n-");
+    column(&["1", "1.5"]).declare("x", Type::Int).fails(&["line 3", "\"1.5\"", "`x`", "int"]);
+    column(&["2024-01-31 10:00"]).declare("x", Type::Date).fails(&["line 2", "date"]);
+}
+
+#[test]
+fn parts_agree_with_the_whole_file() {
+    const ROWS: usize = 40_000;
+    let note = |row: usize| format!("{row},\"\n{}\n", "x".repeat(row % 90));
+    let lines = (0..ROWS).map(|row| format!("{row},5\" disk, \"{}\"\r\n", note(row).replace('"', "\"\"")));
+    let table = csv(format!("id,size,note\r\n{}0.5,,", lines.collect::<String>())).open().unwrap();
+    assert_eq!(table.columns()[0].1, Type::Decimal(1), "the last row counts too");
+    assert!(table.parts().len() > 2);
+    assert_eq!(table.parts().last().unwrap().end, ROWS as u64 + 1);
+    for (part, range) in table.parts().iter().enumerate() {
+        let is_selected = |row: &u64| row % 7 == 1;
+        let selection: BooleanBuffer = range.clone().map(|row| is_selected(&row)).collect();
+        let expected = range.clone().filter(is_selected).map(|row| format!("{row}.0|{}", note(row as usize)));
+        assert_eq!(rows(&*table, part, &[0, 2], Some(&selection)).unwrap(), expected.collect_vec());
+        assert_eq!(table.line(range.start), Some(2 + 3 * range.start));
+    }
+}
+
+#[test]
+fn any_text_is_read_or_refused() {
+    let pieces =
+        [",", ";", "\t", "\"", "\n", "\r", " ", "a", "é", "1", "0", ".", "-", "e", "#", "/", "2024", "NA", "sep="];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..2000 {
+        let text: String = (0..random.usize(..24)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        if let Err(error) = csv(&text).try_show() {
+            assert!(error.message.starts_with("t.csv"), "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The wording that the errors of every format share.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+use super::ReadError;
+use crate::diagnostic::nearest;
+use crate::value::{Quoted, Value};
+
+impl ReadError {
+    /// `place` is a file's name, and perhaps a line or column in it.
+    pub(super) fn at(place: impl Display, cause: impl Display) -> Self {
+        Self { message: format!("{place}: {cause}"), hint: None }
+    }
+
+    pub(super) fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// Suggests what `name` is a misspelling of, or else lists the `known` names, which are `kinds`.
+    pub(super) fn suggest(self, name: &str, kinds: &str, known: &[&str]) -> Self {
+        const MOST_LISTED: usize = 20;
+        if let Some(meant) = nearest(name, known) {
+            return self.hint(format!("did you mean `{meant}`?"));
+        }
+        if known.is_empty() {
+            return self.hint(format!("this file has no {kinds}"));
+        }
+        let listed = known.iter().take(MOST_LISTED).map(|name| Quoted(name)).format(", ");
+        let more = if known.len() > MOST_LISTED { ", ..." } else { "" };
+        self.hint(format!("the {kinds} are {listed}{more}"))
+    }
+}
+
+/// The start of some text from a file, in quotes and with control characters escaped.
+pub fn excerpt(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 60;
+    match text.char_indices().nth(MOST_CHARACTERS) {
+        Some((end, _)) => format!("{}...", Value::text(&text[..end])),
+        None => Value::text(text).to_string(),
+    }
+}

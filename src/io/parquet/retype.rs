@@ -1,0 +1,120 @@
+//! Converts a column to its declared type, exactly or not at all.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Date32Array, Decimal128Array, Float64Array, Int64Array, StringViewArray,
+    TimestampMicrosecondArray, new_null_array,
+};
+use datafusion::arrow::datatypes::{
+    DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType,
+};
+
+use super::convert::cast;
+use crate::io::arrow_type;
+use crate::io::error::excerpt;
+use crate::value::time::{MICROS_PER_DAY, parse_timestamp};
+use crate::value::{Decimal, Float, Type, Value};
+
+pub fn is_possible(from: &Type, to: &Type) -> bool {
+    use Type::*;
+    from == to
+        || from.is_number() && to.is_number()
+        || matches!((from, to), (Null | Text, _) | (_, Text) | (Int, Bool) | (Date | Timestamp, Date | Timestamp))
+}
+
+pub fn array(array: ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef, String> {
+    Ok(match (from, to) {
+        _ if from == to => array,
+        (Type::Null, _) => new_null_array(&arrow_type(to), array.len()),
+        (Type::Int, Type::Decimal(_)) | (Type::Date, Type::Timestamp) => cast(&array, &arrow_type(to))?,
+        (_, Type::Bool) => Arc::new(each::<_, BooleanArray>(&array, to, to_bool)?),
+        (_, Type::Int) => {
+            Arc::new(each::<_, Int64Array>(&array, to, |value| i64::try_from(to_decimal(value)?.units_at(0)?).ok())?)
+        }
+        (_, Type::Decimal(scale)) => {
+            let units: Decimal128Array = each(&array, to, |value| to_decimal(value)?.units_at(*scale))?;
+            Arc::new(units.with_data_type(arrow_type(to)))
+        }
+        (_, Type::Float) => Arc::new(each::<_, Float64Array>(&array, to, to_float)?),
+        (_, Type::Date) => Arc::new(each::<_, Date32Array>(&array, to, |value| {
+            to_micros(value)
+                .filter(|micros| micros % MICROS_PER_DAY == 0)
+                .map(|micros| (micros / MICROS_PER_DAY) as i32)
+        })?),
+        (_, Type::Timestamp) => Arc::new(each::<_, TimestampMicrosecondArray>(&array, to, to_micros)?),
+        _ => Arc::new(each::<_, StringViewArray>(&array, to, |value| Some(value.plain()))?),
+    })
+}
+
+/// The most digits after the point in a column that is to be read as decimals.
+pub fn scale(array: &ArrayRef) -> u8 {
+    (0..array.len()).filter_map(|row| Some(to_decimal(&value(array, row)?)?.scale)).max().unwrap_or(0)
+}
+
+/// One value of a column that is held as the language holds it, unless it is null.
+pub fn value(array: &ArrayRef, row: usize) -> Option<Value> {
+    array.is_valid(row).then(|| match array.data_type() {
+        DataType::Boolean => Value::Bool(array.as_boolean().value(row)),
+        DataType::Int64 => Value::Int(array.as_primitive::<Int64Type>().value(row)),
+        DataType::Decimal128(_, scale) => {
+            Value::Decimal(Decimal { units: array.as_primitive::<Decimal128Type>().value(row), scale: *scale as u8 })
+        }
+        DataType::Float64 => Value::float(array.as_primitive::<Float64Type>().value(row)),
+        DataType::Date32 => Value::Date(array.as_primitive::<Date32Type>().value(row)),
+        DataType::Timestamp(..) => Value::Timestamp(array.as_primitive::<TimestampMicrosecondType>().value(row)),
+        _ => Value::text(array.as_string_view().value(row)),
+    })
+}
+
+fn each<T, A: FromIterator<Option<T>>>(
+    array: &ArrayRef,
+    to: &Type,
+    convert: impl Fn(&Value) -> Option<T>,
+) -> Result<A, String> {
+    let misfit = |value: &Value| format!("{} does not fit the declared type {to}", excerpt(&value.plain()));
+    let converted = (0..array.len())
+        .map(|row| value(array, row).map(|value| convert(&value).ok_or_else(|| misfit(&value))).transpose());
+    // Arrow's builders want to know the length, which an iterator that may fail does not tell.
+    Ok(converted.collect::<Result<Vec<_>, _>>()?.into_iter().collect())
+}
+
+fn to_bool(value: &Value) -> Option<bool> {
+    match value.plain().trim().to_ascii_lowercase().as_str() {
+        "true" | "1" => Some(true),
+        "false" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+/// A float counts as the digits that it prints.
+fn to_decimal(value: &Value) -> Option<Decimal> {
+    match value {
+        Value::Int(int) => Some(Decimal { units: (*int).into(), scale: 0 }),
+        Value::Decimal(decimal) => Some(*decimal),
+        Value::Float(float) => Decimal::parse(&float.get().to_string()),
+        Value::Text(text) => Decimal::parse(text.trim()),
+        _ => None,
+    }
+}
+
+/// An int or a decimal must have the digits that its float prints.
+fn to_float(value: &Value) -> Option<f64> {
+    if let Value::Text(text) = value {
+        let float: f64 = text.trim().parse().ok()?;
+        let overflows = float.is_infinite() && text.contains(|character: char| character.is_ascii_digit());
+        return (!overflows).then(|| Float::new(float).get());
+    }
+    let decimal = to_decimal(value)?;
+    let float = decimal.to_f64();
+    let has_few_digits = decimal.units.unsigned_abs() < 10u128.pow(f64::DIGITS);
+    (has_few_digits || to_decimal(&Value::float(float))?.units_at(decimal.scale)? == decimal.units).then_some(float)
+}
+
+fn to_micros(value: &Value) -> Option<i64> {
+    match value {
+        Value::Timestamp(micros) => Some(*micros),
+        Value::Text(text) => parse_timestamp(text.trim()),
+        _ => None,
+    }
+}

@@ -1,0 +1,76 @@
+//! What a `source` statement asks for, and the checks on it that every format needs.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::ReadError;
+use crate::control::Control;
+use crate::value::{Name, Type, Value};
+
+pub struct Request<'a> {
+    /// Where to open the file.
+    pub path: &'a Path,
+    /// How messages name the file.
+    pub shown: &'a str,
+    /// Columns whose type overrides the file's. A decimal takes its scale from the data.
+    pub declared: &'a [(Name, Type)],
+    /// The `with {...}` record.
+    pub options: &'a [(Name, Value)],
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn error(&self, cause: impl Display) -> ReadError {
+        ReadError::at(self.shown, cause)
+    }
+
+    pub(super) fn stop_if_cancelled(&self, control: &Control) -> Result<(), ReadError> {
+        if control.is_cancelled() { Err(self.error("reading was cancelled")) } else { Ok(()) }
+    }
+
+    pub(super) fn allow_options(&self, known: &[&str]) -> Result<(), ReadError> {
+        match self.options.iter().find(|(name, _)| !known.contains(&&**name)) {
+            Some((name, _)) => Err(self.error(format!("unknown option `{name}`")).suggest(name, "options", known)),
+            None => Ok(()),
+        }
+    }
+
+    /// The option's value, if it is given. `expected` describes the values that `read` accepts.
+    pub(super) fn option<T>(
+        &self,
+        name: &str,
+        expected: &str,
+        read: impl FnOnce(&'a Value) -> Option<T>,
+    ) -> Result<Option<T>, ReadError> {
+        let Some((_, value)) = self.options.iter().find(|(given, _)| **given == *name) else {
+            return Ok(None);
+        };
+        read(value).map(Some).ok_or_else(|| self.error(format!("option `{name}` must be {expected}, not {value}")))
+    }
+
+    pub(super) fn text_option<T>(
+        &self,
+        name: &str,
+        expected: &str,
+        read: impl FnOnce(&'a str) -> Option<T>,
+    ) -> Result<Option<T>, ReadError> {
+        self.option(name, expected, |value| if let Value::Text(text) = value { read(text) } else { None })
+    }
+
+    /// The declared type, if any, of each of the file's columns.
+    pub(super) fn declared_types(&self, columns: &[Name]) -> Result<Vec<Option<&'a Type>>, ReadError> {
+        let mut types = vec![None; columns.len()];
+        for (name, ty) in self.declared {
+            let Some(column) = columns.iter().position(|column| column == name) else {
+                let known = columns.iter().map(|column| &**column).collect_vec();
+                return Err(self.error(format!("there is no column `{name}`")).suggest(name, "columns", &known));
+            };
+            if ty.is_compound() || matches!(ty, Type::Null | Type::Bag { .. }) {
+                return Err(self.error(format!("column `{name}` cannot be read as {ty}")));
+            }
+            types[column] = Some(ty);
+        }
+        Ok(types)
+    }
+}
