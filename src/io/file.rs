@@ -47,7 +47,11 @@ pub fn load(file: File, compression: Compression, request: &Request, control: &C
     let failed = |error: io::Error| request.error(describe(&error, compression));
     let too_large = |limit: u64| {
         let error = request.error(format!("the text is over the limit of {:.1} GiB", limit as f64 / GIB as f64));
-        error.hint("split the file, or convert it to Parquet")
+        error.hint(if limit < MOST_BYTES {
+            format!("gzip data may expand {MOST_EXPANSION} times; decompress the file first")
+        } else {
+            "split the file, or convert it to Parquet".into()
+        })
     };
     let size = file.metadata().map_err(failed)?.len();
     if size > MOST_BYTES {

@@ -2,6 +2,9 @@
 
 use crate::value::{Decimal, Float};
 
+/// What may group thousands under either decimal mark.
+const SPACERS: [&str; 4] = [" ", "\u{a0}", "\u{202f}", "'"];
+
 /// The decimal mark. The other of the two characters may group thousands.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
@@ -12,10 +15,10 @@ pub enum Mark {
 impl Mark {
     pub const ALL: [Self; 2] = [Self::Point, Self::Comma];
 
-    fn decimal_and_group(self) -> (u8, u8) {
+    fn decimal_and_group(self) -> (u8, &'static str) {
         match self {
-            Self::Point => (b'.', b','),
-            Self::Comma => (b',', b'.'),
+            Self::Point => (b'.', ","),
+            Self::Comma => (b',', "."),
         }
     }
 }
@@ -25,7 +28,10 @@ impl Mark {
 pub struct Shape {
     pub whole_digits: usize,
     pub scale: usize,
+    /// Its thousands are grouped by a point or a comma.
     pub grouped: bool,
+    /// Its thousands are grouped by one of [`SPACERS`].
+    pub spaced: bool,
     /// It has an exponent, or is NaN or infinite.
     pub float: bool,
     pub beyond_int: bool,
@@ -37,6 +43,7 @@ impl Shape {
         self.whole_digits = self.whole_digits.max(other.whole_digits);
         self.scale = self.scale.max(other.scale);
         self.grouped |= other.grouped;
+        self.spaced |= other.spaced;
         self.float |= other.float;
         self.beyond_int |= other.beyond_int;
     }
@@ -63,9 +70,13 @@ impl<'a> Number<'a> {
         let mut shape = Shape::default();
         let mut rest = unsigned;
         shape.whole_digits = take_digits(&mut rest, &mut magnitude);
-        if rest.first() == Some(&group) && (1..=3).contains(&shape.whole_digits) && unsigned[0] != b'0' {
-            shape.grouped = true;
-            while let Some(thousands) = rest.strip_prefix(&[group]) {
+        if rest.first().is_some_and(|&next| next != decimal)
+            && (1..=3).contains(&shape.whole_digits)
+            && unsigned[0] != b'0'
+            && let Some(separator) = [group].into_iter().chain(SPACERS).find(|found| rest.starts_with(found.as_bytes()))
+        {
+            (shape.grouped, shape.spaced) = (separator == group, separator != group);
+            while let Some(thousands) = rest.strip_prefix(separator.as_bytes()) {
                 rest = thousands;
                 shape.whole_digits += Some(take_digits(&mut rest, &mut magnitude)).filter(|&digits| digits == 3)?;
             }
@@ -116,11 +127,14 @@ impl<'a> Number<'a> {
 
     /// `None` for digits that are too large or too small for a float.
     pub fn to_float(&self) -> Option<f64> {
-        let float: f64 = if self.mark == Mark::Point && !self.shape.grouped {
+        let float: f64 = if self.mark == Mark::Point && !self.shape.grouped && !self.shape.spaced {
             self.text.parse().ok()?
         } else {
             let (decimal, group) = self.mark.decimal_and_group();
-            self.text.replace(char::from(group), "").replace(char::from(decimal), ".").parse().ok()?
+            let ungrouped = self
+                .text
+                .replace(|character| SPACERS.iter().chain([&group]).any(|found| found.starts_with(character)), "");
+            ungrouped.replace(char::from(decimal), ".").parse().ok()?
         };
         let in_range = self.is_word() || float.is_finite() && (float != 0.0 || self.magnitude == 0);
         in_range.then(|| Float::new(float).get())

@@ -27,13 +27,15 @@ fn numbers_are_exact() {
     infers(&["12.50", "7", "-.125"], "Decimal(3)", &["12.500", "7.000", "-0.125"]);
     infers(&["1.5e3", "2", "-0e0", "NaN", "-inf"], "Float", &["1500.0", "2.0", "0.0", "NaN", "-inf"]);
     infers(&["1,234.50", "1,000"], "Decimal(2)", &["1234.50", "1000.00"]);
+    infers(&["1 234,5", "2\u{a0}000"], "Decimal(1)", &["1234.5", "2000.0"]);
+    infers(&["1'234.5", "1e0"], "Float", &["1234.5", "1.0"]);
     infers(&["1.234,50", "0,1"], "Decimal(2)", &["1234.50", "0.10"]);
 }
 
 #[test]
 fn what_a_type_would_garble_stays_text() {
     let (long, fine) = ("9".repeat(39), format!("0.{}", "1".repeat(30)));
-    let columns: [&[&str]; 11] = [
+    let columns: [&[&str]; 12] = [
         &["1", "007"],
         &[&long],
         &["1", "123456789012", &fine],
@@ -41,6 +43,7 @@ fn what_a_type_would_garble_stays_text() {
         &["1e999"],
         &["+4930123456"],
         &["192.168.100.200"],
+        &["612 345 678"],
         &["Nan"],
         &["true", "1"],
         &["2024-02-30"],
@@ -90,6 +93,8 @@ fn doubt_is_an_error_that_an_option_settles() {
     column(&["1,234"]).with_text("decimal", ".").gives("x:Int\n1234");
     column(&["1,234"]).with_text("decimal", ",").gives("x:Decimal(3)\n1.234");
     csv("a;b\n1,234;0,5").gives("a:Decimal(3) b:Decimal(1)\n1.234|0.5");
+    csv("a;b\n1.000;x").fails(&["1.000", "decimal"]);
+    csv("a;b\n1.000;0.5").gives("a:Decimal(3) b:Decimal(1)\n1.000|0.5");
     csv("a;b\n1.234;0,5").fails(&["1.234", "decimal"]);
 
     csv("a,b;c\n1,2;3").fails(&["line 1", "delimiter"]);

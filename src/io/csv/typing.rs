@@ -104,6 +104,8 @@ impl Case<'_> {
             }
             // With no decimal comma in the file, `192.168.100.200` is no number.
             None if mark == Mark::Comma && shape.grouped && !self.uses_comma => Reading::Text,
+            // Nor is `612 345 678`, unless it is among fractions.
+            None if shape.spaced && shape.scale == 0 => Reading::Text,
             None if shape.float && shape.whole_digits <= FLOAT_DIGITS => Reading::Float(mark),
             None if shape.float || !shape.fits_decimal() => Reading::Text,
             None if shape.scale == 0 && !shape.beyond_int => Reading::Int(mark),
@@ -117,9 +119,11 @@ impl Case<'_> {
         if !point.misfit.never() || !comma.misfit.never() {
             return Ok(if point.misfit.never() { point } else { comma });
         }
+        // Spreadsheets write semicolons where the decimal mark is a comma.
+        let may_use_comma = self.uses_comma || self.header.dialect.delimiter == b';' && !self.uses_point;
         match (point.grouped.get(), comma.grouped.get()) {
             (None, None) => Ok(point),
-            (None, Some(_)) if !self.uses_comma => Ok(point),
+            (None, Some(_)) if !may_use_comma => Ok(point),
             (Some(_), _) if self.uses_comma && !self.uses_point => Ok(comma),
             (Some(row), _) | (_, Some(row)) => {
                 let hint = r#"name the decimal mark: `with {decimal: "."}` or `with {decimal: ","}`"#;
@@ -152,10 +156,7 @@ impl Case<'_> {
             return Ok(());
         }
         let values = below.iter().take(ROWS_COMPARED).map(|&row| self.cell(row)).filter(|cell| !is_missing(cell));
-        if values.clone().count() < 2
-            || !values.clone().all(is_number_or_date)
-            || self.cells(first).any(is_number_or_date)
-        {
+        if !values.clone().all(is_number_or_date) || values.count() < 2 || self.cells(first).any(is_number_or_date) {
             return Ok(());
         }
         Err(self.error(first, "looks like a unit, not a value").hint(format!("remove the line, {}", self.or_as_text())))

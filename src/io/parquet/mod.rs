@@ -19,7 +19,7 @@ use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{SchemaRef, TimeUnit};
 use datafusion::parquet::arrow::ProjectionMask;
 use datafusion::parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection,
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
 use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use itertools::Itertools;
@@ -29,6 +29,9 @@ use crate::control::Control;
 use crate::value::{Name, Type, Value};
 use schema::Column;
 use source::Source;
+
+/// Where a selection's runs are shorter than this on average, decoding every row and filtering beats skipping.
+const SHORTEST_SKIPPED_RUN: usize = 16;
 
 #[derive(Debug)]
 pub struct ParquetTable {
@@ -164,6 +167,7 @@ impl ParquetFile {
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.source.clone(), decoding.clone())
             .with_row_groups(vec![part])
             .with_projection(ProjectionMask::leaves(decoding.parquet_schema(), leaves))
+            .with_row_selection_policy(RowSelectionPolicy::Auto { threshold: SHORTEST_SKIPPED_RUN })
             .with_batch_size(BATCH_ROWS);
         decode(&self.source, || match selection {
             Some(rows) => builder.with_row_selection(RowSelection::from_boolean_buffer(rows.clone())).build(),
