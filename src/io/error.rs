@@ -5,13 +5,21 @@ use std::fmt::Display;
 use itertools::Itertools;
 
 use super::ReadError;
-use crate::diagnostic::nearest;
+use crate::diagnostic::{Code, Diagnostic, Span, nearest};
 use crate::value::{Quoted, Value};
 
 impl ReadError {
     /// `place` is a file's name, and perhaps a line or column in it.
     pub(super) fn at(place: impl Display, cause: impl Display) -> Self {
         Self { message: format!("{place}: {cause}"), hint: None }
+    }
+
+    /// The error as a diagnostic on the source's `declaration`.
+    pub fn diagnostic(self, declaration: Span) -> Diagnostic {
+        Diagnostic {
+            hint: self.hint,
+            ..Diagnostic::new(Code::Source, self.message, declaration, "while reading this source")
+        }
     }
 
     pub(super) fn hint(self, hint: impl Into<String>) -> Self {

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 
+pub use error::excerpt;
 pub use request::Request;
 pub use table::{BATCH_ROWS, Batches, ReadError, Table, arrow_type};
 

@@ -1,0 +1,182 @@
+//! The types that inference works with. All numbers are one type here, and so are dates and
+//! timestamps, because they mix freely; lowering finds the exact [`Type`] of each.
+
+use std::fmt::{self, Display};
+use std::iter::Peekable;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::value::{Name, Quoted, Type};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Ty {
+    Variable(usize),
+    /// A constructor and its arguments.
+    Known(Shape, Arc<[Ty]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Bool,
+    Number,
+    Text,
+    Time,
+    Bag,
+    Function,
+    Tuple,
+    /// The fields' names, ascending.
+    Record(Arc<[Name]>),
+}
+
+impl Ty {
+    pub fn new(shape: Shape, arguments: impl IntoIterator<Item = Ty>) -> Self {
+        Self::Known(shape, arguments.into_iter().collect())
+    }
+
+    pub fn simple(shape: Shape) -> Self {
+        Self::Known(shape, Arc::default())
+    }
+
+    pub fn bag(element: Ty) -> Self {
+        Self::new(Shape::Bag, [element])
+    }
+
+    pub fn function(parameter: Ty, result: Ty) -> Self {
+        Self::new(Shape::Function, [parameter, result])
+    }
+
+    /// A later field replaces an earlier one of the same name.
+    pub fn record(fields: impl IntoIterator<Item = (Name, Ty)>) -> Self {
+        let fields: std::collections::BTreeMap<_, _> = fields.into_iter().collect();
+        Self::new(Shape::Record(fields.keys().cloned().collect()), fields.into_values())
+    }
+
+    /// The type of data, with `fresh()` wherever it holds only nulls.
+    pub fn of(data: &Type, fresh: &mut impl FnMut() -> Ty) -> Self {
+        match data {
+            Type::Null => fresh(),
+            Type::Bool => Self::simple(Shape::Bool),
+            Type::Int | Type::Decimal(_) | Type::Float => Self::simple(Shape::Number),
+            Type::Text => Self::simple(Shape::Text),
+            Type::Date | Type::Timestamp => Self::simple(Shape::Time),
+            Type::Tuple(parts) => Self::new(Shape::Tuple, parts.iter().map(|part| Self::of(part, fresh))),
+            Type::Record(fields) => {
+                Self::record(fields.iter().map(|(name, part)| (name.clone(), Self::of(part, fresh))))
+            }
+            Type::Bag { element, .. } => Self::bag(Self::of(element, fresh)),
+        }
+    }
+}
+
+/// A demand on types that unification cannot state. It waits until its subject is known.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Constraint {
+    pub demand: Demand,
+    /// The subject first, and the result, if there is one, last.
+    pub types: Vec<Ty>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Demand {
+    /// A record, and the type of its field of this name.
+    Field(Name),
+    /// A tuple, and the type of its part at this index.
+    Part(usize),
+    /// Two records, and the record with the fields of both.
+    Merge,
+    /// A bag or a string.
+    Append,
+    /// A function on bags or a tuple or record of them, the value that it aggregates, and its result.
+    Aggregate,
+}
+
+/// A polymorphic type: it holds for every choice of its variables that meets the constraints.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub(super) ty: Ty,
+    pub(super) constraints: Vec<Constraint>,
+}
+
+impl Signature {
+    pub fn of(data: &Type) -> Self {
+        let mut next = 0..;
+        Self { ty: Ty::of(data, &mut || Ty::Variable(next.next().expect("endless"))), constraints: Vec::new() }
+    }
+
+    /// Reads a builtin's signature, such as `( a -> b ) -> [ a ] -> [ b ]`, perhaps with one
+    /// constraint after `where`. Spaces separate its words.
+    pub fn parse(text: &str) -> Self {
+        let (ty, constraint) = text.split_once(" where ").map_or((text, None), |(ty, rest)| (ty, Some(rest)));
+        let constraint = constraint.map(|constraint| {
+            let mut words = constraint.split(' ');
+            let demand = match words.next() {
+                Some("first") => Demand::Part(0),
+                Some("second") => Demand::Part(1),
+                Some("append") => Demand::Append,
+                _ => Demand::Aggregate,
+            };
+            Constraint { demand, types: words.map(variable).collect() }
+        });
+        Self { ty: parse_type(&mut ty.split(' ').peekable()), constraints: constraint.into_iter().collect() }
+    }
+
+    /// How many arguments it takes.
+    pub fn arity(&self) -> usize {
+        let results = std::iter::successors(Some(&self.ty), |ty| match ty {
+            Ty::Known(Shape::Function, sides) => Some(&sides[1]),
+            _ => None,
+        });
+        results.count() - 1
+    }
+}
+
+fn variable(letter: &str) -> Ty {
+    Ty::Variable(usize::from(letter.as_bytes()[0] - b'a'))
+}
+
+fn parse_type<'a>(words: &mut Peekable<impl Iterator<Item = &'a str>>) -> Ty {
+    let ty = match words.next().expect("a signature is whole") {
+        "bool" => Ty::simple(Shape::Bool),
+        "number" => Ty::simple(Shape::Number),
+        "string" => Ty::simple(Shape::Text),
+        "date" => Ty::simple(Shape::Time),
+        opener @ ("(" | "[") => {
+            let mut parts = vec![parse_type(words)];
+            while words.next() == Some(",") {
+                parts.push(parse_type(words));
+            }
+            match (opener, parts.len()) {
+                ("[", _) => Ty::new(Shape::Bag, parts),
+                (_, 1) => parts.remove(0),
+                _ => Ty::new(Shape::Tuple, parts),
+            }
+        }
+        letter => variable(letter),
+    };
+    if words.next_if_eq(&"->").is_some() { Ty::function(ty, parse_type(words)) } else { ty }
+}
+
+impl Display for Ty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const FIELDS_SHOWN: usize = 8;
+        let Self::Known(shape, arguments) = self else { return f.write_str("_") };
+        match shape {
+            Shape::Bool => f.write_str("bool"),
+            Shape::Number => f.write_str("number"),
+            Shape::Text => f.write_str("string"),
+            Shape::Time => f.write_str("date"),
+            Shape::Bag => write!(f, "[{}]", arguments[0]),
+            Shape::Tuple => write!(f, "({})", arguments.iter().format(", ")),
+            Shape::Function if matches!(arguments[0], Ty::Known(Shape::Function, _)) => {
+                write!(f, "({}) -> {}", arguments[0], arguments[1])
+            }
+            Shape::Function => write!(f, "{} -> {}", arguments[0], arguments[1]),
+            Shape::Record(names) => {
+                let fields = names.iter().zip(arguments.iter()).map(|(name, ty)| format!("{}: {ty}", Quoted(name)));
+                let more = (names.len() > FIELDS_SHOWN).then(|| "..".to_owned());
+                write!(f, "{{{}}}", fields.take(FIELDS_SHOWN).chain(more).format(", "))
+            }
+        }
+    }
+}

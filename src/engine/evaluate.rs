@@ -1,0 +1,201 @@
+//! Evaluates formulas over a batch. Every operand is computed for every row, under a mask of the rows
+//! that really reach it; a fault counts only in those.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
+use datafusion::arrow::compute::kernels::zip::zip;
+use datafusion::arrow::compute::{interleave, nullif};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::error::Result;
+use itertools::Itertools;
+
+use super::bags::Bags;
+use super::encoding;
+use super::failure::fail;
+use super::kernels::{Call, Cause};
+use super::keys::KeySet;
+use super::vector::Vector;
+use crate::diagnostic::Span;
+use crate::optimize::{Column, Formula, Id, Kernel, KeyColumns, Term};
+use crate::siql::Op;
+
+/// What formulas need besides a batch: where their columns are, and the sets and bags that they read.
+#[derive(Clone)]
+pub struct Evaluator {
+    places: HashMap<Id, usize>,
+    sets: HashMap<KeyColumns, Arc<KeySet>>,
+    bags: Bags,
+}
+
+impl Evaluator {
+    pub fn new(columns: &[Column], sets: HashMap<KeyColumns, Arc<KeySet>>, bags: Bags) -> Self {
+        Self { places: columns.iter().enumerate().map(|(place, column)| (column.id, place)).collect(), sets, bags }
+    }
+
+    pub fn arrays(&self, formulas: &[Formula], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        self.arrays_over(formulas, batch.columns(), batch.num_rows())
+    }
+
+    pub fn arrays_over(&self, formulas: &[Formula], columns: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
+        let mut pass = Pass { evaluator: self, columns, rows, caught: None };
+        let all = BooleanBuffer::new_set(rows);
+        formulas.iter().map(|formula| Ok(pass.evaluate(formula, &all)?.into_array(rows))).collect()
+    }
+
+    /// The rows for which all the conditions are true. Each guards the next.
+    pub fn passing(&self, conditions: &[Formula], batch: &RecordBatch) -> Result<BooleanBuffer> {
+        let rows = batch.num_rows();
+        let mut pass = Pass { evaluator: self, columns: batch.columns(), rows, caught: None };
+        conditions.iter().try_fold(BooleanBuffer::new_set(rows), |passed, condition| {
+            Ok(&pass.evaluate(condition, &passed)?.rows_where(true, rows) & &passed)
+        })
+    }
+}
+
+struct Pass<'a> {
+    evaluator: &'a Evaluator,
+    columns: &'a [ArrayRef],
+    rows: usize,
+    /// Inside `try`, the rows that have failed.
+    caught: Option<Vec<bool>>,
+}
+
+impl Pass<'_> {
+    fn evaluate(&mut self, formula: &Formula, reached: &BooleanBuffer) -> Result<Vector> {
+        let (kernel, operands, span) = match formula.term() {
+            Term::Column(id) => return Ok(Vector::column(self.columns[self.evaluator.places[id]].clone())),
+            Term::Constant(value) => return Ok(Vector::constant(value, formula.ty())),
+            Term::Call(kernel, operands, span) => (kernel, operands, *span),
+        };
+        let array = match kernel {
+            Kernel::Op(op @ (Op::And | Op::Or)) => self.connective(*op == Op::Or, operands, reached)?,
+            Kernel::Op(op @ (Op::If | Op::Coalesce)) => self.choice(*op, operands, reached)?,
+            Kernel::Op(Op::Try) | Kernel::Fails => self.attempt(kernel, operands, reached)?,
+            _ => {
+                let operands: Vec<_> = operands.iter().map(|operand| self.evaluate(operand, reached)).try_collect()?;
+                let repeated = operands.iter().all(|operand| operand.repeated);
+                let mut call = Call {
+                    operands: &operands,
+                    ty: formula.ty(),
+                    rows: if repeated { 1 } else { self.rows },
+                    faults: Vec::new(),
+                };
+                let array = self.strict(kernel, &mut call)?;
+                self.report(&call, repeated, reached, span)?;
+                return Ok(Vector { array, repeated });
+            }
+        };
+        Ok(Vector::column(array))
+    }
+
+    /// A kernel that needs all of its operands.
+    fn strict(&self, kernel: &Kernel, call: &mut Call) -> Result<ArrayRef> {
+        let (rows, bags) = (call.rows, &self.evaluator.bags);
+        let arrays = || call.operands.iter().map(|operand| operand.clone().into_array(rows)).collect_vec();
+        match kernel {
+            Kernel::Op(op) => call.run(*op),
+            Kernel::In(keys) => Ok(Arc::new(BooleanArray::new(self.evaluator.sets[keys].holds(&arrays())?, None))),
+            Kernel::Encode => encoding::encode(&arrays(), call.ty),
+            Kernel::Decode(types, index) => Ok(encoding::decode(&arrays()[0], types)?.remove(*index)),
+            Kernel::BagKey(ty) => bags.sort_keys(&arrays()[0], ty.element()),
+            Kernel::Bag(element) => {
+                let (arrays, width) = (arrays(), element.width());
+                let length = arrays.len() / width;
+                let picks = (0..rows).flat_map(|row| (0..length).map(move |element| (element, row))).collect_vec();
+                let column = |index: usize| {
+                    interleave(&arrays.iter().skip(index).step_by(width).map(|array| &**array).collect_vec(), &picks)
+                };
+                let columns: Vec<_> = (0..width.min(arrays.len())).map(column).try_collect()?;
+                bags.pack(&columns, (0..rows).map(|row| Some(row * length..(row + 1) * length)), false)
+            }
+            Kernel::Recast { from, to, ordered } => {
+                let ids = &arrays()[0];
+                let (ranges, elements) = bags.unpack(ids, from.iter().map(|column| column.ty.clone()))?;
+                let recast =
+                    Evaluator::new(from, HashMap::new(), bags.clone()).arrays_over(to, &elements, elements[0].len())?;
+                bags.pack(
+                    &recast,
+                    ranges.into_iter().enumerate().map(|(row, range)| ids.is_valid(row).then_some(range)),
+                    *ordered,
+                )
+            }
+            Kernel::Fails => unreachable!("it guards its operands"),
+        }
+    }
+
+    /// Raises the first fault in a row that was reached, or notes all such rows inside `try`.
+    fn report(&mut self, call: &Call, repeated: bool, reached: &BooleanBuffer, span: Span) -> Result<()> {
+        let rows = self.rows;
+        let faults = call
+            .faults
+            .iter()
+            .flat_map(|&(row, cause)| if repeated { 0..rows } else { row..row + 1 }.map(move |row| (row, cause)));
+        for (row, cause) in faults.filter(|(row, _)| reached.value(*row)) {
+            match &mut self.caught {
+                Some(caught) => caught[row] = true,
+                None => return Err(fault(cause, call.operands, row, span)),
+            }
+        }
+        Ok(())
+    }
+
+    /// `and` when `decisive` is false, `or` when it is true.
+    fn connective(&mut self, decisive: bool, operands: &[Formula], reached: &BooleanBuffer) -> Result<ArrayRef> {
+        let (mut open, mut unknown) = (BooleanBuffer::new_set(self.rows), BooleanBuffer::new_unset(self.rows));
+        for operand in operands {
+            let value = self.evaluate(operand, &(&open & reached))?;
+            open = &open & &!&value.rows_where(decisive, self.rows);
+            unknown = &unknown | &value.null_rows(self.rows);
+        }
+        let valid = NullBuffer::new(!&(&open & &unknown));
+        Ok(Arc::new(BooleanArray::new(
+            if decisive { !&open } else { open },
+            Some(valid).filter(|valid| valid.null_count() > 0),
+        )))
+    }
+
+    /// `if` and `??`: each row takes the first case that applies to it.
+    fn choice(&mut self, op: Op, operands: &[Formula], reached: &BooleanBuffer) -> Result<ArrayRef> {
+        let (last, earlier) = operands.split_last().expect("there are operands");
+        let (mut open, mut cases) = (reached.clone(), Vec::new());
+        for case in earlier.chunks(if op == Op::If { 2 } else { 1 }) {
+            let first = self.evaluate(&case[0], &open)?;
+            let (applies, value) = match case {
+                [_, value] => {
+                    let applies = first.rows_where(true, self.rows);
+                    (applies.clone(), self.evaluate(value, &(&applies & &open))?)
+                }
+                _ => (!&first.null_rows(self.rows), first),
+            };
+            open = &open & &!&applies;
+            cases.push((applies, value));
+        }
+        let otherwise = self.evaluate(last, &open)?;
+        let chosen = cases.into_iter().try_rfold(otherwise, |otherwise, (applies, value)| {
+            zip(&BooleanArray::new(applies, None), &value, &otherwise).map(Vector::column)
+        });
+        Ok(chosen?.into_array(self.rows))
+    }
+
+    fn attempt(&mut self, kernel: &Kernel, operands: &[Formula], reached: &BooleanBuffer) -> Result<ArrayRef> {
+        let outer = self.caught.replace(vec![false; self.rows]);
+        let mut values: Vec<_> = operands.iter().map(|operand| self.evaluate(operand, reached)).try_collect()?;
+        let failed = BooleanArray::from(std::mem::replace(&mut self.caught, outer).expect("set above"));
+        Ok(if *kernel == Kernel::Fails {
+            Arc::new(failed)
+        } else {
+            nullif(&values.remove(0).into_array(self.rows), &failed)?
+        })
+    }
+}
+
+fn fault(cause: Cause, operands: &[Vector], row: usize, span: Span) -> datafusion::error::DataFusionError {
+    let shown = |operand: &Vector| match operand.ty() {
+        DataType::Utf8View => crate::io::excerpt(operand.array.as_string_view().value(row & operand.stride())),
+        _ => operand.value(row).plain(),
+    };
+    fail(cause, span, format!("this fails for {}", operands.iter().map(shown).join(" and ")))
+}

@@ -1,0 +1,236 @@
+//! Joins. The largest input streams past hash tables of the others, whose keys first narrow its scan.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{JoinType, NullEquality};
+use datafusion::error::Result;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, PartitionMode};
+use itertools::{Either, Itertools};
+
+use super::execute::{Run, Wanted, with};
+use super::flow::{Flow, Stored};
+use crate::optimize::{Column, Formula, Id, KeyColumns, Node, Origin, Sequence, push_down};
+
+/// An equality that a hash join can use: a formula on each side, and whether null matches null.
+struct Key {
+    probe: Formula,
+    build: Formula,
+    nulls: bool,
+}
+
+fn ids(columns: &[Column]) -> Wanted {
+    columns.iter().map(|column| column.id).collect()
+}
+
+fn as_key(condition: &Formula, probe: &Wanted, build: &Wanted) -> Option<Key> {
+    let (a, b, nulls) = condition.as_equality()?;
+    let is_from =
+        |side: &Formula, columns: &Wanted| !side.columns().is_empty() && side.reads_only(|id| columns.contains(&id));
+    let (probe, build) = [(a, b), (b, a)].into_iter().find(|(a, b)| is_from(a, probe) && is_from(b, build))?;
+    Some(Key { probe: probe.clone(), build: build.clone(), nulls })
+}
+
+/// Removes the conditions that these columns can test.
+fn testable(conditions: &mut Vec<Formula>, columns: &Wanted) -> Vec<Formula> {
+    conditions.extract_if(.., |condition| condition.reads_only(|id| columns.contains(&id))).collect()
+}
+
+impl Run<'_> {
+    pub fn join(&mut self, mut inputs: Vec<Node>, mut conditions: Vec<Formula>, wanted: &Wanted) -> Result<Flow> {
+        if self.careful {
+            return self.join_as_written(inputs, conditions, wanted);
+        }
+        let sizes: Vec<_> = inputs.iter().map(|input| self.size(input)).try_collect()?;
+        let columns = inputs.iter().map(|input| ids(&input.columns())).collect_vec();
+        let root = sizes.iter().position_max().expect("a join has inputs");
+        let linked = |a: usize, b: usize| {
+            conditions.iter().any(|condition| as_key(condition, &columns[a], &columns[b]).is_some())
+        };
+        let branches = branches(inputs.len(), root, linked);
+
+        // Each branch is joined by itself and held in memory, with the share of its first input that it keeps.
+        let (mut built, mut narrowing) = (Vec::new(), Vec::new());
+        for branch in branches {
+            let own: Wanted = branch.iter().flat_map(|input| &columns[*input]).copied().collect();
+            let (nodes, inside) = (
+                branch.iter().map(|input| std::mem::take(&mut inputs[*input])).collect(),
+                testable(&mut conditions, &own),
+            );
+            let flow = self.join(nodes, inside, &with(wanted, &conditions))?;
+            let stored = Arc::new(self.collect(flow)?);
+            let share = stored.rows() as f64 / sizes[branch[0]].max(1) as f64;
+            if stored.rows() == 0 {
+                narrowing.push(Formula::bool(false));
+            } else if share < 0.5 || (stored.rows() < 100 && sizes[root] > 100_000) {
+                let stage = Id::fresh();
+                self.stored.insert(stage, stored.clone());
+                let keys = conditions.iter().filter_map(|condition| as_key(condition, &columns[root], &own));
+                let cheap = keys.filter(|key| *key.build.ty() == DataType::Int64 || stored.rows() == 1);
+                narrowing.extend(cheap.filter_map(|key| {
+                    Some(Formula::among(KeyColumns { stage, columns: vec![key.build.as_column()?] }, vec![key.probe]))
+                }));
+            }
+            built.push((share, own, stored));
+        }
+        built.sort_by(|a, b| a.0.total_cmp(&b.0));
+
+        let mut joined = columns[root].clone();
+        narrowing.extend(testable(&mut conditions, &joined));
+        let root = std::mem::take(&mut inputs[root]);
+        let mut flow = self
+            .flow(if narrowing.is_empty() { root } else { push_down(root, narrowing) }, &with(wanted, &conditions))?;
+        while !built.is_empty() {
+            let has_key = |own: &Wanted| conditions.iter().any(|condition| as_key(condition, &joined, own).is_some());
+            let (_, own, stored) =
+                built.remove(built.iter().position(|(_, own, stored)| has_key(own) || stored.rows() <= 1).unwrap_or(0));
+            let (keys, others): (Vec<_>, Vec<_>) = conditions.into_iter().partition_map(|condition| {
+                as_key(&condition, &joined, &own).map_or(Either::Right(condition), Either::Left)
+            });
+            conditions = others;
+            flow = self.pair(flow, Arc::unwrap_or_clone(stored), keys, JoinType::Inner, &with(wanted, &conditions))?;
+            joined.extend(own);
+            let ready = testable(&mut conditions, &joined);
+            flow = self.filter_at_once(flow, &ready, &with(wanted, &conditions))?;
+        }
+        Ok(flow)
+    }
+
+    /// Left to right. An input is not computed if no row reaches it, and only a condition that cannot fail is tested early.
+    fn join_as_written(&mut self, inputs: Vec<Node>, mut conditions: Vec<Formula>, wanted: &Wanted) -> Result<Flow> {
+        let (all, needed) = (inputs.iter().flat_map(Node::columns).collect_vec(), with(wanted, &conditions));
+        let mut inputs = inputs.into_iter();
+        let first = inputs.next().expect("a join has inputs");
+        let mut joined = ids(&first.columns());
+        let mut flow = self.flow(first, &needed)?;
+        for input in inputs {
+            // Conditions go in their order as far as they can; past one that has to wait, only safe ones go.
+            let ready =
+                conditions.iter().take_while(|condition| condition.reads_only(|id| joined.contains(&id))).count();
+            let mut early = conditions.drain(..ready).collect_vec();
+            early.extend(
+                conditions.extract_if(.., |condition| {
+                    !condition.can_fail() && condition.reads_only(|id| joined.contains(&id))
+                }),
+            );
+            let so_far = self.filter(flow, early, &needed)?;
+            let so_far = self.collect(so_far)?;
+            if so_far.rows() == 0 {
+                return Stored { columns: all, batches: Vec::new() }.flow(1);
+            }
+            let own = ids(&input.columns());
+            let keys = conditions
+                .iter()
+                .filter(|condition| !condition.can_fail())
+                .filter_map(|condition| as_key(condition, &joined, &own))
+                .collect();
+            let build = self.flow(input, &needed)?;
+            let build = self.collect(build)?;
+            flow = self.pair(so_far.flow(1)?, build, keys, JoinType::Inner, &needed)?;
+            joined.extend(own);
+        }
+        self.filter(flow, conditions, wanted)
+    }
+
+    pub fn outer_join(
+        &mut self,
+        [left, right]: [Node; 2],
+        keys: Vec<(Formula, Formula)>,
+        wanted: &Wanted,
+    ) -> Result<Flow> {
+        let needed = with(wanted, keys.iter().flat_map(|(left, right)| [left, right]));
+        let (columns, mut left) = (right.columns(), self.flow(left, &needed)?);
+        if self.careful {
+            let stored = self.collect(left)?;
+            if stored.rows() == 0 {
+                return Stored { columns: [stored.columns, columns].concat(), batches: Vec::new() }.flow(1);
+            }
+            left = stored.flow(1)?;
+        }
+        let right = self.flow(right, &needed)?;
+        let mut keys = keys.into_iter().map(|(probe, build)| Key { probe, build, nulls: true }).collect_vec();
+        if keys.is_empty() {
+            keys.push(Key { probe: Formula::int(0), build: Formula::int(0), nulls: false });
+        }
+        let right = self.collect(right)?;
+        self.pair(left, right, keys, JoinType::Right, wanted)
+    }
+
+    /// Streams `probe` past `build`. `JoinType::Right` keeps every probe row.
+    fn pair(&mut self, probe: Flow, build: Stored, keys: Vec<Key>, kind: JoinType, wanted: &Wanted) -> Result<Flow> {
+        // DataFusion treats null alike in all keys, so a key in which null matches nothing loses its nulls first.
+        let strict = keys.iter().filter(|key| !key.nulls).map(|key| key.build.is_present()).collect_vec();
+        let named = |side: fn(&Key) -> &Formula| {
+            keys.iter().map(|key| (Column::fresh(side(key).ty().clone()), side(key).clone())).collect()
+        };
+        let build = self.filter_at_once(build.flow(1)?, &strict, &with(wanted, keys.iter().map(|key| &key.build)))?;
+        let build = self.project(build, wanted, named(|key| &key.build))?;
+        let (build, probe) = (self.collect(build)?, self.project(probe, wanted, named(|key| &key.probe))?);
+        let (build_kept, probe_kept) = (build.columns.len() - keys.len(), probe.columns.len() - keys.len());
+        let has_nulls =
+            build.batches.iter().flat_map(|batch| &batch.columns()[build_kept..]).any(|key| key.null_count() > 0);
+        let (columns, build) = ([&build.columns[..build_kept], &probe.columns[..probe_kept]].concat(), build.flow(1)?);
+        let plan: Arc<dyn ExecutionPlan> = if keys.is_empty() {
+            Arc::new(CrossJoinExec::new(build.plan, probe.plan))
+        } else {
+            let on = (0..keys.len()).map(|key| (build.expr(build_kept + key), probe.expr(probe_kept + key))).collect();
+            let kept = (0..build_kept).chain((0..probe_kept).map(|place| build.columns.len() + place)).collect();
+            let nulls = if has_nulls { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing };
+            Arc::new(HashJoinExec::try_new(
+                build.plan,
+                probe.plan,
+                on,
+                None,
+                &kind,
+                Some(kept),
+                PartitionMode::CollectLeft,
+                nulls,
+                false,
+            )?)
+        };
+        Ok(Flow { plan, columns })
+    }
+
+    /// A rough count of the rows that computing a node handles.
+    fn size(&mut self, node: &Node) -> Result<usize> {
+        Ok(match node {
+            Node::Unit | Node::Values(..) => 1,
+            Node::Scan { origin: Origin::Stage(stage), .. } => self.stage(*stage)?.rows(),
+            Node::Scan { origin: Origin::Source(source), .. } => {
+                self.engine.sources[source].0.parts().last().map_or(0, |part| part.end as usize)
+            }
+            Node::Filter(input, _) | Node::Compute(input, _) | Node::Repeat(input, _) => self.size(input)?,
+            Node::Unnest { input, .. } => self.size(input)?.saturating_mul(10),
+            Node::Outer(sides, _) => self.size(&sides[0])?,
+            Node::Join(inputs, _) => inputs.iter().map(|input| self.size(input)).fold_ok(0, usize::max)?,
+            Node::Union(_, inputs) => {
+                inputs.iter().map(|(input, _)| self.size(input)).fold_ok(0, usize::saturating_add)?
+            }
+            Node::Aggregate { keys, .. } if keys.is_empty() => 1,
+            Node::Sorted { input, then: Sequence::Number(_), .. } => self.size(input)?,
+            Node::Aggregate { input, .. } | Node::Sorted { input, .. } => self.size(input)? / 10,
+        })
+    }
+}
+
+/// Splits the inputs other than `root` into trees: one for each input linked to the root, holding what
+/// a breadth-first search reaches through it, and one for each part that no link connects.
+fn branches(count: usize, root: usize, linked: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>> {
+    let mut branches =
+        (0..count).filter(|input| *input != root && linked(root, *input)).map(|input| vec![input]).collect_vec();
+    let mut unseen = (0..count).filter(|input| *input != root && !branches.contains(&vec![*input])).collect_vec();
+    let mut queue: VecDeque<_> = branches.iter().enumerate().map(|(branch, inputs)| (branch, inputs[0])).collect();
+    while !unseen.is_empty() {
+        let (branch, input) = queue.pop_front().unwrap_or_else(|| {
+            branches.push(vec![unseen.remove(0)]);
+            (branches.len() - 1, branches[branches.len() - 1][0])
+        });
+        for next in unseen.extract_if(.., |next| linked(input, *next)) {
+            branches[branch].push(next);
+            queue.push_back((branch, next));
+        }
+    }
+    branches
+}

@@ -1,0 +1,117 @@
+//! The operations on single values, a column at a time. A kernel never stops at a bad row: it gives
+//! null there and notes the row, and the evaluator decides whether that row matters.
+
+mod convert;
+mod number;
+mod text;
+mod time;
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, PrimitiveArray, StringViewArray};
+use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::compute::kernels::cmp;
+use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType};
+use datafusion::error::Result;
+
+use super::vector::Vector;
+use crate::siql::{Comparison, Function, Op};
+pub use number::quotient;
+
+/// Why a value cannot be computed, and what to do about it.
+#[derive(Clone, Copy, Debug)]
+pub struct Cause {
+    pub title: &'static str,
+    pub hint: &'static str,
+}
+
+pub const OVERFLOW: Cause = Cause {
+    title: "overflow: the result does not fit its type",
+    hint: "an int has 64 bits and a decimal 38 digits; widen an operand with `toDecimal` or `toFloat`",
+};
+
+/// One call of a kernel.
+pub struct Call<'a> {
+    pub operands: &'a [Vector],
+    /// The type of the result.
+    pub ty: &'a DataType,
+    pub rows: usize,
+    pub faults: Vec<(usize, Cause)>,
+}
+
+impl Call<'_> {
+    pub fn run(&mut self, op: Op) -> Result<ArrayRef> {
+        let operands = self.operands;
+        Ok(match op {
+            Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Negate => number::arithmetic(self, op),
+            Op::Compare(comparison) => Arc::new(match comparison {
+                Comparison::Equal => cmp::eq,
+                Comparison::NotEqual => cmp::neq,
+                Comparison::Less => cmp::lt,
+                Comparison::LessEqual => cmp::lt_eq,
+                Comparison::Greater => cmp::gt,
+                Comparison::GreaterEqual => cmp::gt_eq,
+            }(&operands[0], &operands[1])?),
+            Op::Same => Arc::new(cmp::not_distinct(&operands[0], &operands[1])?),
+            Op::IsNull => Arc::new(datafusion::arrow::compute::is_null(&operands[0].array)?),
+            Op::Not => Arc::new(datafusion::arrow::compute::not(datafusion::arrow::array::as_boolean_array(
+                &operands[0].array,
+            ))?),
+            Op::Concat => text::concat(self),
+            Op::Cast => convert::convert(self),
+            Op::Function(function) => self.function(function)?,
+            Op::And | Op::Or | Op::Coalesce | Op::If | Op::Try | Op::Bag => {
+                unreachable!("the evaluator runs these itself")
+            }
+        })
+    }
+
+    fn function(&mut self, function: Function) -> Result<ArrayRef> {
+        use Function::*;
+        Ok(match function {
+            Div | Mod | Abs | Round | Divide => number::function(self, function),
+            Like | Upper | Lower | Trim | Length | Replace | Substring | EditDistance => {
+                text::function(self, function)?
+            }
+            Year | Month | Day | AddDays | AddMonths | ParseDate => time::function(self, function),
+            ToDate | ToTimestamp | ToInt | ToDecimal | ToFloat | ToString => convert::convert(self),
+        })
+    }
+
+    /// Computes each row by itself. `None` is a null.
+    fn each<T: ArrowPrimitiveType>(&mut self, compute: impl Fn(usize) -> Option<Result<T::Native, Cause>>) -> ArrayRef {
+        let values = (0..self.rows).map(|row| compute(row)?.map_err(|cause| self.faults.push((row, cause))).ok());
+        Arc::new(values.collect::<PrimitiveArray<T>>().with_data_type(self.ty.clone()))
+    }
+
+    fn each_text<S: AsRef<str>>(&self, compute: impl Fn(usize) -> Option<S>) -> ArrayRef {
+        Arc::new((0..self.rows).map(compute).collect::<StringViewArray>())
+    }
+
+    /// Like [`Self::each`] over the first and last operand, but in a tight loop unless a row fails.
+    fn pairwise<A: ArrowPrimitiveType, R: ArrowPrimitiveType>(
+        &mut self,
+        compute: impl Fn(A::Native, A::Native) -> Result<R::Native, Cause>,
+    ) -> ArrayRef {
+        use datafusion::arrow::array::AsArray;
+        let (a, b) = (&self.operands[0], &self.operands[self.operands.len() - 1]);
+        let (these, those) = (a.array.as_primitive::<A>().values(), b.array.as_primitive::<A>().values());
+        let mut failed = false;
+        let mut one = |a: &A::Native, b: &A::Native| {
+            let result = compute(*a, *b);
+            failed |= result.is_err();
+            result.unwrap_or_default()
+        };
+        let values: Vec<R::Native> = match (a.repeated, b.repeated) {
+            (true, false) => those.iter().map(|b| one(&these[0], b)).collect(),
+            (false, true) => these.iter().map(|a| one(a, &those[0])).collect(),
+            _ => these.iter().zip(those).map(|(a, b)| one(a, b)).collect(),
+        };
+        if failed {
+            let (a, b) = (a.values::<A>(), b.values::<A>());
+            return self.each::<R>(|row| Some(compute(a(row)?, b(row)?)));
+        }
+        let nulls = NullBuffer::union(a.nulls(self.rows).as_ref(), b.nulls(self.rows).as_ref());
+        Arc::new(PrimitiveArray::<R>::new(values.into(), nulls).with_data_type(self.ty.clone()))
+    }
+}

@@ -1,0 +1,191 @@
+//! `sum` and `avg`. Every total is exact until its one final rounding, so it is the same in any order
+//! of rows, and overflows only if the true result does.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Array, PrimitiveArray};
+use datafusion::arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Decimal128Type, Field, FieldRef, Float64Type, Int64Type,
+};
+use datafusion::common::ScalarValue;
+use datafusion::error::Result;
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
+};
+
+use super::failure::fail;
+use super::kernels::OVERFLOW;
+use super::total::{FloatTotal, Total, WholeTotal};
+use super::vector::scale;
+use crate::diagnostic::Span;
+use crate::optimize::Measure;
+use crate::siql::Aggregate;
+
+pub fn function(measure: &Measure) -> Arc<AggregateUDF> {
+    let (input, average) = (measure.argument.ty().clone(), measure.function == Aggregate::Avg);
+    Arc::new(Sum { signature: Signature::any(1, Volatility::Immutable), input, average, span: measure.span }.into())
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Sum {
+    signature: Signature,
+    input: DataType,
+    average: bool,
+    span: Span,
+}
+
+impl Sum {
+    fn totals(&self) -> Box<dyn Grouped> {
+        match self.input {
+            DataType::Int64 => Box::new(Totals::<Int64Type, WholeTotal>::new(self)),
+            DataType::Float64 => Box::new(Totals::<Float64Type, FloatTotal>::new(self)),
+            _ => Box::new(Totals::<Decimal128Type, WholeTotal>::new(self)),
+        }
+    }
+}
+
+impl AggregateUDFImpl for Sum {
+    fn name(&self) -> &str {
+        "exact_sum"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(if self.average { DataType::Float64 } else { self.input.clone() })
+    }
+
+    fn state_fields(&self, arguments: StateFieldsArgs) -> Result<Vec<FieldRef>> {
+        Ok(vec![Field::new(format!("{}[total]", arguments.name), DataType::BinaryView, true).into()])
+    }
+
+    fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
+        Ok(Box::new(Ungrouped(self.totals())))
+    }
+
+    fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
+        true
+    }
+
+    fn create_groups_accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
+        Ok(self.totals())
+    }
+}
+
+trait Grouped: GroupsAccumulator + Debug + Sync {}
+
+impl<A: ArrowPrimitiveType + Debug + Send + Sync, T: Total<A::Native>> Grouped for Totals<A, T> {}
+
+#[derive(Debug)]
+struct Totals<A, T> {
+    sum: Sum,
+    totals: Vec<T>,
+    input: std::marker::PhantomData<A>,
+}
+
+impl<A: ArrowPrimitiveType, T: Total<A::Native>> Totals<A, T> {
+    fn new(sum: &Sum) -> Self {
+        Self { sum: sum.clone(), totals: Vec::new(), input: std::marker::PhantomData }
+    }
+}
+
+fn states<N, T: Total<N>>(totals: impl Iterator<Item = T>) -> Vec<ArrayRef> {
+    let (mut states, mut bytes) = (datafusion::arrow::array::BinaryViewBuilder::new(), Vec::new());
+    for total in totals {
+        bytes.clear();
+        total.save(&mut bytes);
+        states.append_value(&bytes);
+    }
+    vec![Arc::new(states.finish() as BinaryViewArray)]
+}
+
+impl<A: ArrowPrimitiveType + Send, T: Total<A::Native>> GroupsAccumulator for Totals<A, T> {
+    fn update_batch(
+        &mut self,
+        values: &[ArrayRef],
+        groups: &[usize],
+        _: Option<&BooleanArray>,
+        count: usize,
+    ) -> Result<()> {
+        self.totals.resize_with(count, T::default);
+        let values = values[0].as_primitive::<A>();
+        match values.nulls() {
+            None => values.values().iter().zip(groups).for_each(|(value, group)| self.totals[*group].add(*value)),
+            Some(valid) => valid.valid_indices().for_each(|row| self.totals[groups[row]].add(values.value(row))),
+        }
+        Ok(())
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
+        self.totals.resize_with(count, T::default);
+        let states = states[0].as_binary_view();
+        groups.iter().enumerate().for_each(|(row, group)| self.totals[*group].merge(states.value(row)));
+        Ok(())
+    }
+
+    fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
+        Ok(states(emit.take_needed(&mut self.totals).into_iter()))
+    }
+
+    fn convert_to_state(&self, values: &[ArrayRef], _: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
+        Ok(states(values[0].as_primitive::<A>().iter().map(|value| {
+            let mut total = T::default();
+            value.into_iter().for_each(|value| total.add(value));
+            total
+        })))
+    }
+
+    fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
+        let (totals, Sum { input, average, span, .. }) = (emit.take_needed(&mut self.totals), &self.sum);
+        let overflow = || fail(OVERFLOW, *span, "the sum is too large".to_owned());
+        if *average {
+            let mean =
+                |total: &T| (total.count() > 0).then(|| total.mean(scale(input)).ok_or_else(overflow)).transpose();
+            return Ok(Arc::new(totals.iter().map(mean).collect::<Result<Float64Array>>()?));
+        }
+        let sums = totals.iter().map(T::sum).collect::<Option<Vec<_>>>().ok_or_else(overflow)?;
+        Ok(Arc::new(PrimitiveArray::<A>::new(sums.into(), None).with_data_type(input.clone())))
+    }
+
+    fn size(&self) -> usize {
+        self.totals.capacity() * size_of::<T>()
+    }
+}
+
+/// The totals of one group.
+#[derive(Debug)]
+struct Ungrouped(Box<dyn Grouped>);
+
+impl Ungrouped {
+    /// Makes the group exist even if no row came.
+    fn group(&mut self) -> Result<&mut dyn Grouped> {
+        self.0.merge_batch(&[Arc::new(BinaryViewArray::new_null(0))], &[], 1)?;
+        Ok(&mut *self.0)
+    }
+}
+
+impl Accumulator for Ungrouped {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.0.update_batch(values, &vec![0; values[0].len()], None, 1)
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        self.0.merge_batch(states, &vec![0; states[0].len()], 1)
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(vec![ScalarValue::try_from_array(&self.group()?.state(EmitTo::All)?[0], 0)?])
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        ScalarValue::try_from_array(&self.group()?.evaluate(EmitTo::All)?, 0)
+    }
+
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+}

@@ -1,0 +1,39 @@
+//! IQL: a language for integrating data that can explain every row it makes.
+//!
+//! A [`Session`] takes scripts and gives an [`Outcome`] for each statement that has a result.
+//!
+//! ```
+//! use iql::{Answer, Options, Script, Session};
+//!
+//! let script = Script::new("example", r#"
+//!     source sales(country: string, amount: int) = [("FR", 10), ("DE", 7), ("FR", 5)];
+//!     trace origin ("FR", _) in gc sum [(s.country, s.amount) | s <- sales];
+//! "#);
+//! let outcomes = Session::new(Options::default())?.evaluate(&script).expect("the script is right");
+//! let Answer::Trace(trace) = &outcomes[0].answer else { panic!("a trace gives a trace") };
+//! assert_eq!(trace.pools[0].rows, [1, 3]);
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod check;
+mod control;
+mod diagnostic;
+mod engine;
+mod io;
+mod lineage;
+mod lower;
+mod optimize;
+pub mod output;
+mod session;
+mod siql;
+mod stack;
+mod syntax;
+mod value;
+
+pub use control::Control;
+pub use diagnostic::{Code, Diagnostic, Span};
+pub use engine::Rows;
+pub use lineage::Mode;
+pub use session::{Answer, Options, Outcome, Pool, Script, Session, Trace};
+pub use syntax::is_unfinished;
+pub use value::{Decimal, Float, Name, Type, Value};

@@ -1,0 +1,113 @@
+//! The functions that IQL cannot define in itself: their names, their types and what they lower to.
+
+use super::Lowering;
+use super::meaning::Meaning;
+use super::query::Nested;
+use crate::check::Signature;
+use crate::diagnostic::{Result, Span};
+use crate::siql::{Aggregate, Aggregator, Function, Matching, Op};
+use crate::value::Type;
+
+#[derive(Clone, Copy)]
+pub struct Builtin {
+    pub(super) primitive: Primitive,
+    pub(super) arity: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Primitive {
+    Scalar(Op),
+    Part(usize),
+    Aggregate(Aggregate),
+    Member(Matching),
+    Group { ordered: bool },
+    Take { keyed: bool },
+    Gc,
+    Map,
+    Distinct,
+    Optional,
+    Positions,
+    Sort,
+    SortBy,
+    Desc,
+}
+
+const PRIMITIVES: &[(&str, Primitive, &str)] = &[
+    ("isNull", Primitive::Scalar(Op::IsNull), "a -> bool"),
+    ("same", Primitive::Scalar(Op::Same), "a -> a -> bool"),
+    ("try", Primitive::Scalar(Op::Try), "a -> a"),
+    ("first", Primitive::Part(0), "t -> a where first t a"),
+    ("second", Primitive::Part(1), "t -> a where second t a"),
+    ("count", Primitive::Aggregate(Aggregate::Count), "[ a ] -> number"),
+    ("sum", Primitive::Aggregate(Aggregate::Sum), "[ number ] -> number"),
+    ("avg", Primitive::Aggregate(Aggregate::Avg), "[ number ] -> number"),
+    ("min", Primitive::Aggregate(Aggregate::Min), "[ a ] -> a"),
+    ("max", Primitive::Aggregate(Aggregate::Max), "[ a ] -> a"),
+    ("member", Primitive::Member(Matching::Equal), "[ a ] -> a -> bool"),
+    ("holds", Primitive::Member(Matching::Same), "[ a ] -> a -> bool"),
+    ("group", Primitive::Group { ordered: false }, "[ ( k , v ) ] -> [ ( k , [ v ] ) ]"),
+    ("groupInOrder", Primitive::Group { ordered: true }, "[ ( k , v ) ] -> [ ( k , [ v ] ) ]"),
+    ("take", Primitive::Take { keyed: false }, "number -> [ a ] -> [ a ]"),
+    ("takeEach", Primitive::Take { keyed: true }, "number -> [ ( k , v ) ] -> [ ( k , v ) ]"),
+    ("gc", Primitive::Gc, "f -> [ ( k , v ) ] -> [ ( k , r ) ] where aggregate f v r"),
+    ("map", Primitive::Map, "( a -> b ) -> [ a ] -> [ b ]"),
+    ("distinct", Primitive::Distinct, "[ a ] -> [ a ]"),
+    ("optional", Primitive::Optional, "[ a ] -> [ a ]"),
+    ("positions", Primitive::Positions, "[ a ] -> [ ( number , a ) ]"),
+    ("sort", Primitive::Sort, "[ a ] -> [ a ]"),
+    ("sortBy", Primitive::SortBy, "( a -> k ) -> [ a ] -> [ a ]"),
+    ("desc", Primitive::Desc, "a -> a"),
+];
+
+/// Each builtin's name, type and meaning.
+pub fn builtins() -> impl Iterator<Item = (&'static str, Signature, Meaning)> {
+    let primitives =
+        PRIMITIVES.iter().map(|(name, primitive, signature)| (*name, *primitive, Signature::parse(signature)));
+    let functions = Function::ALL.iter().map(|function| {
+        (function.name(), Primitive::Scalar(Op::Function(*function)), Signature::parse(&function.signature()))
+    });
+    primitives.chain(functions).map(|(name, primitive, signature)| {
+        let builtin = Builtin { primitive, arity: signature.arity() };
+        (name, signature, Meaning::Builtin(builtin, [].into()))
+    })
+}
+
+impl Lowering {
+    /// Applies a builtin to all of its arguments.
+    pub(super) fn call(&mut self, builtin: Builtin, arguments: &[Meaning], span: Span) -> Result<Meaning> {
+        let first = &arguments[0];
+        match builtin.primitive {
+            Primitive::Scalar(op) => return self.operate(op, arguments, span),
+            Primitive::Part(index) => return first.part(Some(index), span),
+            Primitive::Desc => return Ok(Meaning::Descending(first.clone().into())),
+            Primitive::Member(matching) => return self.member(first, &arguments[1], matching, span).map(Meaning::Data),
+            _ => {}
+        }
+        let bag = self.bag(&arguments[arguments.len() - 1], span)?;
+        let ty = self.queries[bag].ty.clone();
+        Ok(Meaning::Bag(match builtin.primitive {
+            Primitive::Aggregate(aggregate) => return self.aggregate(aggregate, bag, span).map(Meaning::Data),
+            Primitive::Group { ordered } => {
+                self.group(Aggregator::One(Aggregate::Collect { ordered }), first, bag, span)?
+            }
+            Primitive::Take { keyed } => self.take(first, bag, keyed, span)?,
+            Primitive::Gc => self.gc(first, bag, span)?,
+            Primitive::Map => self.map(bag, span, |this, element| {
+                let result = this.apply(first, Meaning::Data(element), span)?;
+                this.data(&result, span)
+            })?,
+            Primitive::Distinct => self.queries.add(Nested::Distinct(bag), ty, span),
+            Primitive::Optional => self.queries.add(Nested::Optional(bag), ty, span),
+            Primitive::Positions => self.queries.add(
+                Nested::Positions(self.uncorrelated(bag, "`positions`", span)?),
+                Type::pair(Type::Int, ty),
+                span,
+            ),
+            Primitive::Sort => self.queries.add(Nested::Sort(bag, Vec::new()), ty, span),
+            Primitive::SortBy => self.sort_by(first, bag, span)?,
+            Primitive::Scalar(_) | Primitive::Part(_) | Primitive::Desc | Primitive::Member(_) => {
+                unreachable!("handled above")
+            }
+        }))
+    }
+}

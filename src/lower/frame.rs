@@ -1,0 +1,368 @@
+//! The rows of a comprehension so far, and how subqueries and correlated bags are added to them.
+
+use std::collections::HashMap;
+use std::mem::take;
+
+use super::Lowering;
+use super::decompose::Correlation;
+use super::query::{Nested, Query, QueryId, Subquery};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::siql::{Aggregator, Expr, Form, Kind, Matching, Membership, Op, StepId};
+use crate::value::Type;
+
+/// How many subqueries and large expressions one comprehension may have.
+const MAX_SUBQUERIES: usize = 500;
+
+/// A join that is still being collected. Its expressions are over variables, until it becomes steps.
+#[derive(Clone)]
+pub(super) struct Frame {
+    inputs: Vec<StepId>,
+    conditions: Vec<Expr>,
+    memberships: Vec<Membership>,
+    /// For each variable or outer path: the input that has its value, and where in that input's row.
+    places: HashMap<Expr, (usize, Expr)>,
+    /// Each subquery in the rows: its variable, the guard under which it was computed, and its value.
+    computed: Vec<(Expr, Vec<Expr>, Expr)>,
+    /// Under a correlation, the key of the row.
+    key: Option<Expr>,
+    span: Span,
+}
+
+impl Frame {
+    fn empty(span: Span) -> Self {
+        Self {
+            inputs: Vec::new(),
+            conditions: Vec::new(),
+            memberships: Vec::new(),
+            places: HashMap::new(),
+            computed: Vec::new(),
+            key: None,
+            span,
+        }
+    }
+
+    /// The start of a comprehension: no rows yet, or one for each key.
+    pub fn new(outer: Option<&Correlation>, span: Span, lowering: &mut Lowering) -> Self {
+        let mut frame = Self::empty(span);
+        if let Some(outer) = outer {
+            frame.inputs.push(outer.keys);
+            frame.correlate(outer, lowering.pathway.row(outer.keys), lowering);
+        }
+        frame
+    }
+
+    /// The rows of a step that is already computed for each key. `row` says where in them the key and element are.
+    pub fn over(
+        step: StepId,
+        row: Expr,
+        variable: &Expr,
+        outer: Option<&Correlation>,
+        span: Span,
+        lowering: &mut Lowering,
+    ) -> Self {
+        let mut frame = Self { inputs: vec![step], ..Self::empty(span) };
+        if let Some(outer) = outer {
+            frame.correlate(outer, row.part(0), lowering);
+        }
+        frame.places.insert(variable.clone(), (0, if outer.is_some() { row.part(1) } else { row }));
+        frame
+    }
+
+    fn correlate(&mut self, outer: &Correlation, key: Expr, lowering: &mut Lowering) {
+        let places = outer
+            .paths
+            .iter()
+            .enumerate()
+            .map(|(index, path)| (path.clone(), (0, key.unbundle(index, outer.paths.len()))));
+        self.places.extend(places);
+        self.key = Some(self.name(key, lowering));
+    }
+
+    /// A new variable for a place in the last input's row.
+    pub fn name(&mut self, place: Expr, lowering: &mut Lowering) -> Expr {
+        let variable = lowering.queries.variable(place.ty().clone());
+        self.places.insert(variable.clone(), (self.inputs.len() - 1, place));
+        variable
+    }
+
+    /// Lets `variable` stand for a path of the frame.
+    pub fn alias(&mut self, variable: &Expr, path: &Expr) {
+        let input = self.inputs.len() - 1;
+        let place = path.rewrite(&|part| self.places.get(part).map(|(_, place)| place.clone()));
+        self.places.insert(variable.clone(), (input, place));
+    }
+
+    /// Adds an input, and gives the variable for its row.
+    pub fn join(&mut self, step: StepId, lowering: &mut Lowering) -> Expr {
+        // A `member` guards a later generator, unless that is plain data and cannot fail.
+        if !self.memberships.is_empty() && !lowering.pathway[step].form.is_base() {
+            self.flush(lowering);
+        }
+        self.inputs.push(step);
+        self.name(lowering.pathway.row(step), lowering)
+    }
+
+    fn filter(&mut self, condition: Expr, lowering: &mut Lowering) {
+        if !self.memberships.is_empty() && condition.can_fail() {
+            self.flush(lowering);
+        }
+        // With no row to test yet, the condition guards what follows from a row of its own.
+        if self.inputs.is_empty() {
+            self.flush(lowering);
+        }
+        self.conditions.push(condition);
+    }
+
+    /// The expression as a function of the joined row.
+    fn close(&self, expr: &Expr, lowering: &Lowering) -> Expr {
+        let row = lowering.pathway.joined_row(&self.inputs);
+        let place = |part: &Expr| part.root().and_then(|_| self.places.get(part));
+        expr.rewrite(&|part| place(part).map(|(input, place)| place.of(&row.unbundle(*input, self.inputs.len()))))
+    }
+
+    /// Makes steps of what has been collected: form 9, then form 10 or 11 for each `member`.
+    fn flush(&mut self, lowering: &mut Lowering) -> StepId {
+        if self.inputs.is_empty() {
+            self.inputs.push(lowering.pathway.add(Form::Unit, self.span));
+        }
+        let conditions: Vec<_> =
+            take(&mut self.conditions).iter().map(|condition| self.close(condition, lowering)).collect();
+        let mut step = match self.inputs[..] {
+            [only] if conditions.is_empty() => only,
+            _ => lowering.pathway.add(Form::Join(self.inputs.clone(), conditions), self.span),
+        };
+        for test in take(&mut self.memberships) {
+            let probe = self.close(&test.probe, lowering);
+            step = lowering.pathway.add(Form::Member(step, Membership { probe, ..test }), self.span);
+        }
+        let (row, count) = (lowering.pathway.row(step), self.inputs.len());
+        self.relocate(step, |input| row.unbundle(input, count));
+        step
+    }
+
+    /// Goes on from `step` alone. `old_row` says where in its row each old input's row is.
+    fn relocate(&mut self, step: StepId, old_row: impl Fn(usize) -> Expr) {
+        for (input, place) in self.places.values_mut() {
+            (*input, *place) = (0, place.of(&old_row(*input)));
+        }
+        self.inputs = vec![step];
+    }
+
+    /// Goes on from a step of pairs `(row, more)`, and gives the variable for `more`.
+    fn extend(&mut self, step: StepId, lowering: &mut Lowering) -> Expr {
+        let row = lowering.pathway.row(step);
+        self.relocate(step, |_| row.part(0));
+        self.name(row.part(1), lowering)
+    }
+
+    /// Adds a step on the rows so far, given those rows and `expr` as a function of one.
+    fn step(&mut self, expr: &Expr, lowering: &mut Lowering, form: impl FnOnce(StepId, Expr) -> Form) -> StepId {
+        let rows = self.flush(lowering);
+        let function = self.close(expr, lowering);
+        lowering.pathway.add(form(rows, function), self.span)
+    }
+
+    /// The step that has `head` for each row, in the order of the one input.
+    pub fn finish_in_order(mut self, head: Expr, lowering: &mut Lowering) -> StepId {
+        let rows = self.flush(lowering);
+        let head = self.close(&self.key.clone().map_or(head.clone(), |key| Expr::pair(key, head)), lowering);
+        lowering.pathway.map(rows, |_| head, self.span)
+    }
+
+    /// The step that has `head` for each row. A comprehension has no order, so it is a step even over one bag.
+    pub fn finish(mut self, head: Expr, lowering: &mut Lowering) -> StepId {
+        let rows = self.flush(lowering);
+        let input = &lowering.pathway[rows];
+        if input.ordered || (input.form.is_base() && self.close(&head, lowering).is_row()) {
+            self.inputs = vec![lowering.pathway.add(Form::Join(vec![rows], Vec::new()), self.span)];
+        }
+        self.finish_in_order(head, lowering)
+    }
+}
+
+impl Lowering {
+    /// Lowers a correlated bag for the rows so far. Gives its pairs `(key, element)`, and the key of a row.
+    fn for_each_row(&mut self, frame: &mut Frame, bag: QueryId) -> Result<(StepId, Expr)> {
+        let paths = self.queries[bag].free.clone();
+        let key = Expr::bundle(paths.clone());
+        if paths.is_empty() {
+            let rows = self.decompose(bag, None)?;
+            return Ok((self.pathway.map(rows, |row| Expr::pair(key.clone(), row), frame.span), key));
+        }
+        let values = frame.step(&key, self, Form::Map);
+        let keys = self.pathway.add(Form::Keys(values), frame.span);
+        Ok((self.decompose(bag, Some(&Correlation { keys, paths }))?, key))
+    }
+
+    /// Pairs each row with the `pairs` that have its key, or with null. Gives their second part.
+    fn outer_join(&mut self, frame: &mut Frame, pairs: StepId, key: &Expr) -> Expr {
+        let step = frame.step(key, self, |left, key| Form::Outer { left, right: pairs, key });
+        frame.extend(step, self).part(1)
+    }
+
+    /// Draws from a bag that a row holds, or from an `optional` one. Gives the element.
+    pub(super) fn draw(&mut self, frame: &mut Frame, query: &Query) -> Result<Expr> {
+        match &query.form {
+            Nested::Held(bag) => {
+                let bag = self.resolve(frame, bag, &[])?;
+                let step = frame.step(&bag, self, Form::Unnest);
+                Ok(frame.extend(step, self))
+            }
+            Nested::Optional(bag) => {
+                let (pairs, key) = self.for_each_row(frame, *bag)?;
+                Ok(self.outer_join(frame, pairs, &key))
+            }
+            _ => unreachable!("only these two are drawn from directly"),
+        }
+    }
+
+    /// Draws from a bag that depends on the row. Gives the element.
+    pub(super) fn draw_correlated(&mut self, frame: &mut Frame, bag: QueryId) -> Result<Expr> {
+        let query = self.queries[bag].clone();
+        if matches!(query.form, Nested::Held(_) | Nested::Optional(_)) {
+            return self.draw(frame, &query);
+        }
+        let (pairs, key) = self.for_each_row(frame, bag)?;
+        let pair = frame.join(pairs, self);
+        frame.filter(Expr::test(Op::Same, [key, pair.part(0)]), self);
+        Ok(pair.part(1))
+    }
+
+    /// Keeps the rows for which a condition is true.
+    pub(super) fn require(&mut self, frame: &mut Frame, condition: &Expr) -> Result<()> {
+        let (test, negated) = match condition.kind() {
+            Kind::Call(Op::Not, operand, _) => (&operand[0], true),
+            _ => (condition, false),
+        };
+        if let Some((Subquery::Member(bag, probe, matching), _)) = self.queries.subquery(test) {
+            let membership = self.membership(frame, bag, &probe, matching)?;
+            frame.memberships.push(Membership { negated, ..membership });
+        } else {
+            let condition = self.resolve(frame, condition, &[])?;
+            frame.filter(condition, self);
+        }
+        Ok(())
+    }
+
+    fn membership(&mut self, frame: &mut Frame, bag: QueryId, probe: &Expr, matching: Matching) -> Result<Membership> {
+        let probe = self.resolve(frame, probe, &[])?;
+        if frame.inputs.is_empty() {
+            frame.flush(self);
+        }
+        if self.queries[bag].free.is_empty() {
+            return Ok(Membership { set: self.decompose(bag, None)?, probe, matching, negated: false });
+        }
+        let (set, key) = self.for_each_row(frame, bag)?;
+        Ok(Membership { set, probe: Expr::pair(key, probe), matching: matching.keyed(), negated: false })
+    }
+
+    /// The expression with each subquery put in the rows, for those rows that reach it. `guard` is
+    /// the conditions under which the expression itself is evaluated.
+    pub(super) fn resolve(&mut self, frame: &mut Frame, expr: &Expr, guard: &[Expr]) -> Result<Expr> {
+        if let Some((subquery, span)) = self.queries.subquery(expr) {
+            if let Some((.., value)) =
+                frame.computed.iter().find(|(variable, under, _)| variable == expr && guard.starts_with(under))
+            {
+                return Ok(value.clone());
+            }
+            let value = crate::stack::grow(|| self.compute(frame, &subquery, guard, span))?;
+            frame.computed.push((expr.clone(), guard.to_vec(), value.clone()));
+            if frame.computed.len() > MAX_SUBQUERIES {
+                let error = Diagnostic::new(
+                    Code::Limit,
+                    format!("this expression has more than {MAX_SUBQUERIES} subqueries or very long parts"),
+                    frame.span,
+                    "too large",
+                );
+                return Err(error.hint("split it over several views"));
+            }
+            return Ok(value);
+        }
+        if !self.queries.has_subquery(expr) {
+            return Ok(expr.clone());
+        }
+        let (mut guard, mut operands) = (guard.to_vec(), Vec::<Expr>::new());
+        for operand in expr.children() {
+            match (expr.kind(), operands.as_slice()) {
+                (Kind::Call(Op::If, ..), [condition]) => guard.push(condition.is_true()),
+                (Kind::Call(Op::If, ..), [condition, _]) => {
+                    *guard.last_mut().expect("pushed above") = condition.is_true().negated()
+                }
+                (Kind::Call(Op::And, ..), [.., last]) => guard.push(last.negated().is_true().negated()),
+                (Kind::Call(Op::Or, ..), [.., last]) => guard.push(last.is_true().negated()),
+                (Kind::Call(Op::Coalesce, ..), [.., last]) => guard.push(last.is_null()),
+                _ => {}
+            }
+            operands.push(self.resolve(frame, operand, &guard)?);
+        }
+        Ok(expr.with_children(operands))
+    }
+
+    /// Puts a subquery's value in each row, or null in those for which the guard is false.
+    fn compute(&mut self, frame: &mut Frame, subquery: &Subquery, guard: &[Expr], span: Span) -> Result<Expr> {
+        let all_hold = || Expr::connect(Op::And, guard.to_vec());
+        match subquery {
+            Subquery::Shared(expr) => {
+                let mut value = self.resolve(frame, expr, guard)?;
+                if !guard.is_empty() {
+                    value =
+                        Expr::plain(Op::If, vec![all_hold(), value, Expr::null(expr.ty().clone())], expr.ty().clone());
+                }
+                let rows = frame.flush(self);
+                let row = self.pathway.row(rows);
+                let step = frame.step(&value, self, |rows, value| Form::Map(rows, Expr::pair(row, value)));
+                return Ok(frame.extend(step, self));
+            }
+            Subquery::Aggregate(aggregate, bag) if guard.is_empty() => {
+                if self.queries[*bag].free.is_empty() {
+                    let input = self.decompose(*bag, None)?;
+                    let step = self.pathway.add(Form::Aggregate(*aggregate, input), span);
+                    return Ok(frame.join(step, self));
+                }
+                let (pairs, key) = self.for_each_row(frame, *bag)?;
+                let groups = self.pathway.add(Form::Group(Aggregator::One(*aggregate), pairs), span);
+                let (value, nothing) =
+                    (self.outer_join(frame, groups, &key), aggregate.of_nothing(&self.queries[*bag].ty));
+                let ty = value.ty().clone();
+                return Ok(if nothing == Expr::null(ty.clone()) {
+                    value
+                } else {
+                    Expr::plain(Op::Coalesce, vec![value, nothing], ty)
+                });
+            }
+            _ => {}
+        }
+        // The rows part by outcome and meet again, so each is traced by its own outcome.
+        let rows = frame.flush(self);
+        let row = frame.name(self.pathway.row(rows), self);
+        let whole = Frame { key: None, ..frame.clone() };
+        let mut reached = whole.clone();
+        reached.conditions.extend_from_slice(guard);
+        reached.flush(self);
+        let mut branches = match subquery {
+            Subquery::Member(bag, probe, matching) => {
+                let test = self.membership(&mut reached, *bag, probe, *matching)?;
+                reached.flush(self);
+                let branch = |found: bool| {
+                    (
+                        Frame { memberships: vec![Membership { negated: !found, ..test.clone() }], ..reached.clone() },
+                        Expr::bool(found),
+                    )
+                };
+                vec![branch(true), branch(false)]
+            }
+            _ => {
+                let value = self.compute(&mut reached, subquery, &[], span)?;
+                vec![(reached, value)]
+            }
+        };
+        if !guard.is_empty() {
+            let ty: Type = branches[0].1.ty().clone();
+            branches.push((Frame { conditions: vec![all_hold().negated()], ..whole }, Expr::null(ty)));
+        }
+        let steps =
+            branches.into_iter().map(|(branch, value)| branch.finish(Expr::pair(row.clone(), value), self)).collect();
+        let step = self.pathway.union(steps, span);
+        Ok(frame.extend(step, self))
+    }
+}

@@ -1,0 +1,130 @@
+//! From checked syntax to steps. `inline` runs the functions away and finds exact types, which leaves
+//! a nested query; `decompose` takes that apart, depth first, into the steps of the pathway.
+
+mod bags;
+mod builtin;
+mod decompose;
+mod frame;
+mod inline;
+mod meaning;
+mod query;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::diagnostic::{Result, Span};
+use crate::siql::{Expr, Pathway, StepId};
+use crate::syntax::tree::{self, Spans};
+use crate::value::{Name, Type};
+pub use builtin::builtins;
+pub use meaning::Meaning;
+use meaning::Scope;
+use query::{Clause, Nested, Queries, QueryId};
+
+/// A top-level definition. Closures refer to these by number, so that no chain of them is ever dropped recursively.
+#[derive(Clone, Copy, Debug)]
+pub struct Global(usize);
+
+/// What one statement's syntax refers to.
+pub struct Context {
+    pub spans: Spans,
+    pub globals: HashMap<Name, Global>,
+    /// Errors inside the standard library point at the user's call instead.
+    pub in_library: bool,
+}
+
+#[derive(Default)]
+pub struct Lowering {
+    pub pathway: Pathway,
+    queries: Queries,
+    /// The step of each uncorrelated query, so that a view is lowered once.
+    lowered: HashMap<QueryId, StepId>,
+    globals: Vec<Meaning>,
+    /// The user's innermost call that is being inlined.
+    call_site: Span,
+    /// The expressions inlined for this statement so far.
+    work: usize,
+}
+
+/// The rows that a trace's pattern and `where` pick.
+pub struct Picked {
+    /// The step that they are picked from.
+    pub from: StepId,
+    pub rows: StepId,
+    /// The conditions on a row of `from` that pick them, unless those have a subquery.
+    pub conditions: Option<Vec<Expr>>,
+}
+
+impl Lowering {
+    pub fn define(&mut self, meaning: Meaning) -> Global {
+        self.globals.push(meaning);
+        Global(self.globals.len() - 1)
+    }
+
+    pub fn evaluate(&mut self, expr: &tree::Expr, context: &Arc<Context>) -> Result<Meaning> {
+        self.work = 0;
+        self.inline(expr, &Scope::new(context))
+    }
+
+    /// What each name of a `let` statement means.
+    pub fn bindings(&mut self, binding: &tree::Binding, context: &Arc<Context>) -> Result<Vec<(Name, Meaning)>> {
+        let (value, mut scope) = (self.evaluate(&binding.value, context)?, Scope::new(context));
+        self.bind(&binding.pattern, value, &mut scope, &mut Vec::new())?;
+        let named =
+            binding.pattern.variables().filter_map(|word| Some((word.name.clone(), scope.local(&word.name)?.clone())));
+        Ok(named.collect())
+    }
+
+    /// The meaning of a step's rows.
+    pub fn of_step(&mut self, step: StepId) -> Meaning {
+        let step_of = &self.pathway[step];
+        Meaning::Bag(self.queries.add(Nested::Step(step), step_of.ty.clone(), step_of.span))
+    }
+
+    /// Lowers a bag, or any other value as a bag of one.
+    pub fn step(&mut self, meaning: &Meaning, span: Span) -> Result<StepId> {
+        let query = self.rows(meaning, span)?;
+        self.decompose(query, None)
+    }
+
+    /// The elements of a bag that is written out as constants, in the order written.
+    pub fn constant_rows(&self, meaning: &Meaning) -> Option<(Vec<Expr>, Type)> {
+        let Meaning::Bag(query) = meaning else { return None };
+        let Nested::Literal(rows) = &self.queries[*query].form else { return None };
+        rows.iter().all(|row| row.paths().is_empty()).then(|| (rows.clone(), self.queries[*query].ty.clone()))
+    }
+
+    pub fn pick(&mut self, trace: &tree::Trace, context: &Arc<Context>, span: Span) -> Result<Picked> {
+        let meaning = self.evaluate(&trace.query, context)?;
+        let query = self.rows(&meaning, context.spans.at(trace.query.spot))?;
+        let (row, mut scope, mut conditions) = (self.element(query), Scope::new(context), Vec::new());
+        self.bind(&trace.pattern, Meaning::Data(row.clone()), &mut scope, &mut conditions)?;
+        if let Some(condition) = &trace.condition {
+            conditions.extend(self.condition(condition, &scope)?.conjuncts());
+        }
+        let clauses = [Clause::Generator(row.clone(), query)]
+            .into_iter()
+            .chain(conditions.iter().cloned().map(Clause::Condition));
+        let picked = self.comprehension(clauses.collect(), row.clone(), span);
+        let of_row = |condition: &Expr| self.function_of(&row, condition);
+        let conditions = conditions.iter().map(of_row).collect();
+        Ok(Picked { from: self.decompose(query, None)?, rows: self.decompose(picked, None)?, conditions })
+    }
+
+    fn rows(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {
+        if meaning.is_bag() {
+            return self.bag(meaning, span);
+        }
+        let value = self.data(meaning, span)?;
+        self.literal(vec![value], span)
+    }
+
+    /// `body` as a function of a row, if it reads nothing but `variable`.
+    fn function_of(&self, variable: &Expr, body: &Expr) -> Option<Expr> {
+        let row = Expr::row(variable.ty().clone());
+        body.paths()
+            .iter()
+            .all(|path| path.is_within(variable))
+            .then(|| body.rewrite(&|expr| (expr == variable).then(|| row.clone())))
+    }
+}

@@ -1,0 +1,159 @@
+//! The nested form between the syntax tree and the steps: no functions are left and types are exact,
+//! but bags still stand inside one another and may read an outer row.
+
+use std::collections::HashMap;
+use std::ops::Index;
+
+use crate::diagnostic::Span;
+use crate::siql::{Aggregate, Aggregator, Expr, Kind, Matching, SortKey, StepId, Variable, widest};
+use crate::value::Type;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct QueryId(usize);
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub form: Nested,
+    /// The type of its elements.
+    pub ty: Type,
+    pub ordered: bool,
+    /// The paths that it reads from outer rows. It is correlated if there are any.
+    pub free: Vec<Expr>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Nested {
+    Step(StepId),
+    Literal(Vec<Expr>),
+    /// A bag that a row holds.
+    Held(Expr),
+    Union(Vec<QueryId>),
+    Monus(QueryId, QueryId),
+    Distinct(QueryId),
+    Optional(QueryId),
+    Positions(QueryId),
+    /// The keys are functions of the row alone.
+    Sort(QueryId, Vec<SortKey>),
+    Take {
+        input: QueryId,
+        count: QueryId,
+        keyed: bool,
+    },
+    Group(Aggregator, QueryId),
+    /// A variable for the element, and what it is mapped to. Unlike a comprehension, it keeps the order.
+    Map(QueryId, Expr, Expr),
+    Comprehension(Vec<Clause>, Expr),
+}
+
+#[derive(Clone, Debug)]
+pub enum Clause {
+    /// A variable and the bag that it draws from.
+    Generator(Expr, QueryId),
+    Condition(Expr),
+}
+
+/// A value that an expression cannot compute from one row. It stands there as a variable, until
+/// steps put it in the row.
+#[derive(Clone, Debug)]
+pub enum Subquery {
+    Aggregate(Aggregate, QueryId),
+    Member(QueryId, Expr, Matching),
+    /// An expression too large to copy to each of its uses.
+    Shared(Expr),
+}
+
+#[derive(Default)]
+pub struct Queries {
+    queries: Vec<Query>,
+    /// Each subquery, with the paths that it reads from outer rows.
+    subqueries: HashMap<Variable, (Subquery, Vec<Expr>, Span)>,
+    variables: usize,
+}
+
+impl Queries {
+    pub fn variable(&mut self, ty: Type) -> Expr {
+        self.variables += 1;
+        Expr::new(Kind::Variable(Variable(self.variables)), ty)
+    }
+
+    pub fn add(&mut self, form: Nested, ty: Type, span: Span) -> QueryId {
+        let of = |query: &QueryId| self[*query].free.clone();
+        let unbound = |paths: Vec<Expr>, variables: &[&Expr]| {
+            paths.into_iter().filter(|path| !variables.iter().any(|variable| path.is_within(variable))).collect()
+        };
+        let free: Vec<Expr> = match &form {
+            Nested::Step(_) => Vec::new(),
+            Nested::Literal(elements) => elements.iter().flat_map(|element| self.free(element)).collect(),
+            Nested::Held(bag) => self.free(bag),
+            Nested::Union(inputs) => inputs.iter().flat_map(of).collect(),
+            Nested::Monus(a, b) | Nested::Take { input: a, count: b, .. } => [of(a), of(b)].concat(),
+            Nested::Distinct(input)
+            | Nested::Optional(input)
+            | Nested::Positions(input)
+            | Nested::Sort(input, _)
+            | Nested::Group(_, input) => of(input),
+            Nested::Map(input, variable, body) => unbound([of(input), self.free(body)].concat(), &[variable]),
+            Nested::Comprehension(clauses, head) => {
+                let (mut paths, mut variables) = (self.free(head), Vec::new());
+                for clause in clauses {
+                    match clause {
+                        Clause::Generator(variable, bag) => {
+                            variables.push(variable);
+                            paths.extend(of(bag));
+                        }
+                        Clause::Condition(condition) => paths.extend(self.free(condition)),
+                    }
+                }
+                unbound(paths, &variables)
+            }
+        };
+        let ordered = match &form {
+            Nested::Sort(..) => true,
+            Nested::Map(input, ..) | Nested::Take { input, .. } => self[*input].ordered,
+            _ => false,
+        };
+        self.queries.push(Query { form, ty, ordered, free: widest(free), span });
+        QueryId(self.queries.len() - 1)
+    }
+
+    /// The variable that stands for a subquery.
+    pub fn defer(&mut self, subquery: Subquery, span: Span) -> Expr {
+        let (ty, free) = match &subquery {
+            Subquery::Aggregate(aggregate, bag) => (aggregate.result(&self[*bag].ty), self[*bag].free.clone()),
+            Subquery::Member(bag, probe, _) => (Type::Bool, [self[*bag].free.clone(), self.free(probe)].concat()),
+            Subquery::Shared(expr) => (expr.ty().clone(), self.free(expr)),
+        };
+        let variable = self.variable(ty);
+        self.subqueries.insert(Variable(self.variables), (subquery, widest(free), span));
+        variable
+    }
+
+    /// The subquery that this very expression stands for.
+    pub fn subquery(&self, expr: &Expr) -> Option<(Subquery, Span)> {
+        let Kind::Variable(variable) = expr.kind() else { return None };
+        self.subqueries.get(variable).map(|(subquery, _, span)| (subquery.clone(), *span))
+    }
+
+    pub fn has_subquery(&self, expr: &Expr) -> bool {
+        expr.paths().iter().filter_map(Expr::root).any(|variable| self.subqueries.contains_key(&variable))
+    }
+
+    /// The paths that an expression reads from rows, those of its subqueries included.
+    pub fn free(&self, expr: &Expr) -> Vec<Expr> {
+        let through = |path: Expr| {
+            path.root()
+                .and_then(|root| self.subqueries.get(&root))
+                .map_or_else(|| vec![path], |(_, free, _)| free.clone())
+        };
+        expr.paths().into_iter().flat_map(through).collect()
+    }
+}
+
+impl Index<QueryId> for Queries {
+    type Output = Query;
+
+    fn index(&self, query: QueryId) -> &Query {
+        &self.queries[query.0]
+    }
+}

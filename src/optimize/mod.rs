@@ -1,0 +1,39 @@
+//! From steps to a plan over flat columns. Steps that one consumer reads are fused into it; the
+//! others become stages, which are computed once. Nothing here may change a value or a pool.
+
+mod flatten;
+mod formula;
+mod node;
+mod planner;
+mod prune;
+mod pushdown;
+
+use std::collections::BTreeMap;
+
+pub use formula::{Column, Formula, Id, Kernel, KeyColumns, Term};
+pub use node::{Measure, Node, Order, Origin, Sequence, Shape, Stage};
+pub use pushdown::push_down;
+
+pub use flatten::sortable;
+
+use crate::siql::{Pathway, StepId};
+
+pub struct Plan {
+    /// A stage reads only earlier ones, and results that the engine has kept.
+    pub stages: BTreeMap<Id, Stage>,
+    /// Where the rows of each root, and of each constant bag, end up.
+    pub results: BTreeMap<StepId, Shape>,
+}
+
+/// Plans the `roots`, reading the `kept` results instead of computing them. Unless it may `reorder`,
+/// each condition stays behind what was written before it.
+pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option<Shape>, reorder: bool) -> Plan {
+    let mut plan = planner::plan(pathway, roots, kept);
+    if reorder {
+        for stage in plan.stages.values_mut() {
+            stage.node = push_down(std::mem::take(&mut stage.node), Vec::new());
+        }
+    }
+    prune::prune(&mut plan);
+    plan
+}

@@ -1,0 +1,160 @@
+//! The operators of a plan.
+
+use super::formula::{Column, Formula, Id};
+use crate::diagnostic::Span;
+use crate::siql::{Aggregate, SourceId};
+
+/// A tree of operators whose result is held in memory.
+pub struct Stage {
+    pub node: Node,
+    pub outputs: Vec<(Column, Formula)>,
+}
+
+/// How a step's rows are read from a stage: each formula is a constant or one of its columns.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub stage: Id,
+    pub row: Vec<Formula>,
+    pub order: Option<Order>,
+}
+
+/// Sort keys, each with whether it descends. Nulls come last either way.
+pub type Order = Vec<(Formula, bool)>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Origin {
+    Source(SourceId),
+    Stage(Id),
+}
+
+#[derive(Debug, Default)]
+pub enum Node {
+    /// One row without columns.
+    #[default]
+    Unit,
+    /// `columns` are a source's by their index, or a stage's by their id. `position` counts rows from 1.
+    Scan {
+        origin: Origin,
+        columns: Vec<(usize, Column)>,
+        position: Option<Column>,
+    },
+    /// Rows of formulas that read no column.
+    Values(Vec<Column>, Vec<Vec<Formula>>),
+    /// Each condition guards the next.
+    Filter(Box<Node>, Vec<Formula>),
+    /// Adds columns.
+    Compute(Box<Node>, Vec<(Column, Formula)>),
+    Join(Vec<Node>, Vec<Formula>),
+    /// Keeps every left row. Each pair is a left and a right key, in which null matches null.
+    Outer(Box<[Node; 2]>, Vec<(Formula, Formula)>),
+    /// Each input with its formula for each column.
+    Union(Vec<Column>, Vec<(Node, Vec<Formula>)>),
+    /// Without keys, it gives one row even of no input.
+    Aggregate {
+        input: Box<Node>,
+        keys: Vec<(Column, Formula)>,
+        measures: Vec<(Column, Measure)>,
+    },
+    /// Works on the rows of each partition, in order.
+    Sorted {
+        input: Box<Node>,
+        partition: Vec<Formula>,
+        order: Order,
+        then: Sequence,
+    },
+    /// Gives each row once for each element of a bag, with the element's columns.
+    Unnest {
+        input: Box<Node>,
+        bag: Formula,
+        element: Vec<Column>,
+    },
+    /// Gives each row as many times as the formula says.
+    Repeat(Box<Node>, Formula),
+}
+
+#[derive(Debug)]
+pub struct Measure {
+    /// Never `Collect`, which is a [`Sequence`].
+    pub function: Aggregate,
+    pub argument: Formula,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Sequence {
+    /// The first rows, as many as the one row of this shape says.
+    Take(Shape),
+    /// Adds a column that counts from 1.
+    Number(Column),
+    /// The first row, with a column for the bag of all rows' `element`. If `total`, also for no rows at all.
+    Collect { bag: Column, element: Vec<Formula>, ordered: bool, total: bool },
+}
+
+impl Node {
+    pub fn filter(self, conditions: Vec<Formula>) -> Self {
+        match self {
+            _ if conditions.is_empty() => self,
+            Self::Filter(input, earlier) => Self::Filter(input, [earlier, conditions].concat()),
+            _ => Self::Filter(Box::new(self), conditions),
+        }
+    }
+
+    /// The columns that it gives.
+    pub fn columns(&self) -> Vec<Column> {
+        let added = |pairs: &[(Column, Formula)]| pairs.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>();
+        match self {
+            Self::Unit => Vec::new(),
+            Self::Scan { columns, position, .. } => {
+                columns.iter().map(|(_, column)| column).chain(position).cloned().collect()
+            }
+            Self::Values(columns, _) | Self::Union(columns, _) => columns.clone(),
+            Self::Filter(input, _) | Self::Repeat(input, _) | Self::Sorted { input, then: Sequence::Take(_), .. } => {
+                input.columns()
+            }
+            Self::Compute(input, computed) => [input.columns(), added(computed)].concat(),
+            Self::Join(inputs, _) => inputs.iter().flat_map(Self::columns).collect(),
+            Self::Outer(sides, _) => sides.iter().flat_map(Self::columns).collect(),
+            Self::Aggregate { keys, measures, .. } => {
+                added(keys).into_iter().chain(measures.iter().map(|(column, _)| column.clone())).collect()
+            }
+            Self::Sorted { input, then: Sequence::Number(column) | Sequence::Collect { bag: column, .. }, .. } => {
+                [input.columns(), vec![column.clone()]].concat()
+            }
+            Self::Unnest { input, element, .. } => [input.columns(), element.clone()].concat(),
+        }
+    }
+
+    /// The formulas that it evaluates itself.
+    pub fn formulas(&self) -> Vec<&Formula> {
+        match self {
+            Self::Unit | Self::Scan { .. } | Self::Values(..) => Vec::new(),
+            Self::Filter(_, conditions) | Self::Join(_, conditions) => conditions.iter().collect(),
+            Self::Compute(_, computed) => computed.iter().map(|(_, formula)| formula).collect(),
+            Self::Outer(_, keys) => keys.iter().flat_map(|(left, right)| [left, right]).collect(),
+            Self::Union(_, inputs) => inputs.iter().flat_map(|(_, formulas)| formulas).collect(),
+            Self::Aggregate { keys, measures, .. } => {
+                keys.iter().map(|(_, key)| key).chain(measures.iter().map(|(_, measure)| &measure.argument)).collect()
+            }
+            Self::Sorted { partition, order, then, .. } => {
+                let collected = if let Sequence::Collect { element, .. } = then { &element[..] } else { &[] };
+                partition.iter().chain(order.iter().map(|(key, _)| key)).chain(collected).collect()
+            }
+            Self::Unnest { bag: formula, .. } | Self::Repeat(_, formula) => vec![formula],
+        }
+    }
+
+    pub fn inputs_mut(&mut self) -> Vec<&mut Node> {
+        match self {
+            Self::Unit | Self::Scan { .. } | Self::Values(..) => Vec::new(),
+            Self::Join(inputs, _) => inputs.iter_mut().collect(),
+            Self::Outer(sides, _) => sides.iter_mut().collect(),
+            Self::Union(_, inputs) => inputs.iter_mut().map(|(input, _)| input).collect(),
+            Self::Filter(input, _)
+            | Self::Compute(input, _)
+            | Self::Repeat(input, _)
+            | Self::Aggregate { input, .. }
+            | Self::Sorted { input, .. }
+            | Self::Unnest { input, .. } => vec![input],
+        }
+    }
+}

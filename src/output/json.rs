@@ -1,0 +1,86 @@
+//! One line of JSON for each outcome.
+
+use std::io::{Result, Write};
+
+use crate::{Answer, Outcome, Pool, Rows, Value};
+
+/// Writes the outcome as one line. With `timing`, it has the statement's wall time as `"ms"`.
+pub fn write_json(out: &mut impl Write, outcome: &Outcome, timing: bool) -> Result<()> {
+    match &outcome.answer {
+        Answer::Value(single) => {
+            out.write_all(br#"{"kind":"value","value":"#)?;
+            value(out, single)?;
+        }
+        Answer::Bag(bag) => {
+            write!(out, r#"{{"kind":"value","count":{},"value":"#, bag.count())?;
+            rows(out, bag)?;
+        }
+        Answer::Trace(trace) => {
+            write!(out, r#"{{"kind":"trace","mode":"{}","traced":"#, trace.mode.name())?;
+            rows(out, &trace.traced)?;
+            out.write_all(br#","pools":"#)?;
+            list(out, b"[]", &trace.pools, pool)?;
+            if let Some(note) = &trace.note {
+                out.write_all(br#","note":"#)?;
+                text(out, note)?;
+            }
+        }
+        Answer::Explanation(script) => {
+            out.write_all(br#"{"kind":"explain","text":"#)?;
+            text(out, script)?;
+        }
+    }
+    if timing {
+        write!(out, r#","ms":{:.3}"#, outcome.elapsed.as_secs_f64() * 1000.0)?;
+    }
+    out.write_all(b"}\n")
+}
+
+fn pool(out: &mut impl Write, pool: &Pool) -> Result<()> {
+    out.write_all(br#"{"construct":"#)?;
+    text(out, &pool.construct)?;
+    out.write_all(br#","source":"#)?;
+    serde_json::to_writer(&mut *out, &pool.source)?;
+    write!(out, r#","count":{},"rows":"#, pool.values.count())?;
+    serde_json::to_writer(&mut *out, &pool.rows)?;
+    out.write_all(br#","values":"#)?;
+    rows(out, &pool.values)?;
+    out.write_all(b"}")
+}
+
+fn rows(out: &mut impl Write, rows: &Rows) -> Result<()> {
+    list(out, b"[]", rows.iter(), |out, row| value(out, &row))
+}
+
+fn value<W: Write>(out: &mut W, shown: &Value) -> Result<()> {
+    match shown {
+        Value::Null | Value::Bool(_) | Value::Int(_) | Value::Decimal(_) => write!(out, "{shown}"),
+        Value::Float(float) if float.get().is_finite() => write!(out, "{float}"),
+        Value::Text(string) => text(out, string),
+        Value::Float(_) | Value::Date(_) | Value::Timestamp(_) => text(out, &shown.plain()),
+        Value::Tuple(parts) | Value::Bag(parts) => list(out, b"[]", parts, value),
+        Value::Record(fields) => list(out, b"{}", fields, |out, (name, field)| {
+            text(out, name)?;
+            out.write_all(b":")?;
+            value(out, field)
+        }),
+    }
+}
+
+fn text(out: &mut impl Write, text: &str) -> Result<()> {
+    Ok(serde_json::to_writer(out, text)?)
+}
+
+fn list<W: Write, T>(
+    out: &mut W,
+    brackets: &[u8; 2],
+    items: impl IntoIterator<Item = T>,
+    write: impl Fn(&mut W, T) -> Result<()>,
+) -> Result<()> {
+    out.write_all(&brackets[..1])?;
+    for (index, item) in items.into_iter().enumerate() {
+        out.write_all(if index == 0 { b"" } else { b"," })?;
+        write(out, item)?;
+    }
+    out.write_all(&brackets[1..])
+}

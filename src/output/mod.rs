@@ -1,0 +1,5 @@
+//! Writes outcomes for programs and for people.
+
+mod json;
+
+pub use json::write_json;

@@ -1,0 +1,176 @@
+//! Statements in, results out: the library's front door.
+
+mod answer;
+mod compile;
+mod outcome;
+mod report;
+mod scope;
+mod source;
+mod step;
+
+use std::collections::HashMap;
+use std::num::NonZero;
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use crate::check::Database;
+use crate::control::Control;
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::engine::Engine;
+use crate::lower::Lowering;
+use crate::siql::{Form, SourceId};
+use crate::value::Name;
+pub use outcome::{Answer, Outcome, Pool, Trace};
+use scope::Scope;
+
+const PRELUDE: &str = include_str!("../../stdlib/prelude.iql");
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// How many threads to compute on. The default is one a core.
+    pub threads: Option<NonZero<usize>>,
+    /// The most rows to fetch of each result and pool. Counts are always whole.
+    pub limit: Option<usize>,
+    /// Turning this off runs everything as written, on one thread. It never changes an answer.
+    pub optimize: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { threads: None, limit: None, optimize: true }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Script {
+    /// What diagnostics call it.
+    pub name: String,
+    pub text: String,
+    /// Where its relative paths start.
+    pub folder: PathBuf,
+}
+
+impl Script {
+    /// A script whose paths are relative to the current folder.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), folder: PathBuf::new() }
+    }
+
+    pub fn read(path: &Path) -> std::io::Result<Self> {
+        let folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
+        Ok(Self { name: path.display().to_string(), text: std::fs::read_to_string(path)?, folder })
+    }
+}
+
+/// Runs scripts one after another. Each sees what the earlier ones defined.
+pub struct Session {
+    limit: Option<usize>,
+    control: Control,
+    /// Limits the threads that read files, if the options do.
+    readers: Option<rayon::ThreadPool>,
+    db: Database,
+    /// Every script read so far, by its `FileId`.
+    scripts: Vec<Script>,
+    scope: Scope,
+    lowering: Lowering,
+    origins: HashMap<SourceId, source::Origin>,
+    engine: Engine,
+}
+
+impl Session {
+    /// It fails only if the system refuses to start threads.
+    pub fn new(options: Options) -> std::io::Result<Self> {
+        let control = Control::default();
+        let threads = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+        let readers = options.threads.map(|_| rayon::ThreadPoolBuilder::new().num_threads(threads).build());
+        let mut lowering = Lowering::default();
+        let mut session = Self {
+            limit: options.limit,
+            engine: Engine::new(threads, options.optimize, control.clone())?,
+            readers: readers.transpose().map_err(std::io::Error::other)?,
+            control,
+            db: Database::default(),
+            scripts: Vec::new(),
+            scope: Scope::with_builtins(&mut lowering),
+            lowering,
+            origins: HashMap::new(),
+        };
+        session.compile(&Script::new("prelude.iql", PRELUDE), true).expect("the prelude has no errors");
+        Ok(session)
+    }
+
+    /// The handle with which another thread watches and cancels this session's work.
+    pub fn control(&self) -> Control {
+        self.control.clone()
+    }
+
+    pub fn set_limit(&mut self, limit: Option<usize>) {
+        self.limit = limit;
+    }
+
+    /// The names and schemes in scope.
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.scope.names()
+    }
+
+    /// Every error that can be found without running a query. It reads the sources' schemas, and defines nothing.
+    pub fn check(&mut self, script: &Script) -> Vec<Diagnostic> {
+        let before = self.scope.clone();
+        let errors = self.compile(script, false).err().unwrap_or_default();
+        self.scope = before;
+        errors
+    }
+
+    /// Checks the whole script and, if it has no errors, runs it until a statement fails or `emit` breaks.
+    /// A script that does not check defines nothing.
+    pub fn run(
+        &mut self,
+        script: &Script,
+        mut emit: impl FnMut(Outcome) -> ControlFlow<()>,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let mut started = Instant::now();
+        for (question, span) in self.compile(script, false)? {
+            self.control.begin(format!("running line {}", self.line(span)));
+            let answer = self.guarded(span, |session| session.answer(&question, span));
+            let pathway = &self.lowering.pathway;
+            self.engine.release(|step| {
+                pathway.name(step).is_some() || matches!(&pathway[step].form, Form::Constant(rows) if rows.len() > 100)
+            });
+            if emit(Outcome { answer: answer.map_err(|error| vec![error])?, elapsed: started.elapsed() }).is_break() {
+                break;
+            }
+            started = Instant::now();
+        }
+        Ok(())
+    }
+
+    /// Runs the script and collects its outcomes.
+    pub fn evaluate(&mut self, script: &Script) -> Result<Vec<Outcome>, Vec<Diagnostic>> {
+        let mut outcomes = Vec::new();
+        self.run(script, |outcome| {
+            outcomes.push(outcome);
+            ControlFlow::Continue(())
+        })?;
+        Ok(outcomes)
+    }
+
+    /// Turns a panic into an error, so that a fault in iql costs one statement and not the session.
+    fn guarded<T>(&mut self, statement: Span, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(|| crate::stack::grow(|| work(self)))).unwrap_or_else(|panic| {
+            let message =
+                panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+            Err(Diagnostic::internal(message.unwrap_or("it panicked"), statement))
+        })
+    }
+
+    fn script(&self, span: Span) -> &Script {
+        &self.scripts[span.file.0 as usize]
+    }
+
+    /// The line on which a span starts, from 1.
+    fn line(&self, span: Span) -> u64 {
+        1 + memchr::memchr_iter(b'\n', &self.script(span).text.as_bytes()[..span.start]).count() as u64
+    }
+}

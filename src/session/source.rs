@@ -1,0 +1,271 @@
+//! Declares a source, and the constructs that it gives.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::Session;
+use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::io::{self, Table};
+use crate::lower::Context;
+use crate::siql::{self, Expr, Extent, Form, Function, Op, StepId};
+use crate::syntax::tree::{self, ExprKind, SourceRows, Word, scheme_name};
+use crate::value::{Name, Quoted, Type, Value};
+
+const COLUMN_TYPES: [(&str, Type); 7] = [
+    ("int", Type::Int),
+    ("decimal", Type::Decimal(0)),
+    ("float", Type::Float),
+    ("string", Type::Text),
+    ("bool", Type::Bool),
+    ("date", Type::Date),
+    ("timestamp", Type::Timestamp),
+];
+
+/// Where a person finds a source's rows.
+pub struct Origin {
+    pub file: String,
+    /// The line of each row that is written in a script.
+    pub lines: Option<Vec<u64>>,
+}
+
+/// A source's rows, before it has a name or a key.
+struct Contents {
+    row: Type,
+    inline: Option<StepId>,
+    table: Option<Arc<dyn Table>>,
+    origin: Origin,
+    /// The declaration from `=` or `from` on.
+    spelling: String,
+}
+
+impl Session {
+    pub(super) fn declare(&mut self, source: &tree::Source, context: &Arc<Context>, span: Span) -> Result<()> {
+        let listed = source.columns.iter().map(|(column, ty)| Ok((column.name.clone(), column_type(ty, context)?)));
+        let listed: Vec<_> = listed.collect::<Result<_>>()?;
+        let contents = match &source.rows {
+            SourceRows::Inline(rows) => self.inline_rows(rows, &listed, context)?,
+            SourceRows::File { location, options } => {
+                self.file_rows(location, options.as_ref(), &listed, context, span)?
+            }
+        };
+        let key = source
+            .key
+            .iter()
+            .map(|column| find_column(&contents.row, &column.name, context.spans.at(column.spot)))
+            .try_collect()?;
+
+        let name = source.name.name.clone();
+        let list = |before: &str, items: Vec<String>| {
+            if items.is_empty() { String::new() } else { format!("{before}({})", items.join(", ")) }
+        };
+        let columns = list(
+            "",
+            source.columns.iter().map(|(column, ty)| format!("{}: {}", Quoted(&column.name), ty.name)).collect(),
+        );
+        let keys = list(" key ", source.key.iter().map(|column| Quoted(&column.name).to_string()).collect());
+        let declaration = format!("source {}{columns}{keys} {};", Quoted(&name).as_variable(), contents.spelling);
+        let row = contents.row.clone();
+        let id = self.lowering.pathway.add_source(siql::Source {
+            name: name.clone(),
+            row,
+            key,
+            inline: contents.inline,
+            declaration,
+        });
+        self.origins.insert(id, contents.origin);
+        if let Some(table) = contents.table {
+            self.engine.add_source(id, table, span);
+        }
+
+        for replaced in
+            self.scope.attributes(&name).iter().map(|attribute| scheme_name(&attribute.scheme)).collect_vec()
+        {
+            self.scope.delete(replaced, span);
+        }
+        let attributes = contents
+            .row
+            .fields()
+            .iter()
+            .enumerate()
+            .map(|(index, (column, _))| (Extent::Attribute(index), vec![name.clone(), column.clone()]));
+        for (extent, scheme) in
+            [(Extent::Rows, Vec::new()), (Extent::Keys, vec![name.clone()])].into_iter().chain(attributes)
+        {
+            let step = self.lowering.pathway.add(Form::Source(id, extent), span);
+            self.scope.define_rows(
+                self.lowering.pathway[id].construct(extent),
+                scheme,
+                step,
+                context.spans.at(source.name.spot),
+                &mut self.lowering,
+            );
+        }
+        Ok(())
+    }
+
+    fn inline_rows(&mut self, rows: &tree::Expr, listed: &[(Name, Type)], context: &Arc<Context>) -> Result<Contents> {
+        let span = context.spans.at(rows.spot);
+        let refuse = |title: String, hint: &str| Diagnostic::new(Code::Source, title, span, "these rows").hint(hint);
+        let meaning = self.lowering.evaluate(rows, context)?;
+        let (values, ty) = self.lowering.constant_rows(&meaning).ok_or_else(|| {
+            refuse(
+                "an inline source is a bag written out as constants".into(),
+                "write `[(1, 2), (3, 4)]`; name a query with `let`",
+            )
+        })?;
+        let names = match (&ty, listed.len()) {
+            (Type::Record(fields), _) => fields.iter().map(|(name, _)| name.clone()).collect_vec(),
+            (_, 0) => {
+                return Err(refuse(
+                    "these rows have no column names".into(),
+                    "list the columns, as in `source t(id: int) = ...`, or write records",
+                ));
+            }
+            (Type::Null, _) => listed.iter().map(|(name, _)| name.clone()).collect(),
+            (_, count) if count == ty.parts().len().max(1) => listed.iter().map(|(name, _)| name.clone()).collect(),
+            (_, count) => {
+                return Err(refuse(
+                    format!("{count} columns are listed, but a row is `{ty}`"),
+                    "give each row one value for each column",
+                ));
+            }
+        };
+        let shape = Type::Record(names.into_iter().map(|name| (name, Type::Null)).collect());
+        let mut declared = vec![None; shape.parts().len()];
+        for (name, ty) in listed {
+            declared[find_column(&shape, name, span)?] = Some(ty);
+        }
+        let record = |row: &Expr| {
+            let cells = declared.iter().enumerate().map(|(index, declared)| {
+                let cell = if ty.is_compound() { row.part(index) } else { row.clone() };
+                declared.map_or(Ok(cell.clone()), |declared| fit(cell, declared, &shape.fields()[index].0, span))
+            });
+            cells.collect::<Result<_>>().map(|cells| Expr::pack(&shape, cells))
+        };
+        let row = record(&Expr::row(ty.clone()))?.ty().clone();
+        let records: Vec<_> = values.iter().map(record).try_collect()?;
+        let spelling =
+            format!("= [{}]", if matches!(ty, Type::Record(_)) { &records } else { &values }.iter().format(", "));
+        let inline = self.lowering.pathway.add_typed(Form::Constant(records), row.clone(), span);
+        let origin = Origin { file: self.script(span).name.clone(), lines: self.lines_of(rows, context) };
+        Ok(Contents { row, inline: Some(inline), table: None, origin, spelling })
+    }
+
+    /// The line of each element of a bag that is written out right here.
+    fn lines_of(&self, bag: &tree::Expr, context: &Context) -> Option<Vec<u64>> {
+        let (ExprKind::Bag(elements), span) = (&bag.kind, context.spans.at(bag.spot)) else { return None };
+        let (text, mut line, mut at) = (&self.script(span).text, self.line(span), span.start);
+        let lines = elements.iter().map(|element| {
+            let start = context.spans.at(element.spot).start;
+            line += text[std::mem::replace(&mut at, start)..start].matches('\n').count() as u64;
+            line
+        });
+        Some(lines.collect())
+    }
+
+    fn file_rows(
+        &mut self,
+        location: &tree::Expr,
+        options: Option<&tree::Expr>,
+        listed: &[(Name, Type)],
+        context: &Arc<Context>,
+        span: Span,
+    ) -> Result<Contents> {
+        let refuse = |expr: &tree::Expr, title: &str, hint: &str| {
+            Diagnostic::new(Code::Source, title, context.spans.at(expr.spot), "here").hint(hint)
+        };
+        let Value::Text(file) = self.constant(location, context)? else {
+            return Err(refuse(location, "the location is null", "give the path of a file"));
+        };
+        let mut spelling = format!("from {}", Value::Text(file.clone()));
+        let options = match options {
+            None => Vec::new(),
+            Some(expr) => {
+                let Value::Record(fields) = self.constant(expr, context)? else {
+                    return Err(refuse(expr, "`with` takes a record of options", "write `with {delimiter: \";\"}`"));
+                };
+                spelling += &format!(" with {}", Value::Record(fields.clone()));
+                fields
+            }
+        };
+        self.control.begin(format!("reading {file}"));
+        let (request, control) = (
+            io::Request {
+                path: &self.script(span).folder.join(&*file),
+                shown: &file,
+                declared: listed,
+                options: &options,
+            },
+            &self.control,
+        );
+        let table = self
+            .readers
+            .as_ref()
+            .map_or_else(|| io::open(&request, control), |pool| pool.install(|| io::open(&request, control)));
+        let table = table.map_err(|error| error.diagnostic(context.spans.at(location.spot)))?;
+        let origin = Origin { file: file.to_string(), lines: None };
+        Ok(Contents { row: Type::Record(table.columns().into()), inline: None, table: Some(table), origin, spelling })
+    }
+
+    /// The value of an expression that reads no source.
+    fn constant(&mut self, expr: &tree::Expr, context: &Arc<Context>) -> Result<Value> {
+        if let ExprKind::Literal(value) = &expr.kind {
+            return Ok(value.clone());
+        }
+        let (meaning, span) = (self.lowering.evaluate(expr, context)?, context.spans.at(expr.spot));
+        let step = self.lowering.step(&meaning, span)?;
+        let pathway = &self.lowering.pathway;
+        if pathway.below(&[step], |_| false).iter().any(|step| matches!(pathway[*step].form, Form::Source(..))) {
+            return Err(Diagnostic::new(Code::Source, "this has to be a constant", span, "it reads a source")
+                .hint("a source is opened before any query runs"));
+        }
+        self.single(step, span)
+    }
+}
+
+fn column_type(word: &Word, context: &Context) -> Result<Type> {
+    let names = COLUMN_TYPES.map(|(name, _)| name);
+    COLUMN_TYPES.into_iter().find(|(name, _)| **name == *word.name).map(|(_, ty)| ty).ok_or_else(|| {
+        let hint = nearest(&word.name, names)
+            .map_or(format!("the types are {}", names.join(", ")), |near| format!("did you mean `{near}`?"));
+        Diagnostic::new(
+            Code::Name,
+            format!("unknown column type `{}`", word.name),
+            context.spans.at(word.spot),
+            "not a type",
+        )
+        .hint(hint)
+    })
+}
+
+fn find_column(row: &Type, name: &str, span: Span) -> Result<usize> {
+    row.position(name).ok_or_else(|| {
+        let names = row.fields().iter().map(|(name, _)| name);
+        let hint = nearest(name, names.clone())
+            .map_or(format!("its columns are {}", names.take(40).format(", ")), |near| {
+                format!("did you mean `{near}`?")
+            });
+        Diagnostic::new(Code::Source, format!("this source has no column `{name}`"), span, "no such column").hint(hint)
+    })
+}
+
+/// A cell of an inline row as its column's declared type. Text may spell a date.
+fn fit(cell: Expr, declared: &Type, column: &str, span: Span) -> Result<Expr> {
+    match (declared.widen(cell.ty()), cell.ty(), declared) {
+        (_, Type::Text, Type::Date) => Op::Function(Function::ToDate).call(vec![cell], span),
+        (_, Type::Text, Type::Timestamp) => Op::Function(Function::ToTimestamp).call(vec![cell], span),
+        (Some(wider), ..) if std::mem::discriminant(&wider) == std::mem::discriminant(declared) => {
+            Ok(cell.cast(&wider, span))
+        }
+        (_, found, _) => {
+            let error = Diagnostic::new(
+                Code::Type,
+                format!("the column `{column}` is declared `{declared}`, but holds `{found}`"),
+                span,
+                "in these rows",
+            );
+            Err(error.hint("change the declared type or the values"))
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The named functions on single values: what each takes and gives. The engine has their kernels.
+
+use itertools::Itertools;
+
+use super::op::{as_decimals, common_type, decimal};
+use super::{Expr, Kind, Op};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::value::{Decimal, Type, Value, time};
+
+/// The digits after the point that `toDecimal` gives a float or a text that is not a literal.
+pub const CONVERTED_SCALE: u8 = 10;
+
+/// What a parameter takes, or what a function gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sort {
+    Bool,
+    Int,
+    Float,
+    /// Any number. As a result, its exact type depends on the arguments.
+    Number,
+    Text,
+    Date,
+    Timestamp,
+    /// A date or a timestamp. As a result, whichever the first argument is.
+    Time,
+    /// Any value that is not a tuple, record or bag.
+    Single,
+}
+
+macro_rules! functions {
+    ($($variant:ident $name:literal ($($parameter:ident),*) -> $result:ident $($fails:ident)?;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Function { $($variant),* }
+
+        impl Function {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub fn can_fail(self) -> bool {
+                match self { $(Self::$variant => !stringify!($($fails)?).is_empty()),* }
+            }
+
+            fn sorts(self) -> (&'static [Sort], Sort) {
+                match self { $(Self::$variant => (&[$(Sort::$parameter),*], Sort::$result)),* }
+            }
+        }
+    };
+}
+
+functions! {
+    Div "div" (Number, Number) -> Number fails;
+    Mod "mod" (Number, Number) -> Number fails;
+    Abs "abs" (Number) -> Number fails;
+    Round "round" (Number, Int) -> Number fails;
+    Divide "divide" (Number, Number, Int) -> Number fails;
+    Like "like" (Text, Text) -> Bool;
+    Upper "upper" (Text) -> Text;
+    Lower "lower" (Text) -> Text;
+    Trim "trim" (Text) -> Text;
+    Length "length" (Text) -> Int;
+    Replace "replace" (Text, Text, Text) -> Text;
+    Substring "substring" (Text, Int, Int) -> Text;
+    EditDistance "editDistance" (Text, Text) -> Int;
+    Year "year" (Time) -> Int;
+    Month "month" (Time) -> Int;
+    Day "day" (Time) -> Int;
+    AddDays "addDays" (Time, Int) -> Time fails;
+    AddMonths "addMonths" (Time, Int) -> Time fails;
+    ParseDate "parseDate" (Text, Text) -> Date fails;
+    ToDate "date" (Single) -> Date fails;
+    ToTimestamp "timestamp" (Single) -> Timestamp fails;
+    ToInt "toInt" (Single) -> Int fails;
+    ToDecimal "toDecimal" (Single) -> Number fails;
+    ToFloat "toFloat" (Single) -> Float fails;
+    ToString "toString" (Single) -> Text;
+}
+
+impl Sort {
+    /// Its name in a signature.
+    fn word(self) -> &'static str {
+        match self {
+            Self::Bool => "bool",
+            Self::Int | Self::Float | Self::Number => "number",
+            Self::Text => "string",
+            Self::Date | Self::Timestamp | Self::Time => "date",
+            Self::Single => "a",
+        }
+    }
+
+    /// The exact type that a value of type `ty` takes here, if it fits.
+    fn fit(self, ty: &Type) -> Option<Type> {
+        let exactly = |wanted: Type| wanted.widen(ty).filter(|wider| *wider == wanted);
+        match self {
+            Self::Bool => exactly(Type::Bool),
+            Self::Int => exactly(Type::Int),
+            Self::Float => exactly(Type::Float),
+            Self::Text => exactly(Type::Text),
+            Self::Date => exactly(Type::Date),
+            Self::Timestamp => exactly(Type::Timestamp),
+            Self::Number => Type::Int.widen(ty),
+            Self::Time => Type::Date.widen(ty),
+            Self::Single if *ty == Type::Null => Some(Type::Text),
+            Self::Single => (!ty.is_compound() && !matches!(ty, Type::Bag { .. })).then(|| ty.clone()),
+        }
+    }
+}
+
+impl Function {
+    /// Its type, as the checker reads it.
+    pub fn signature(self) -> String {
+        let (parameters, result) = self.sorts();
+        parameters.iter().chain([&result]).map(|sort| sort.word()).join(" -> ")
+    }
+
+    pub(super) fn call(self, arguments: Vec<Expr>, span: Span) -> Result<Expr> {
+        let (parameters, result) = self.sorts();
+        let fitted = parameters.iter().zip(&arguments).map(|(sort, argument)| {
+            let ty = sort.fit(argument.ty()).filter(|ty| self.converts(ty));
+            Ok(argument.cast(&ty.ok_or_else(|| self.refuse(*sort, argument.ty(), span))?, span))
+        });
+        let mut arguments: Vec<Expr> = fitted.collect::<Result<_>>()?;
+        if let Some(literal) = self.literal(&arguments[0]) {
+            return Ok(Expr::constant(literal));
+        }
+        let first = arguments[0].ty().clone();
+        let digits = arguments
+            .last()
+            .and_then(Expr::as_constant)
+            .and_then(|last| if let Value::Int(digits) = last { Some(*digits) } else { None });
+        let ty = match (self, result) {
+            (Self::Div | Self::Mod, _) => {
+                let ty = common_type(&Type::Int, &arguments, span)?;
+                arguments = arguments.iter().map(|argument| argument.cast(&ty, span)).collect();
+                if self == Self::Div { Type::Int } else { ty }
+            }
+            (Self::Round, _) if let (Type::Decimal(scale), Some(digits)) = (&first, digits) => {
+                decimal(digits.clamp(0, (*scale).into()), span)?
+            }
+            (Self::Divide, _) => {
+                let exact = arguments.iter().all(|argument| *argument.ty() != Type::Float);
+                let digits = digits.filter(|digits| exact && *digits >= 0).ok_or_else(|| {
+                    let error = Diagnostic::new(
+                        Code::Type,
+                        "`divide` takes two ints or decimals and a literal count of digits",
+                        span,
+                        "here",
+                    );
+                    error.hint("write `divide a b 2`; for floats, `round (a / b) 2`")
+                })?;
+                arguments = as_decimals(&arguments[..2], span).into_iter().chain([Expr::int(digits)]).collect();
+                decimal(digits, span)?
+            }
+            (Self::ToDecimal, _) => {
+                Type::Decimal(if matches!(first, Type::Text | Type::Float) { CONVERTED_SCALE } else { first.scale() })
+            }
+            (_, Sort::Number | Sort::Time) => first,
+            _ => result.fit(&Type::Null).expect("null fits every sort"),
+        };
+        Ok(Expr::new(Kind::Call(Op::Function(self), arguments, span), ty))
+    }
+
+    /// Whether a conversion has a meaning for this type. Other functions do not mind.
+    fn converts(self, ty: &Type) -> bool {
+        match self {
+            Self::ToDate | Self::ToTimestamp => matches!(ty, Type::Text | Type::Date | Type::Timestamp),
+            Self::ToInt | Self::ToDecimal | Self::ToFloat => ty.is_number() || *ty == Type::Text,
+            _ => true,
+        }
+    }
+
+    /// The value of `date "2024-01-31"` and its like, which serve as literals.
+    fn literal(self, argument: &Expr) -> Option<Value> {
+        let text = argument.as_constant().filter(|value| matches!(value, Value::Text(_) | Value::Float(_)))?.plain();
+        match self {
+            Self::ToDate => time::parse_date(&text).map(Value::Date),
+            Self::ToTimestamp => time::parse_timestamp(&text).map(Value::Timestamp),
+            Self::ToDecimal => Decimal::parse(&text).filter(|decimal| decimal.scale > 0).map(Value::Decimal),
+            _ => None,
+        }
+    }
+
+    fn refuse(self, sort: Sort, found: &Type, span: Span) -> Diagnostic {
+        let (name, label) = (self.name(), format!("given `{found}`"));
+        match sort {
+            Sort::Int => Diagnostic::new(Code::Type, format!("`{name}` needs an int"), span, label)
+                .hint("convert it with `toInt`"),
+            _ => Diagnostic::new(Code::Type, format!("`{name}` does not take `{found}`"), span, label)
+                .hint("give it a single number, text or date"),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Words a parse error for the person who made it.
+
+use std::convert::Infallible;
+
+use itertools::Itertools;
+
+use super::layout::unclosed;
+use super::token::{Spanned, Token};
+use crate::diagnostic::{Code, Diagnostic, FileId, Span};
+
+pub type ParseError = lalrpop_util::ParseError<usize, Token, Infallible>;
+
+/// The token that the parser could not take, and the terminals that it could have.
+fn offender(error: &ParseError) -> (Spanned, &[String]) {
+    match error {
+        ParseError::UnrecognizedToken { token, expected } => (*token, expected),
+        ParseError::UnrecognizedEof { location, expected } => ((*location, Token::End, *location), expected),
+        ParseError::ExtraToken { token } => (*token, &[]),
+        ParseError::InvalidToken { location } => ((*location, Token::Invalid, *location), &[]),
+        ParseError::User { error } => match *error {},
+    }
+}
+
+pub fn position(error: &ParseError) -> usize {
+    offender(error).0.0
+}
+
+/// `statement` is the tokens of the statement that holds the error.
+pub fn explain(file: FileId, text: &str, statement: &[Spanned], error: &ParseError) -> Diagnostic {
+    let ((start, token, end), expected) = offender(error);
+    let (span, found) = (Span { file, start, end }, &text[start..end]);
+    if token == Token::Invalid {
+        return invalid(span, found);
+    }
+    let expected: Vec<&str> = expected.iter().map(|terminal| terminal.trim_matches('"')).collect();
+    let title = match found {
+        "" => "the script ends too soon".to_owned(),
+        _ => format!("unexpected `{}`", found.chars().take(40).collect::<String>()),
+    };
+    let error = Diagnostic::new(Code::Syntax, title, span, format!("expected {}", describe(&expected)));
+    let opener = unclosed(statement).into_iter().map(|index| statement[index]).rfind(|opener| opener.0 < start);
+    if let Some((start, _, end)) = opener {
+        return error.label(Span { file, start, end }, "this is never closed").hint("close the bracket");
+    }
+    let starts_statement = token == Token::Let || matches!(found, "source" | "trace" | "from");
+    error.hint(match token {
+        _ if starts_statement && expected.contains(&"end") => "is a `;` missing after the statement before?",
+        _ if expected.contains(&"else") => "an `if` always has an `else`",
+        _ if token.is_reserved() && expected.contains(&"name") => {
+            "to use a reserved word as a name, put it in `backticks`"
+        }
+        Token::Comma if expected.contains(&";") => "the parts of a comprehension are separated by `;`",
+        Token::Draw => {
+            "`<-` belongs in a comprehension, `[x | x <- bag]`; to compare with a negative number write `< -`"
+        }
+        Token::Monus => "`--` subtracts one bag from another; a comment starts with `#`",
+        Token::Lambda | Token::If | Token::Let | Token::Not if expected.contains(&"(") => {
+            "put this argument in brackets"
+        }
+        _ => example(statement[0].1),
+    })
+}
+
+fn example(keyword: Token) -> &'static str {
+    match keyword {
+        Token::Source => "a source looks like `source orders(zip: string) key (id) from \"orders.csv\";`",
+        Token::Trace => "a trace looks like `trace origin (\"FR\", total) in revenue where total > 0;`",
+        Token::Let => "a definition looks like `let name = expression;`",
+        _ => "a query looks like `[o.id | o <- orders; o.total > 0];`",
+    }
+}
+
+/// Sums up the terminals that could have come next.
+fn describe(expected: &[&str]) -> String {
+    let has = |terminal| expected.contains(&terminal);
+    if has("number") && !has("+") {
+        return "an expression".to_owned();
+    }
+    const ENDINGS: [&str; 16] =
+        [")", "]", "}", ">>", ",", "|", ";", "end", "then", "else", "in", "->", "=", ":", "with", "where"];
+    // After a whole operand almost anything may follow, so only what would end it is worth naming.
+    let notable =
+        expected.iter().filter(|&&terminal| !has("number") || (ENDINGS.contains(&terminal) && terminal != "="));
+    let names = notable.map(|&terminal| match terminal {
+        "name" => "a name".to_owned(),
+        "end" => "`;`".to_owned(),
+        _ => format!("`{terminal}`"),
+    });
+    names.unique().chain(has("+").then(|| "an operator".to_owned())).join(" or ")
+}
+
+fn invalid(span: Span, found: &str) -> Diagnostic {
+    let unexpected = format!("unexpected `{found}`");
+    let (title, hint) = match found {
+        "==" => (&*unexpected, "equality is `=`"),
+        "<>" => (&*unexpected, "inequality is `!=`"),
+        "&&" | "&" => (&*unexpected, "write `and`"),
+        "||" => (&*unexpected, "write `or`, or `++` to join strings"),
+        "!" => (&*unexpected, "write `not`"),
+        "%" => (&*unexpected, "write `mod a b`"),
+        "=>" => (&*unexpected, "a function is written `\\x -> e`"),
+        "//" => (&*unexpected, "a comment starts with `#`"),
+        _ if found.starts_with(['\'', '“', '”', '‘', '’']) => {
+            ("these are not IQL's quotes", "text goes in straight double quotes: \"FR\"")
+        }
+        _ if found.starts_with("/*") => ("this comment is never closed", "end it with `*/`"),
+        _ if found.starts_with('"') => {
+            ("this text is never closed", "end it with `\"`; text over several lines goes in \"\"\"three quotes\"\"\"")
+        }
+        _ if found.starts_with('`') => ("this name is never closed", "end it with a backtick on the same line"),
+        _ => ("this character is not part of IQL", "a name with other characters goes in `backticks`"),
+    };
+    Diagnostic::new(Code::Syntax, title, span, "here").hint(hint)
+}

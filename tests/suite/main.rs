@@ -1,0 +1,1 @@
+//! The one integration binary, since each further one would link DataFusion again.
