@@ -1,0 +1,80 @@
+//! The commands and their flags.
+
+mod check;
+mod golden;
+mod printer;
+mod progress;
+mod run;
+mod runner;
+mod settings;
+mod stop;
+pub mod terminal;
+
+use std::path::{Path, PathBuf};
+
+use clap::{Parser, Subcommand};
+use iql::Script;
+
+pub use runner::Runner;
+pub use settings::{Format, Limit, Settings};
+pub use stop::{Result, Stop};
+
+const EXAMPLES: &str = "\
+Examples:
+  iql                                    start the REPL
+  iql run report.iql                     print a script's results as tables
+  iql run -e 'sum [1, 2, 3]'             run statements
+  iql run report.iql --format csv        print them for another program
+
+Exit status: 0 done, 1 a fault in the script or its data, 2 a wrong call.";
+
+/// A language for integrating data that can explain every row it makes. With no command, it starts the REPL.
+#[derive(Parser)]
+#[command(name = "iql", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten, next_help_heading = "Options of the REPL")]
+    settings: Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a script and print its results
+    Run(run::Run),
+    /// Report every error in scripts, without running them
+    Check {
+        /// The scripts; `-` is standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Compare what scripts print with the .out files beside them
+    Test {
+        /// Scripts, or folders to search for .iql and .path files (those named `lib` are skipped)
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Write the .out files from what the scripts print now
+        #[arg(long)]
+        bless: bool,
+    },
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result {
+        match self.command {
+            None => crate::repl::start(self.settings),
+            Some(Command::Run(run)) => run.execute(),
+            Some(Command::Check { files }) => check::check(&files),
+            Some(Command::Test { paths, bless }) => golden::test(&paths, bless),
+        }
+    }
+}
+
+/// The script in a file, or on standard input for `-`.
+pub fn read_script(path: &Path) -> Result<Script> {
+    let script = match path.to_str() {
+        Some("-") => std::io::read_to_string(std::io::stdin()).map(|text| Script::new("<stdin>", text)),
+        _ => Script::read(path),
+    };
+    script.map_err(|error| Stop::cannot("read", path, &error))
+}

@@ -1,0 +1,68 @@
+//! Puts outcomes on standard output, in the chosen format.
+
+use std::io::{self, BufWriter, Write};
+
+use iql::output::{Style, write_csv, write_json, write_table};
+use iql::{Answer, Control, Outcome};
+
+use super::{Format, Settings, terminal};
+
+pub struct Printer {
+    pub control: Control,
+    /// What to type to see the rows beyond the limit.
+    pub lift_limit: &'static str,
+    /// Whether the next outcome needs a blank line to set it apart.
+    pub follows_another: bool,
+}
+
+impl Printer {
+    pub fn print(&mut self, outcome: &Outcome, settings: &Settings) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(1 << 16, Cancellable(&self.control));
+        let follows_another = std::mem::replace(&mut self.follows_another, true);
+        let mut remarks = Vec::new();
+        match settings.format {
+            Format::Json => write_json(&mut out, outcome, settings.timing)?,
+            Format::Table => {
+                out.write_all(if follows_another { b"\n" } else { b"" })?;
+                write_table(&mut out, outcome, &self.style())?;
+            }
+            Format::Csv => {
+                out.write_all(if follows_another { b"\r\n" } else { b"" })?;
+                remarks.extend(formulas_remark(write_csv(&mut out, outcome)?));
+                if let Answer::Trace(trace) = &outcome.answer {
+                    remarks.extend(trace.note.iter().map(|note| format!("Note: {note}")));
+                }
+            }
+        }
+        out.flush()?;
+        if settings.timing && settings.format != Format::Json {
+            remarks.push(format!("Time: {:.3} ms", outcome.elapsed.as_secs_f64() * 1000.0));
+        }
+        remarks.iter().for_each(|remark| terminal::tell(remark));
+        Ok(())
+    }
+
+    /// Asked anew for each outcome, since a window can be resized.
+    fn style(&self) -> Style {
+        let width = terminal::width();
+        Style { width, colour: terminal::has_colour(&io::stdout()), lift_limit: width.and(Some(self.lift_limit)) }
+    }
+}
+
+fn formulas_remark(defused: usize) -> Option<String> {
+    let cells = if defused == 1 { "cell" } else { "cells" };
+    (defused > 0).then(|| format!("Note: {defused} {cells} that a spreadsheet would run as a formula got a leading '"))
+}
+
+/// Standard output that fails after Ctrl-C, so that a long result stops too.
+struct Cancellable<'a>(&'a Control);
+
+impl Write for Cancellable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.is_cancelled() { Err(io::Error::other("cancelled")) } else { io::stdout().write(bytes) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}

@@ -1,0 +1,38 @@
+//! `iql run`.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+use iql::Script;
+
+use super::{Result, Runner, Settings, read_script};
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("script").required(true))]
+pub struct Run {
+    /// The script; `-` is standard input
+    #[arg(group = "script")]
+    file: Option<PathBuf>,
+    /// Run these statements instead of a file
+    #[arg(short = 'e', long = "eval", group = "script", allow_hyphen_values = true)]
+    statements: Option<String>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Run {
+    pub fn execute(self) -> Result {
+        let script = match self.file {
+            Some(file) => read_script(&file)?,
+            None => Script::new("<eval>", self.statements.unwrap_or_default()),
+        };
+        let mut runner = Runner::new(self.settings, "--limit all")?;
+        let control = runner.session.control();
+        // Without the handler, Ctrl-C still ends the process.
+        let _ = ctrlc::set_handler(move || {
+            // A second Ctrl-C does not wait for the first to take effect.
+            if control.is_cancelled() { std::process::exit(1) } else { control.cancel() }
+        });
+        runner.run(&script)
+    }
+}

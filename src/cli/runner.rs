@@ -1,0 +1,50 @@
+//! A session joined to the standard streams.
+
+use std::io::{self, IsTerminal};
+use std::mem::ManuallyDrop;
+use std::num::NonZero;
+use std::ops::ControlFlow;
+
+use iql::{Options, Script, Session};
+
+use super::printer::Printer;
+use super::progress::Progress;
+use super::{Result, Settings, Stop, terminal};
+
+pub struct Runner {
+    /// It lives as long as the process, whose exit frees memory faster than a drop does.
+    pub session: ManuallyDrop<Session>,
+    pub settings: Settings,
+    pub printer: Printer,
+}
+
+pub fn new_session(threads: Option<NonZero<usize>>) -> Result<Session> {
+    let session = Session::new(Options { threads, ..Options::default() });
+    session.map_err(|error| Stop::Fault(format!("cannot start threads: {error}")))
+}
+
+impl Runner {
+    pub fn new(settings: Settings, lift_limit: &'static str) -> Result<Self> {
+        let session = ManuallyDrop::new(new_session(settings.threads)?);
+        let printer = Printer { control: session.control(), lift_limit, follows_another: false };
+        Ok(Self { session, settings, printer })
+    }
+
+    /// Prints each result as soon as it is there, and then the diagnostics.
+    pub fn run(&mut self, script: &Script) -> Result {
+        self.session.set_limit(self.settings.limit().0);
+        let progress = Progress::watch(self.session.control());
+        let mut printed = Ok(());
+        let ran = self.session.run(script, |outcome| {
+            printed = progress.make_way(|| self.printer.print(&outcome, &self.settings));
+            if printed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        drop(progress);
+        if self.session.control().is_cancelled() && io::stderr().is_terminal() {
+            // The cursor stands after the echo of Ctrl-C, or within a row.
+            terminal::tell("");
+        }
+        printed.map_err(Stop::of_output)?;
+        Stop::for_any(&ran.err().unwrap_or_default(), &self.session)
+    }
+}

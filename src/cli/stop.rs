@@ -1,0 +1,57 @@
+//! Why a command ends early.
+
+use std::any::Any;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use iql::{Diagnostic, Session};
+
+use super::terminal;
+
+pub type Result<T = ()> = std::result::Result<T, Stop>;
+
+pub enum Stop {
+    /// The reader has all that it wants, as `head` does. That is no fault.
+    ClosedPipe,
+    /// A fault that the user has been shown.
+    Reported,
+    Fault(String),
+}
+
+impl Stop {
+    pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Self {
+        let cause = if error.kind() == ErrorKind::InvalidData { "it is not UTF-8 text".into() } else { cause(error) };
+        Self::Fault(format!("cannot {verb} {}: {cause}", path.display()))
+    }
+
+    pub fn of_output(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::Fault(format!("cannot write the output: {}", cause(&error))),
+        }
+    }
+
+    pub fn of_panic(panic: &(dyn Any + Send)) -> Self {
+        let message = panic.downcast_ref::<String>().map_or("it panicked", String::as_str);
+        Self::Fault(format!("iql failed: {message}; this is a fault in iql, please report it"))
+    }
+
+    /// Shows the diagnostics, if there are any, and stops for them.
+    pub fn for_any(diagnostics: &[Diagnostic], session: &Session) -> Result {
+        let colour = terminal::has_colour(&io::stderr());
+        diagnostics.iter().for_each(|diagnostic| terminal::tell(session.render(diagnostic, colour).trim_end()));
+        if diagnostics.is_empty() { Ok(()) } else { Err(Self::Reported) }
+    }
+
+    pub fn report(&self) {
+        if let Self::Fault(message) = self {
+            let label = if terminal::has_colour(&io::stderr()) { "\x1b[31mError:\x1b[0m" } else { "Error:" };
+            terminal::tell(&format!("{label} {}", iql::output::one_line(message, usize::MAX)));
+        }
+    }
+}
+
+/// The system's words, without its error number.
+fn cause(error: &io::Error) -> String {
+    error.to_string().split(" (os error").take(1).collect()
+}

@@ -1,0 +1,37 @@
+//! What the standard streams lead to.
+
+use std::io::{self, IsTerminal, Write};
+
+use super::{Result, Stop};
+
+/// The width of standard output, if it is a terminal.
+pub fn width() -> Option<usize> {
+    io::stdout().is_terminal().then(|| columns(terminal_size::terminal_size_of(io::stdout())))
+}
+
+pub fn stderr_width() -> usize {
+    columns(terminal_size::terminal_size_of(io::stderr()))
+}
+
+fn columns(size: Option<(terminal_size::Width, terminal_size::Height)>) -> usize {
+    size.map_or(80, |(width, _)| width.0.into())
+}
+
+/// Whether the stream is a terminal that understands escape sequences.
+pub fn is_capable(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+pub fn has_colour(stream: &impl IsTerminal) -> bool {
+    is_capable(stream) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// A line on standard output.
+pub fn say(line: &str) -> Result {
+    writeln!(io::stdout(), "{line}").map_err(Stop::of_output)
+}
+
+/// A line on standard error. If that fails, there is nowhere left to say so.
+pub fn tell(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}

@@ -1,0 +1,52 @@
+//! Text as a terminal draws it.
+
+use unicode_width::UnicodeWidthStr;
+
+/// Whether the character would move the cursor, change the terminal's state or reorder the line.
+pub fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+pub fn push_escaped(line: &mut String, character: char) {
+    if is_unsafe(character) { line.extend(character.escape_default()) } else { line.push(character) }
+}
+
+pub fn escaped(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    text.chars().for_each(|character| push_escaped(&mut line, character));
+    line
+}
+
+/// The columns that escaped text takes.
+pub fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
+}
+
+/// Any text as a harmless line of at most `room` columns.
+pub fn one_line(text: &str, room: usize) -> String {
+    let line = escaped(text);
+    if width(&line) > room { keep_start(&line, room) } else { line }
+}
+
+/// Whole pieces are measured, here and in [`keep_end`], since a character's width may depend on its neighbours.
+pub fn keep_start(text: &str, room: usize) -> String {
+    let starts = text.char_indices().map(|(end, _)| &text[..end]);
+    format!("{}…", starts.take_while(|start| width(start) < room).last().unwrap_or_default())
+}
+
+pub fn keep_end(text: &str, room: usize) -> String {
+    let ends = text.char_indices().rev().map(|(start, _)| &text[start..]);
+    format!("…{}", ends.take_while(|end| width(end) < room).last().unwrap_or_default())
+}
+
+/// Breaks at spaces. A word longer than the room has a line to itself.
+pub fn wrap(text: &str, room: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if width(line) + width(word) < room => line.extend([" ", word]),
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
+}
