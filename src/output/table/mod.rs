@@ -3,6 +3,7 @@
 mod cell;
 mod fit;
 mod grid;
+mod indent;
 mod text;
 
 use std::io::{Result, Write};
@@ -11,6 +12,7 @@ use indicatif::HumanCount;
 
 use crate::{Answer, Outcome, Trace};
 use grid::Grid;
+use indent::{INDENT, Indented};
 pub use text::one_line;
 
 /// How tables look. The default suits a file: no colour, and nothing cut to a width.
@@ -61,15 +63,17 @@ pub fn write_table(out: &mut impl Write, outcome: &Outcome, style: &Style) -> Re
 fn write_trace(out: &mut impl Write, trace: &Trace, style: &Style) -> Result<()> {
     style.line(out, BOLD, "Traced")?;
     Grid::of_rows(&trace.traced).write(out, style)?;
+    // What stands in from the margin cannot be taken for the next statement's result.
+    let style = &Style { width: style.width.map(|width| width.saturating_sub(INDENT.len()).max(1)), ..*style };
     for pool in &trace.pools {
         writeln!(out)?;
-        let count = counted(pool.values.count(), "row");
+        let (out, count) = (&mut Indented::new(&mut *out), counted(pool.values.count(), "row"));
         style.line(out, BOLD, &format!("{}: {count} in the {} pool", pool.construct, trace.mode.name()))?;
         Grid::of_pool(pool).write(out, style)?;
     }
     if let Some(note) = &trace.note {
         writeln!(out)?;
-        style.line(out, "", &format!("Note: {note}"))?;
+        style.line(&mut Indented::new(out), "", &format!("Note: {note}"))?;
     }
     Ok(())
 }
