@@ -59,7 +59,11 @@ struct Cancellable<'a>(&'a Control);
 
 impl Write for Cancellable<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.is_cancelled() { Err(io::Error::other("cancelled")) } else { io::stdout().write(bytes) }
+        if self.0.is_cancelled() {
+            // Part of a row may be waiting, and must not turn up before the next result.
+            return self.flush().and(Err(io::Error::other("cancelled")));
+        }
+        io::stdout().write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,1 +1,3 @@
 //! The one integration binary, since each further one would link DataFusion again.
+
+mod cli;
