@@ -1,3 +1,5 @@
 //! The one integration binary, since each further one would link DataFusion again.
 
 mod cli;
+mod oracle;
+mod properties;

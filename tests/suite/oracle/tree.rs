@@ -1,0 +1,164 @@
+//! The scripts that the oracle understands.
+
+use super::value::{FIELDS, Type, Value};
+
+#[derive(Clone, Debug, Default)]
+pub struct Pathway {
+    pub sources: Vec<Source>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: String,
+    pub columns: Vec<Type>,
+    /// How many of the leading columns are the key. With none, the row number is.
+    pub key: usize,
+    pub rows: Vec<Vec<Value>>,
+    /// The CSV file that holds the rows, unless the script does.
+    pub file: Option<String>,
+}
+
+impl Source {
+    pub fn key_scheme(&self) -> String {
+        format!("<<{}>>", self.name)
+    }
+
+    pub fn column_scheme(&self, column: usize) -> String {
+        format!("<<{}, {}>>", self.name, FIELDS[column])
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub kind: StepKind,
+    /// As a query spells it: `v`, `<<v>>` or `<<v, a>>`.
+    pub name: String,
+    pub query: Query,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StepKind {
+    Let,
+    AddRel,
+    AddAtt,
+}
+
+/// An expression whose value is a bag.
+#[derive(Clone, Debug)]
+pub enum Query {
+    /// A source's construct or a step's.
+    Named(String),
+    Constant(Vec<Value>),
+    /// A bag written out from a row's values.
+    Written(Vec<Expr>),
+    /// A bag that a row holds.
+    Held(Box<Expr>),
+    /// A scalar as a bag of one. Only a whole statement can be this.
+    Single(Box<Expr>),
+    Union(Box<Query>, Box<Query>),
+    Monus(Box<Query>, Box<Query>),
+    Group(Box<Query>),
+    Gc(Aggregates, Box<Query>),
+    Distinct(Box<Query>),
+    Sort(Box<Query>),
+    SortBy(Pattern, Vec<SortKey>, Box<Query>),
+    Take(usize, Box<Query>),
+    Map(Pattern, Box<Expr>, Box<Query>),
+    Filter(Pattern, Box<Expr>, Box<Query>),
+    Flatten(Box<Query>),
+    Optional(Box<Query>),
+    Comprehension(Box<Expr>, Vec<Qualifier>),
+}
+
+#[derive(Clone, Debug)]
+pub struct SortKey {
+    pub expr: Expr,
+    pub descending: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Qualifier {
+    Draw(Pattern, Query),
+    Condition(Expr),
+    Let(Pattern, Expr),
+}
+
+#[derive(Clone, Debug)]
+pub enum Pattern {
+    Any,
+    Variable(String),
+    Literal(Value),
+    Tuple(Vec<Pattern>),
+    /// The fields that it names.
+    Record(Vec<(usize, Pattern)>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Expr {
+    Literal(Value),
+    Variable(String),
+    Tuple(Vec<Expr>),
+    Record(Vec<Expr>),
+    /// `first` or `second`.
+    Part(Box<Expr>, usize),
+    Field(Box<Expr>, usize),
+    Not(Box<Expr>),
+    IsNull(Box<Expr>),
+    Binary(Operator, Box<Expr>, Box<Expr>),
+    If(Box<Expr>, Box<Expr>, Box<Expr>),
+    Aggregate(Aggregate, Query),
+    Member(Query, Box<Expr>),
+    IsEmpty(Query),
+    Bag(Query),
+}
+
+impl Expr {
+    pub fn binary(self, operator: Operator, right: Self) -> Self {
+        Self::Binary(operator, self.into(), right.into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operator {
+    Or,
+    And,
+    Coalesce,
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    Concatenate,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Div,
+    Mod,
+}
+
+#[derive(Clone, Debug)]
+pub enum Aggregate {
+    Count,
+    /// It knows its type, for the zero that it gives of nothing.
+    Sum(Type),
+    Avg,
+    Max,
+    Min,
+}
+
+#[derive(Clone, Debug)]
+pub enum Aggregates {
+    One(Aggregate),
+    Tuple(Vec<Aggregate>),
+    Record(Vec<Aggregate>),
+}
+
+/// The part of a trace that picks its rows.
+#[derive(Clone, Debug)]
+pub struct Pick {
+    pub pattern: Pattern,
+    pub condition: Option<Expr>,
+}

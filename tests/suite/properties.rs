@@ -1,0 +1,198 @@
+//! Random pathways give the values and pools that the oracle gives.
+//!
+//! `IQL_SEEDS=1000..5000` runs those seeds in place of the usual few.
+
+use std::fmt::Debug;
+use std::ops::Range;
+use std::rc::Rc;
+
+use iql::{Answer, Code, Diagnostic, Mode, Options, Script, Session};
+use itertools::Itertools;
+use tempfile::TempDir;
+
+use crate::oracle::{Bag, Generator, Oracle, Pathway, Pick, Pools, Query, Size, Value, pools};
+
+/// What went wrong, as a script that shows it.
+type Verdict<T = ()> = Result<T, String>;
+
+#[test]
+fn values_and_pools_are_the_oracles() {
+    for_seeds(0..150, |seed| Case::new(seed, Size::Small).agrees(true));
+}
+
+#[test]
+fn values_and_pools_are_the_oracles_without_the_optimiser() {
+    for_seeds(0..75, |seed| Case::new(seed, Size::Small).agrees(false));
+}
+
+#[test]
+fn values_and_pools_are_the_oracles_over_large_files() {
+    for_seeds(0..3, |seed| Case::new(seed, Size::Large).agrees(true));
+}
+
+#[test]
+fn an_explanation_runs_and_gives_the_same_value() {
+    for_seeds(0..150, |seed| {
+        let case = Case::new(seed, Size::Small);
+        let statement = format!("explain {}", case.query);
+        let steps = match case.start(true)?.ask(&statement) {
+            Ok(Answer::Explanation(steps)) => steps,
+            other => return Err(format!("{}{statement};\n# gave {other:?}", case.pathway)),
+        };
+        let sources = Pathway { sources: case.pathway.sources.clone(), steps: Vec::new() };
+        let mut run = Run::start(&sources, true)?;
+        run.expect_values(&format!("# {statement}\n{steps}"), &case.expected.values())
+    });
+}
+
+#[test]
+fn a_printed_quotient_fails_just_when_a_divisor_is_zero() {
+    for_seeds(0..60, |seed| {
+        let mut generator = Generator::new(seed);
+        let (pathway, divisors) = (generator.pathway(Size::Small), generator.divisors());
+        let Some(expected) = Oracle::new(&pathway, Case::budget(Size::Small)).evaluate(&divisors) else {
+            return Ok(());
+        };
+        let mut run = Run::start(&pathway, true)?;
+        let statement = format!("[div 6 n | n <- {divisors}]");
+        let failure = run.ask(&statement).err().map(|error| error.title.contains("by zero"));
+        run.compare(&statement, failure, expected.values().contains(&Value::Int(0)).then_some(true))
+    });
+}
+
+/// Tries every seed and shows the shortest failures, which stands in for shrinking.
+fn for_seeds(usual: Range<u64>, property: impl Fn(u64) -> Verdict) {
+    let seeds = std::env::var("IQL_SEEDS").map_or(usual, |range| {
+        let bounds = range.split("..").map(|bound| bound.parse().ok()).collect_tuple();
+        let Some((Some(start), Some(end))) = bounds else { panic!("IQL_SEEDS is a range such as 0..500") };
+        start..end
+    });
+    let failures = seeds.filter_map(|seed| Some(format!("# seed {seed}\n{}", property(seed).err()?))).collect_vec();
+    let shortest = failures.iter().sorted_by_key(|failure| failure.len()).take(8).join("\n\n");
+    assert!(failures.is_empty(), "{} seeds failed; the shortest are\n\n{shortest}", failures.len());
+}
+
+/// A pathway, a query over it and some traces, with the oracle's answers.
+struct Case {
+    pathway: Pathway,
+    query: Query,
+    expected: Rc<Bag>,
+    traces: Vec<(Pick, Bag)>,
+}
+
+impl Case {
+    fn budget(size: Size) -> usize {
+        match size {
+            Size::Small => 20_000,
+            Size::Large => 400_000,
+        }
+    }
+
+    /// The seed's first case that the oracle can afford.
+    fn new(seed: u64, size: Size) -> Self {
+        let mut seeds = fastrand::Rng::with_seed(seed);
+        std::iter::repeat_with(|| Self::affordable(Generator::new(seeds.u64(..)), size)).flatten().next().unwrap()
+    }
+
+    fn affordable(mut generator: Generator, size: Size) -> Option<Self> {
+        let (pathway, (query, ty)) = (generator.pathway(size), generator.question());
+        let oracle = Oracle::new(&pathway, Self::budget(size));
+        let expected = oracle.evaluate(&query)?;
+        let picks = generator.picks(&expected.values(), &ty);
+        let traces = picks.into_iter().map(|pick| (pick.clone(), oracle.pick(&expected, &pick))).collect();
+        oracle.is_within_budget().then_some(Self { pathway, query, expected, traces })
+    }
+
+    fn start(&self, optimize: bool) -> Verdict<Run> {
+        Run::start(&self.pathway, optimize)
+    }
+
+    fn agrees(&self, optimize: bool) -> Verdict {
+        let mut run = self.start(optimize)?;
+        run.expect_values(&self.query.to_string(), &self.expected.values())?;
+        for (pick, picked) in &self.traces {
+            let subject = pick.within(&self.query);
+            let affect = run.expect_pools(&format!("trace affect {subject}"), Mode::Affect, picked)?;
+            let origin = run.expect_pools(&format!("trace origin {subject}"), Mode::Origin, picked)?;
+            let within = origin.iter().all(|(name, rows)| affect.get(name).is_some_and(|all| rows.is_subset(all)));
+            run.compare(&format!("# origin is part of affect for {subject}"), within, true)?;
+        }
+        Ok(())
+    }
+}
+
+/// A session that has run a pathway.
+struct Run {
+    session: Session,
+    folder: TempDir,
+    definitions: String,
+}
+
+impl Run {
+    fn start(pathway: &Pathway, optimize: bool) -> Verdict<Self> {
+        let folder = TempDir::new().unwrap();
+        for source in &pathway.sources {
+            source.file.iter().for_each(|file| std::fs::write(folder.path().join(file), source.csv()).unwrap());
+        }
+        let session = Session::new(Options { optimize, threads: 3.try_into().ok(), ..Options::default() }).unwrap();
+        let mut run = Self { session, folder, definitions: pathway.to_string() };
+        match run.session.evaluate(&run.script(&run.definitions)) {
+            Ok(_) => Ok(run),
+            Err(errors) => Err(format!("{pathway}# failed: {errors:?}")),
+        }
+    }
+
+    fn script(&self, text: &str) -> Script {
+        Script { folder: self.folder.path().into(), ..Script::new("case.iql", text) }
+    }
+
+    fn ask(&mut self, statement: &str) -> Result<Answer, Diagnostic> {
+        let mut outcomes = self.session.evaluate(&self.script(statement)).map_err(|mut errors| errors.remove(0))?;
+        Ok(outcomes.pop().expect("the statement has a result").answer)
+    }
+
+    fn expect_values(&mut self, statement: &str, expected: &[Value]) -> Verdict {
+        let values = self.ask(statement).map(|answer| match answer {
+            Answer::Bag(rows) => rows.iter().map(Value::from).collect(),
+            Answer::Value(value) => vec![value.into()],
+            other => panic!("a query gave {other:?}"),
+        });
+        let shown = |values: &[Value]| values.iter().join(", ");
+        let values = values.map_err(|error| self.failure(statement, &error))?;
+        self.compare(statement, shown(&values), shown(expected))
+    }
+
+    fn expect_pools(&mut self, statement: &str, mode: Mode, picked: &Bag) -> Verdict<Pools> {
+        let trace = match self.ask(statement) {
+            Ok(Answer::Trace(trace)) => trace,
+            Ok(other) => panic!("a trace gave {other:?}"),
+            Err(error) if error.code == Code::Trace && picked.rows.is_empty() => return Ok(Pools::new()),
+            Err(error) => return Err(self.failure(statement, &error)),
+        };
+        self.compare(statement, trace.traced.iter().map(Value::from).sorted().collect(), picked.values())?;
+        let found = by_label(trace.pools.into_iter().map(|pool| (pool.construct, pool.rows)));
+        self.compare(statement, &found, &by_label(pools(&picked.lineage(), mode)))?;
+        Ok(found)
+    }
+
+    fn compare<T: Debug + PartialEq>(&self, statement: &str, found: T, expected: T) -> Verdict {
+        if found == expected {
+            return Ok(());
+        }
+        let (found, expected) = (format!("{found:?}"), format!("{expected:?}"));
+        Err(format!("{}{statement};\n# found    {found:.1000}\n# expected {expected:.1000}", self.definitions))
+    }
+
+    fn failure(&self, statement: &str, error: &Diagnostic) -> String {
+        format!("{}{statement};\n# failed: {error:?}", self.definitions)
+    }
+}
+
+/// Merges the pools of constant bags whose texts start alike, since a trace shows only the start.
+fn by_label(pools: impl IntoIterator<Item = (String, impl IntoIterator<Item = u64>)>) -> Pools {
+    let mut merged = Pools::new();
+    for (construct, positions) in pools {
+        merged.entry(construct.chars().take(60).collect()).or_default().extend(positions);
+    }
+    merged
+}
