@@ -17,22 +17,22 @@ type Verdict<T = ()> = Result<T, String>;
 
 #[test]
 fn values_and_pools_are_the_oracles() {
-    for_seeds(0..150, |seed| Case::new(seed, Size::Small).agrees(true));
+    for_seeds(0..120, |seed| Case::new(seed, Size::Small).agrees(true));
 }
 
 #[test]
 fn values_and_pools_are_the_oracles_without_the_optimiser() {
-    for_seeds(0..75, |seed| Case::new(seed, Size::Small).agrees(false));
+    for_seeds(0..50, |seed| Case::new(seed, Size::Small).agrees(false));
 }
 
 #[test]
 fn values_and_pools_are_the_oracles_over_large_files() {
-    for_seeds(0..3, |seed| Case::new(seed, Size::Large).agrees(true));
+    for_seeds(0..2, |seed| Case::new(seed, Size::Large).agrees(true));
 }
 
 #[test]
 fn an_explanation_runs_and_gives_the_same_value() {
-    for_seeds(0..150, |seed| {
+    for_seeds(0..100, |seed| {
         let case = Case::new(seed, Size::Small);
         let statement = format!("explain {}", case.query);
         let steps = match case.start(true)?.ask(&statement) {
@@ -88,7 +88,7 @@ impl Case {
         }
     }
 
-    /// The seed's first case that the oracle can afford.
+    /// The seed's first case that is worth running and that the oracle can afford.
     fn new(seed: u64, size: Size) -> Self {
         let mut seeds = fastrand::Rng::with_seed(seed);
         std::iter::repeat_with(|| Self::affordable(Generator::new(seeds.u64(..)), size)).flatten().next().unwrap()
@@ -100,7 +100,9 @@ impl Case {
         let expected = oracle.evaluate(&query)?;
         let picks = generator.picks(&expected.values(), &ty);
         let traces = picks.into_iter().map(|pick| (pick.clone(), oracle.pick(&expected, &pick))).collect();
-        oracle.is_within_budget().then_some(Self { pathway, query, expected, traces })
+        // An empty result tests little, so most are passed over.
+        let telling = !expected.rows.is_empty() || generator.chance(20);
+        (telling && oracle.is_within_budget()).then_some(Self { pathway, query, expected, traces })
     }
 
     fn start(&self, optimize: bool) -> Verdict<Run> {

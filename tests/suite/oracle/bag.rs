@@ -6,7 +6,7 @@ use super::aggregate::aggregate_all;
 use super::lineage::Lineage;
 use super::operator::equal;
 use super::tree::Aggregates;
-use super::value::Value;
+use super::value::{Type, Value};
 
 #[derive(Clone)]
 pub struct Row {
@@ -23,6 +23,14 @@ impl Row {
     /// Another value with the same rows behind it.
     pub fn giving(&self, value: Value) -> Self {
         Self { value, lineage: self.lineage.clone() }
+    }
+
+    pub fn widened(&self, ty: &Type) -> Self {
+        self.giving(match (&self.value, ty) {
+            (Value::Int(int), Type::Decimal) => Value::Decimal(int * 100),
+            (Value::Int(int), Type::Float) => Value::float(*int as f64),
+            (other, _) => other.clone(),
+        })
     }
 
     pub fn part(&self, index: usize) -> Self {

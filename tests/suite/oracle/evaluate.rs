@@ -88,6 +88,7 @@ impl Oracle {
             Query::Written(exprs) => exprs.iter().map(|expr| self.expr(expr, scope)).collect(),
             Query::Held(holder) => Bag::elements(&self.expr(holder, scope)).into_iter().collect(),
             Query::Single(expr) => Bag::from_iter([self.expr(expr, scope)]),
+            Query::Widened(input, ty) => bag(input).rows.iter().map(|row| row.widened(ty)).collect(),
             Query::Union(left, right) => bag(left).union(&bag(right)),
             Query::Monus(left, right) => bag(left).monus(&bag(right)),
             Query::Group(input) => bag(input).group(),
@@ -161,6 +162,7 @@ impl Oracle {
             Expr::Tuple(parts) => whole(parts, Value::Tuple),
             Expr::Record(parts) => whole(parts, Value::Record),
             Expr::Part(whole, index) | Expr::Field(whole, index) => of(whole).part(*index),
+            Expr::Widened(int, ty) => of(int).widened(ty),
             Expr::Not(operand) => unary(of(operand), |value| match value {
                 Value::Bool(bool) => Value::Bool(!bool),
                 _ => Value::Null,

@@ -71,6 +71,7 @@ impl Display for Query {
             Self::Constant(values) => write!(f, "[{}]", list(values)),
             Self::Written(exprs) => write!(f, "[{}]", list(exprs)),
             Self::Held(expr) | Self::Single(expr) => write!(f, "{expr}"),
+            Self::Widened(input, _) => write!(f, "{input}"),
             Self::Union(left, right) => write!(f, "({left} ++ {right})"),
             Self::Monus(left, right) => write!(f, "({left} -- {right})"),
             Self::Group(input) => write!(f, "(group {input})"),
@@ -128,6 +129,7 @@ impl Display for Expr {
             Self::Record(parts) => write!(f, "{{{}}}", fields(parts)),
             Self::Part(pair, index) => write!(f, "({} {pair})", ["first", "second"][*index]),
             Self::Field(record, index) => write!(f, "{record}.{}", FIELDS[*index]),
+            Self::Widened(int, _) => write!(f, "{int}"),
             Self::Not(operand) => write!(f, "(not {operand})"),
             Self::IsNull(operand) => write!(f, "(isNull {operand})"),
             Self::Binary(function @ (Operator::Div | Operator::Mod), left, right) => {

@@ -56,6 +56,8 @@ pub enum Query {
     Held(Box<Expr>),
     /// A scalar as a bag of one. Only a whole statement can be this.
     Single(Box<Expr>),
+    /// Ints that meet wider numbers. The script does not spell the conversion.
+    Widened(Box<Query>, Type),
     Union(Box<Query>, Box<Query>),
     Monus(Box<Query>, Box<Query>),
     Group(Box<Query>),
@@ -103,6 +105,8 @@ pub enum Expr {
     /// `first` or `second`.
     Part(Box<Expr>, usize),
     Field(Box<Expr>, usize),
+    /// An int that meets a wider number. The script does not spell the conversion.
+    Widened(Box<Expr>, Type),
     Not(Box<Expr>),
     IsNull(Box<Expr>),
     Binary(Operator, Box<Expr>, Box<Expr>),

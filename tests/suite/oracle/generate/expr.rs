@@ -16,6 +16,10 @@ impl Generator {
                 Expr::If(condition.into(), then.into(), otherwise.into())
             }
             20..24 if !ty.holds_bag() => self.expr(ty, scope, depth).binary(Coalesce, self.expr(ty, scope, depth)),
+            24..28 if matches!(ty, Type::Decimal | Type::Float) => {
+                let narrow = Expr::Widened(self.expr(&Type::Int, scope, depth).into(), ty.clone());
+                Expr::If(self.condition(scope, depth).into(), narrow.into(), self.expr(ty, scope, depth).into())
+            }
             24..38 if ty.is_scalar() => self.operation(ty, scope, depth),
             38..60 if matches!(ty, Type::Int | Type::Float) && !scope.divisors.is_empty() => {
                 let divisor = self.choose(&scope.divisors);
@@ -28,6 +32,8 @@ impl Generator {
                 (Type::Bag(element), _) => Expr::Bag(match self.query_of(element, scope, depth) {
                     // Written out inside a row, it is part of that row and no pool.
                     Query::Constant(values) => Query::Written(values.into_iter().map(Expr::Literal).collect()),
+                    query @ Query::Comprehension(..) => query,
+                    // A union forgets any order, which the oracle does not keep for a bag in a row.
                     query => Query::Union(query.into(), Query::Constant(Vec::new()).into()),
                 }),
                 _ => self.atom(ty, scope),

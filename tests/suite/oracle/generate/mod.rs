@@ -58,7 +58,7 @@ impl Generator {
 
     /// A query over the pathway, with the type of its rows.
     pub fn question(&mut self) -> (Query, Type) {
-        let depth = self.choose(&[1, 2, 2, 3]);
+        let depth = self.choose(&[1, 2, 2, 3, 3, 4]);
         if self.chance(8) {
             let ty = self.scalar_type();
             return (Query::Single(self.subquery(&ty, &Scope::default(), depth).into()), ty);
@@ -77,7 +77,7 @@ impl Generator {
         Step { kind, name, query }
     }
 
-    fn chance(&mut self, percent: u32) -> bool {
+    pub fn chance(&mut self, percent: u32) -> bool {
         self.rng.u32(..100) < percent
     }
 

@@ -49,6 +49,11 @@ impl Generator {
         match self.any(&ready) {
             Some(query) if self.chance(45) => query,
             _ if self.chance(10) => self.constant(ty),
+            _ if depth > 0 && matches!(ty, Type::Decimal | Type::Float) && self.chance(20) => {
+                let (narrow, wide) = (self.query_of(&Type::Int, scope, depth - 1), self.query_of(ty, scope, depth - 1));
+                let (narrow, wide) = (Query::Widened(narrow.into(), ty.clone()).into(), wide.into());
+                if self.rng.bool() { Query::Union(narrow, wide) } else { Query::Monus(narrow, wide) }
+            }
             _ => {
                 let (qualifiers, inner) = self.qualifiers(scope, depth.saturating_sub(1));
                 Query::Comprehension(self.expr(ty, &inner, depth.saturating_sub(1)).into(), qualifiers)
@@ -57,7 +62,7 @@ impl Generator {
     }
 
     fn leaf(&mut self, scope: &Scope) -> (Query, Type) {
-        match (self.any(&scope.bags()), self.any(&scope.paths)) {
+        match (self.any(&scope.bags()), self.any(&scope.drawn)) {
             (Some((path, ty)), _) if self.chance(60) => (Query::Held(path.into()), ty),
             (_, Some((path, ty))) if self.chance(6) => (Query::Written(vec![path, self.atom(&ty, scope)]), ty),
             _ if self.chance(8) => {
@@ -148,8 +153,10 @@ impl Generator {
         match (self.rng.u32(..10), self.any(&scope.paths_of(&Type::Int))) {
             (0 | 1, _) => {
                 let ty = self.scalar_type();
-                let value = self.expr(&ty, scope, depth);
-                Qualifier::Let(self.binder(&ty, scope), value)
+                let (value, drawn) = (self.expr(&ty, scope, depth), scope.drawn.len());
+                let pattern = self.binder(&ty, scope);
+                scope.drawn.truncate(drawn);
+                Qualifier::Let(pattern, value)
             }
             (2, Some(int)) => {
                 scope.divisors.push(int.clone());

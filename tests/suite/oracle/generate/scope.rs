@@ -7,6 +7,8 @@ use crate::oracle::value::Type;
 pub struct Scope {
     /// Each variable and each of its parts.
     pub paths: Vec<(Expr, Type)>,
+    /// The paths that come from rows. A `let` may be a constant, and a bag of those is a constant bag.
+    pub drawn: Vec<(Expr, Type)>,
     /// Ints that something written earlier keeps from being zero.
     pub divisors: Vec<Expr>,
 }
@@ -20,6 +22,7 @@ impl Scope {
                 _ => {}
             }
         }
+        self.drawn.push((path.clone(), ty.clone()));
         self.paths.push((path, ty.clone()));
     }
 
