@@ -34,14 +34,27 @@ fn values_and_pools_are_the_oracles_over_large_files() {
 fn an_explanation_runs_and_gives_the_same_value() {
     for_seeds(0..100, |seed| {
         let case = Case::new(seed, Size::Small);
-        let statement = format!("explain {}", case.query);
-        let steps = match case.start(true)?.ask(&statement) {
-            Ok(Answer::Explanation(steps)) => steps,
-            other => return Err(format!("{}{statement};\n# gave {other:?}", case.pathway)),
-        };
-        let sources = Pathway { sources: case.pathway.sources.clone(), steps: Vec::new() };
-        let mut run = Run::start(&sources, true)?;
-        run.expect_values(&format!("# {statement}\n{steps}"), &case.expected.values())
+        let steps = case.start(true)?.explain(&case.query.to_string())?;
+        Run::start(&Pathway::default(), true)?.expect_values(&steps, &case.expected.values())
+    });
+}
+
+#[test]
+fn an_explained_trace_runs_and_gives_the_same_positions() {
+    for_seeds(0..40, |seed| {
+        let case = Case::new(seed, Size::Small);
+        let Some((pick, picked)) = case.traces.first() else { return Ok(()) };
+        let (word, mode) = [("affect", Mode::Affect), ("origin", Mode::Origin)][seed as usize % 2];
+        let steps = case.start(true)?.explain(&format!("trace {word} {}", pick.within(&case.query)))?;
+        let mut run = Run::start(&Pathway::default(), true)?;
+        let mut results = run.ask_all(&steps).map_err(|error| run.failure(&steps, &error))?.into_iter().map(values_of);
+        run.compare(&steps, results.next().unwrap().into_iter().sorted().collect(), picked.values())?;
+        // Each later result follows a comment that names its construct.
+        let constructs = steps.lines().filter_map(|line| Some(line.split_once("the pool in ")?.1.to_owned()));
+        let positions =
+            results.map(|values| values.iter().map(|value| value.to_string().parse().unwrap()).collect_vec());
+        let found = by_label(constructs.zip(positions).filter(|(_, positions)| !positions.is_empty()));
+        run.compare(&steps, found, by_label(pools(&picked.lineage(), mode)))
     });
 }
 
@@ -100,8 +113,11 @@ impl Case {
         let expected = oracle.evaluate(&query)?;
         let picks = generator.picks(&expected.values(), &ty);
         let traces = picks.into_iter().map(|pick| (pick.clone(), oracle.pick(&expected, &pick))).collect();
-        // An empty result tests little, so most are passed over.
-        let telling = !expected.rows.is_empty() || generator.chance(20);
+        // An empty result tests little, and so does a large file that no row comes from.
+        let telling = match size {
+            Size::Small => !expected.rows.is_empty() || generator.chance(20),
+            Size::Large => pools(&expected.lineage(), Mode::Affect).values().any(|pool| pool.last() > Some(&30_000)),
+        };
         (telling && oracle.is_within_budget()).then_some(Self { pathway, query, expected, traces })
     }
 
@@ -149,18 +165,26 @@ impl Run {
     }
 
     fn ask(&mut self, statement: &str) -> Result<Answer, Diagnostic> {
-        let mut outcomes = self.session.evaluate(&self.script(statement)).map_err(|mut errors| errors.remove(0))?;
-        Ok(outcomes.pop().expect("the statement has a result").answer)
+        Ok(self.ask_all(statement)?.pop().expect("the statement has a result"))
+    }
+
+    fn ask_all(&mut self, statements: &str) -> Result<Vec<Answer>, Diagnostic> {
+        let outcomes = self.session.evaluate(&self.script(statements)).map_err(|mut errors| errors.remove(0))?;
+        Ok(outcomes.into_iter().map(|outcome| outcome.answer).collect())
+    }
+
+    /// The steps, below a comment that says what they explain.
+    fn explain(&mut self, subject: &str) -> Verdict<String> {
+        let statement = format!("explain {subject}");
+        match self.ask(&statement).map_err(|error| self.failure(&statement, &error))? {
+            Answer::Explanation(steps) => Ok(format!("/*\n{}{statement};\n*/\n{steps}", self.definitions)),
+            other => panic!("`explain` gave {other:?}"),
+        }
     }
 
     fn expect_values(&mut self, statement: &str, expected: &[Value]) -> Verdict {
-        let values = self.ask(statement).map(|answer| match answer {
-            Answer::Bag(rows) => rows.iter().map(Value::from).collect(),
-            Answer::Value(value) => vec![value.into()],
-            other => panic!("a query gave {other:?}"),
-        });
         let shown = |values: &[Value]| values.iter().join(", ");
-        let values = values.map_err(|error| self.failure(statement, &error))?;
+        let values = values_of(self.ask(statement).map_err(|error| self.failure(statement, &error))?);
         self.compare(statement, shown(&values), shown(expected))
     }
 
@@ -187,6 +211,14 @@ impl Run {
 
     fn failure(&self, statement: &str, error: &Diagnostic) -> String {
         format!("{}{statement};\n# failed: {error:?}", self.definitions)
+    }
+}
+
+fn values_of(answer: Answer) -> Vec<Value> {
+    match answer {
+        Answer::Bag(rows) => rows.iter().map(Value::from).collect(),
+        Answer::Value(value) => vec![value.into()],
+        other => panic!("a query gave {other:?}"),
     }
 }
 

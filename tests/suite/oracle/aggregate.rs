@@ -1,7 +1,8 @@
 //! Aggregates, each with its tracing rule.
 
 use super::bag::{Row, lineage_of};
-use super::tree::{Aggregate, Aggregates};
+use super::operator::apply;
+use super::tree::{Aggregate, Aggregates, Operator};
 use super::value::{Type, Value};
 
 pub fn aggregate(aggregate: &Aggregate, rows: &[Row]) -> Row {
@@ -12,7 +13,7 @@ pub fn aggregate(aggregate: &Aggregate, rows: &[Row]) -> Row {
         (Aggregate::Sum(Type::Decimal), []) => Value::Decimal(0),
         (Aggregate::Sum(_), _) => sum(&present),
         (_, []) => Value::Null,
-        (Aggregate::Avg, _) => Value::float(sum(&present).to_float().unwrap() / present.len() as f64),
+        (Aggregate::Avg, _) => apply(Operator::Divide, &sum(&present), &Value::Int(present.len() as i64)),
         (Aggregate::Max, _) => present.into_iter().max().unwrap().clone(),
         (Aggregate::Min, _) => present.into_iter().min().unwrap().clone(),
     };

@@ -43,6 +43,8 @@ fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Value {
         (Add, Decimal(left), Decimal(right)) => Decimal(left + right),
         (Subtract, Decimal(left), Decimal(right)) => Decimal(left - right),
         (Multiply, Decimal(left), Int(right)) => Decimal(left * right),
+        // The exact quotient, rounded once.
+        (Divide, Decimal(left), Int(right)) => arithmetic(Divide, &Int(*left), &Int(right * 100)),
         (Add | Subtract, Decimal(_), Int(right)) => arithmetic(operator, left, &Decimal(right * 100)),
         _ => {
             let (left, right) = (left.to_float().unwrap(), right.to_float().unwrap());

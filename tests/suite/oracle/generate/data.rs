@@ -33,8 +33,9 @@ impl Generator {
 
     pub(super) fn nullable_value(&mut self, ty: &Type) -> Value {
         match ty {
-            Type::Tuple(parts) => Value::Tuple(parts.iter().map(|part| self.nullable_value(part)).collect()),
             _ if self.chance(15) => Value::Null,
+            Type::Tuple(parts) => Value::Tuple(self.row(parts)),
+            Type::Record(parts) => Value::Record(self.row(parts)),
             _ => self.value(ty),
         }
     }

@@ -11,11 +11,11 @@ impl Generator {
             0..15 if depth > 0 && ty.is_scalar() => self.subquery(ty, scope, depth),
             15..20 => {
                 let (condition, then) = (self.condition(scope, depth), self.expr(ty, scope, depth));
-                let null = !ty.holds_bag() && self.chance(30);
+                let null = self.chance(30);
                 let otherwise = if null { Expr::Literal(Value::Null) } else { self.expr(ty, scope, depth) };
                 Expr::If(condition.into(), then.into(), otherwise.into())
             }
-            20..24 if !ty.holds_bag() => self.expr(ty, scope, depth).binary(Coalesce, self.expr(ty, scope, depth)),
+            20..24 => self.expr(ty, scope, depth).binary(Coalesce, self.expr(ty, scope, depth)),
             24..28 if matches!(ty, Type::Decimal | Type::Float) => {
                 let narrow = Expr::Widened(self.expr(&Type::Int, scope, depth).into(), ty.clone());
                 Expr::If(self.condition(scope, depth).into(), narrow.into(), self.expr(ty, scope, depth).into())
@@ -70,8 +70,11 @@ impl Generator {
     }
 
     fn quotient(&mut self, ty: &Type, divisor: Expr, scope: &Scope) -> Expr {
-        let operator = if *ty == Type::Int { self.choose(&[Div, Mod]) } else { Divide };
-        self.atom(&Type::Int, scope).binary(operator, divisor)
+        let (operator, dividend) = match ty {
+            Type::Int => (self.choose(&[Div, Mod]), Type::Int),
+            _ => (Divide, self.number_type()),
+        };
+        self.atom(&dividend, scope).binary(operator, divisor)
     }
 
     pub(super) fn condition(&mut self, scope: &Scope, depth: u32) -> Expr {
@@ -79,7 +82,7 @@ impl Generator {
         match self.rng.u32(..20) {
             0..3 => self.condition(scope, depth).binary(self.choose(&[Or, Or, And]), self.condition(scope, depth)),
             3 => Expr::Not(self.condition(scope, depth).into()),
-            4 if !ty.holds_bag() => Expr::IsNull(path.into()),
+            4 => Expr::IsNull(path.into()),
             5..9 if depth > 0 => self.member(scope, depth - 1),
             9 if depth > 0 => Expr::IsEmpty(self.query(scope, depth - 1).0),
             10 | 11 if ty == Type::Int => {
