@@ -294,6 +294,10 @@ impl<'a> Spelling<'a> {
             Op::IsNull => call("isNull"),
             Op::Try => call("try"),
             Op::Function(function) => call(function.name()),
+            // A plain `[]` would take the order from the bag that it stands in for.
+            Op::Bag if operands.is_empty() && matches!(self.expr.ty(), Type::Bag { ordered: true, .. }) => {
+                ("sort []".to_owned(), CALL)
+            }
             Op::Bag => (format!("[{}]", operands.iter().map(|operand| at(operand, 0)).format(", ")), ATOM),
             // The script widens it again where it is used.
             Op::Cast => at(&operands[0], 0).bare(),

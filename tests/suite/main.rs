@@ -3,3 +3,4 @@
 mod cli;
 mod oracle;
 mod properties;
+mod regressions;
