@@ -12,6 +12,9 @@ use tempfile::TempDir;
 
 use crate::oracle::{Bag, Generator, Oracle, Pathway, Pick, Pools, Query, Size, Value, pools};
 
+/// How many rows the oracle may visit for a query over small sources.
+const BUDGET: usize = 20_000;
+
 /// What went wrong, as a script that shows it.
 type Verdict<T = ()> = Result<T, String>;
 
@@ -63,7 +66,7 @@ fn a_printed_quotient_fails_just_when_a_divisor_is_zero() {
     for_seeds(0..60, |seed| {
         let mut generator = Generator::new(seed);
         let (pathway, divisors) = (generator.pathway(Size::Small), generator.divisors());
-        let Some(expected) = Oracle::new(&pathway, Case::budget(Size::Small)).evaluate(&divisors) else {
+        let Some(expected) = Oracle::new(&pathway, BUDGET).and_then(|oracle| oracle.evaluate(&divisors)) else {
             return Ok(());
         };
         let mut run = Run::start(&pathway, true)?;
@@ -94,31 +97,32 @@ struct Case {
 }
 
 impl Case {
-    fn budget(size: Size) -> usize {
-        match size {
-            Size::Small => 20_000,
-            Size::Large => 400_000,
-        }
-    }
-
     /// The seed's first case that is worth running and that the oracle can afford.
     fn new(seed: u64, size: Size) -> Self {
         let mut seeds = fastrand::Rng::with_seed(seed);
-        std::iter::repeat_with(|| Self::affordable(Generator::new(seeds.u64(..)), size)).flatten().next().unwrap()
+        std::iter::repeat_with(|| Self::attempt(Generator::new(seeds.u64(..)), size)).flatten().next().unwrap()
     }
 
-    fn affordable(mut generator: Generator, size: Size) -> Option<Self> {
-        let (pathway, (query, ty)) = (generator.pathway(size), generator.question());
-        let oracle = Oracle::new(&pathway, Self::budget(size));
+    fn attempt(mut generator: Generator, size: Size) -> Option<Self> {
+        let pathway = generator.pathway(size);
+        // A trial on the first rows tells cheaply whether the work grows no faster than a large file.
+        let (trial_budget, budget) = if size == Size::Large { (2_000, 500_000) } else { (BUDGET, BUDGET) };
+        let trial = Oracle::new(&pathway.truncated(400), trial_budget)?;
+        let (query, ty) = (0..20).find_map(|_| {
+            let (query, ty) = generator.question();
+            let result = trial.evaluate(&query)?;
+            // An empty result tests little, and so does a large file that no row comes from.
+            let telling = match size {
+                Size::Small => !result.rows.is_empty() || generator.chance(20),
+                Size::Large => pools(&result.lineage(), Mode::Affect).values().any(|pool| pool.last() > Some(&20)),
+            };
+            telling.then_some((query, ty))
+        })?;
+        let oracle = Oracle::new(&pathway, budget)?;
         let expected = oracle.evaluate(&query)?;
         let picks = generator.picks(&expected.values(), &ty);
         let traces = picks.into_iter().map(|pick| (pick.clone(), oracle.pick(&expected, &pick))).collect();
-        // An empty result tests little, and so does a large file that no row comes from.
-        let telling = match size {
-            Size::Small => !expected.rows.is_empty() || generator.chance(20),
-            Size::Large => pools(&expected.lineage(), Mode::Affect).values().any(|pool| pool.last() > Some(&30_000)),
-        };
-        (telling && oracle.is_within_budget()).then_some(Self { pathway, query, expected, traces })
+        oracle.is_within_budget().then_some(Self { pathway, query, expected, traces })
     }
 
     fn start(&self, optimize: bool) -> Verdict<Run> {

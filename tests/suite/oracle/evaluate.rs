@@ -17,13 +17,15 @@ type Scope<'a> = Vec<(&'a str, Row)>;
 
 pub struct Oracle {
     extents: HashMap<String, Rc<Bag>>,
+    allowance: usize,
     /// How many more rows it may visit. After that every bag is empty, so that a costly query ends soon.
     budget: Cell<usize>,
 }
 
 impl Oracle {
-    pub fn new(pathway: &Pathway, budget: usize) -> Self {
-        let mut oracle = Self { extents: HashMap::new(), budget: budget.into() };
+    /// `None` if the pathway's steps visit more rows than the allowance. Each query then has it afresh.
+    pub fn new(pathway: &Pathway, allowance: usize) -> Option<Self> {
+        let mut oracle = Self { extents: HashMap::new(), allowance, budget: allowance.into() };
         pathway.sources.iter().for_each(|source| oracle.declare(source));
         for Step { name, query, .. } in &pathway.steps {
             let extent = match query {
@@ -32,7 +34,7 @@ impl Oracle {
             };
             oracle.extents.insert(name.clone(), extent);
         }
-        oracle
+        oracle.is_within_budget().then_some(oracle)
     }
 
     fn declare(&mut self, source: &Source) {
@@ -54,6 +56,7 @@ impl Oracle {
 
     /// `None` if it costs more than the budget.
     pub fn evaluate(&self, query: &Query) -> Option<Rc<Bag>> {
+        self.budget.set(self.allowance);
         Some(self.query(query, &Scope::new())).filter(|_| self.is_within_budget())
     }
 

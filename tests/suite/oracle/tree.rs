@@ -8,6 +8,15 @@ pub struct Pathway {
     pub steps: Vec<Step>,
 }
 
+impl Pathway {
+    /// The same steps over each source's first rows.
+    pub fn truncated(&self, rows: usize) -> Self {
+        let mut pathway = self.clone();
+        pathway.sources.iter_mut().for_each(|source| source.rows.truncate(rows));
+        pathway
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Source {
     pub name: String,
