@@ -81,6 +81,7 @@ impl Pass<'_> {
                     operands: &operands,
                     ty: formula.ty(),
                     rows: if repeated { 1 } else { self.rows },
+                    bags: &self.evaluator.bags,
                     faults: Vec::new(),
                 };
                 let array = self.strict(kernel, &mut call)?;

@@ -1,5 +1,7 @@
 //! The named functions on single values: what each takes and gives. The engine has their kernels.
 
+mod notation;
+
 use itertools::Itertools;
 
 use super::op::{as_decimals, common_type, decimal};
@@ -19,6 +21,8 @@ enum Sort {
     /// Any number. As a result, its exact type depends on the arguments.
     Number,
     Text,
+    /// A bag of texts. As a result, it keeps its order.
+    Texts,
     Date,
     Timestamp,
     /// A date or a timestamp. As a result, whichever the first argument is.
@@ -56,20 +60,54 @@ functions! {
     Abs "abs" (Number) -> Number fails;
     Round "round" (Number, Int) -> Number fails;
     Divide "divide" (Number, Number, Int) -> Number fails;
+    Floor "floor" (Number) -> Int fails;
+    Ceil "ceil" (Number) -> Int fails;
+    Sqrt "sqrt" (Float) -> Float fails;
+    Power "power" (Float, Float) -> Float fails;
+    Exp "exp" (Float) -> Float fails;
+    Ln "ln" (Float) -> Float fails;
+    Log10 "log10" (Float) -> Float fails;
     Like "like" (Text, Text) -> Bool;
     Upper "upper" (Text) -> Text;
     Lower "lower" (Text) -> Text;
     Trim "trim" (Text) -> Text;
+    TrimStart "trimStart" (Text) -> Text;
+    TrimEnd "trimEnd" (Text) -> Text;
+    PadLeft "padLeft" (Text, Int, Text) -> Text fails;
+    PadRight "padRight" (Text, Int, Text) -> Text fails;
+    Reverse "reverse" (Text) -> Text;
+    StartsWith "startsWith" (Text, Text) -> Bool;
+    EndsWith "endsWith" (Text, Text) -> Bool;
+    Contains "contains" (Text, Text) -> Bool;
+    IndexOf "indexOf" (Text, Text) -> Int;
     Length "length" (Text) -> Int;
-    Replace "replace" (Text, Text, Text) -> Text;
+    Replace "replace" (Text, Text, Text) -> Text fails;
     Substring "substring" (Text, Int, Int) -> Text;
     EditDistance "editDistance" (Text, Text) -> Int;
+    Split "split" (Text, Text) -> Texts;
+    SplitPart "splitPart" (Text, Text, Int) -> Text;
+    JoinWith "joinWith" (Text, Texts) -> Text fails;
+    Matches "matches" (Text, Text) -> Bool fails;
+    Extract "extract" (Text, Text, Int) -> Text fails;
+    ReplaceRegex "replaceRegex" (Text, Text, Text) -> Text fails;
     Year "year" (Time) -> Int;
     Month "month" (Time) -> Int;
     Day "day" (Time) -> Int;
+    Hour "hour" (Time) -> Int;
+    Minute "minute" (Time) -> Int;
+    SecondOf "secondOf" (Time) -> Int;
+    Weekday "weekday" (Time) -> Int;
+    Week "week" (Time) -> Int;
+    DayOfYear "dayOfYear" (Time) -> Int;
+    DaysBetween "daysBetween" (Time, Time) -> Int;
+    SecondsBetween "secondsBetween" (Timestamp, Timestamp) -> Int;
+    AddSeconds "addSeconds" (Timestamp, Int) -> Timestamp fails;
     AddDays "addDays" (Time, Int) -> Time fails;
     AddMonths "addMonths" (Time, Int) -> Time fails;
     ParseDate "parseDate" (Text, Text) -> Date fails;
+    ParseTimestamp "parseTimestamp" (Text, Text) -> Timestamp fails;
+    FormatDate "formatDate" (Time, Text) -> Text fails;
+    MakeDate "makeDate" (Int, Int, Int) -> Date fails;
     ToDate "date" (Single) -> Date fails;
     ToTimestamp "timestamp" (Single) -> Timestamp fails;
     ToInt "toInt" (Single) -> Int fails;
@@ -85,6 +123,7 @@ impl Sort {
             Self::Bool => "bool",
             Self::Int | Self::Float | Self::Number => "number",
             Self::Text => "string",
+            Self::Texts => "[ string ]",
             Self::Date | Self::Timestamp | Self::Time => "date",
             Self::Single => "a",
         }
@@ -98,6 +137,7 @@ impl Sort {
             Self::Int => exactly(Type::Int),
             Self::Float => exactly(Type::Float),
             Self::Text => exactly(Type::Text),
+            Self::Texts => Type::bag(Type::Text, true).widen(ty),
             Self::Date => exactly(Type::Date),
             Self::Timestamp => exactly(Type::Timestamp),
             Self::Number => Type::Int.widen(ty),
@@ -122,6 +162,7 @@ impl Function {
             Ok(argument.cast(&ty.ok_or_else(|| self.refuse(*sort, argument.ty(), span))?, span))
         });
         let mut arguments: Vec<Expr> = fitted.collect::<Result<_>>()?;
+        self.check_notation(&arguments, span)?;
         if let Some(literal) = self.literal(&arguments[0]) {
             return Ok(Expr::constant(literal));
         }

@@ -7,12 +7,11 @@ use datafusion::arrow::datatypes::{
 };
 
 use super::number::{product, whole};
-use super::{Call, Cause, OVERFLOW};
+use super::{Call, Cause, OVERFLOW, TRY};
 use crate::engine::vector::scale;
 use crate::value::time::{MICROS_PER_DAY, parse_timestamp};
 use crate::value::{Decimal, Value};
 
-const TRY: &str = "wrap the call in `try` to get null instead";
 const NOT_AN_INT: Cause = Cause { title: "this text is not an int", hint: TRY };
 const NOT_A_NUMBER: Cause = Cause { title: "this text is not a number", hint: TRY };
 const TOO_PRECISE: Cause =

@@ -2,18 +2,23 @@
 //! null there and notes the row, and the evaluator decides whether that row matters.
 
 mod convert;
+mod format;
 mod number;
+mod pattern;
+mod pieces;
+mod real;
 mod text;
 mod time;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, PrimitiveArray, StringViewArray};
+use datafusion::arrow::array::{Array, ArrayRef, PrimitiveArray, StringViewArray};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::kernels::cmp;
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType};
 use datafusion::error::Result;
 
+use super::bags::Bags;
 use super::vector::Vector;
 use crate::siql::{Comparison, Function, Op};
 pub use number::quotient;
@@ -24,6 +29,8 @@ pub struct Cause {
     pub title: &'static str,
     pub hint: &'static str,
 }
+
+const TRY: &str = "wrap the call in `try` to get null instead";
 
 pub const OVERFLOW: Cause = Cause {
     title: "overflow: the result does not fit its type",
@@ -36,6 +43,7 @@ pub struct Call<'a> {
     /// The type of the result.
     pub ty: &'a DataType,
     pub rows: usize,
+    pub bags: &'a Bags,
     pub faults: Vec<(usize, Cause)>,
 }
 
@@ -69,19 +77,43 @@ impl Call<'_> {
     fn function(&mut self, function: Function) -> Result<ArrayRef> {
         use Function::*;
         Ok(match function {
-            Div | Mod | Abs | Round | Divide => number::function(self, function),
-            Like | Upper | Lower | Trim | Length | Replace | Substring | EditDistance => {
+            Div | Mod | Abs | Round | Divide | Floor | Ceil => number::function(self, function),
+            Sqrt | Power | Exp | Ln | Log10 => real::function(self, function),
+            Like | StartsWith | EndsWith | Contains | IndexOf | Length | EditDistance | Upper | Lower | Trim
+            | TrimStart | TrimEnd | PadLeft | PadRight | Reverse | Replace | Substring => {
                 text::function(self, function)?
             }
-            Year | Month | Day | AddDays | AddMonths | ParseDate => time::function(self, function),
+            Split => pieces::split(self)?,
+            SplitPart => pieces::split_part(self),
+            JoinWith => pieces::join(self)?,
+            Matches | Extract | ReplaceRegex => pattern::function(self, function),
+            Year | Month | Day | Hour | Minute | SecondOf | Weekday | Week | DayOfYear | DaysBetween
+            | SecondsBetween | AddSeconds | AddDays | AddMonths | MakeDate => time::function(self, function),
+            ParseDate | ParseTimestamp => format::read(self, function),
+            FormatDate => format::write(self),
             ToDate | ToTimestamp | ToInt | ToDecimal | ToFloat | ToString => convert::convert(self),
         })
     }
 
     /// Computes each row by itself. `None` is a null.
     fn each<T: ArrowPrimitiveType>(&mut self, compute: impl Fn(usize) -> Option<Result<T::Native, Cause>>) -> ArrayRef {
-        let values = (0..self.rows).map(|row| compute(row)?.map_err(|cause| self.faults.push((row, cause))).ok());
-        Arc::new(values.collect::<PrimitiveArray<T>>().with_data_type(self.ty.clone()))
+        let values: PrimitiveArray<T> = self.noting_faults(compute).collect();
+        Arc::new(values.with_data_type(self.ty.clone()))
+    }
+
+    /// Like [`Self::each`], for texts and bools.
+    fn each_as<A, T>(&mut self, compute: impl Fn(usize) -> Option<Result<T, Cause>>) -> ArrayRef
+    where
+        A: Array + FromIterator<Option<T>> + 'static,
+    {
+        Arc::new(self.noting_faults(compute).collect::<A>())
+    }
+
+    fn noting_faults<T>(
+        &mut self,
+        compute: impl Fn(usize) -> Option<Result<T, Cause>>,
+    ) -> impl Iterator<Item = Option<T>> {
+        (0..self.rows).map(move |row| compute(row)?.map_err(|cause| self.faults.push((row, cause))).ok())
     }
 
     fn each_text<S: AsRef<str>>(&self, compute: impl Fn(usize) -> Option<S>) -> ArrayRef {
@@ -114,4 +146,11 @@ impl Call<'_> {
         let nulls = NullBuffer::union(a.nulls(self.rows).as_ref(), b.nulls(self.rows).as_ref());
         Arc::new(PrimitiveArray::<R>::new(values.into(), nulls).with_data_type(self.ty.clone()))
     }
+}
+
+/// Reads what `prepare` makes of a row's text. It runs only once where all rows have the same text.
+fn prepared<'a, T: Clone>(texts: &'a Vector, prepare: impl Fn(&'a str) -> T) -> impl Fn(usize) -> Option<T> {
+    let text = texts.texts();
+    let shared = texts.repeated.then(|| text(0).map(&prepare));
+    move |row| shared.clone().unwrap_or_else(|| text(row).map(&prepare))
 }

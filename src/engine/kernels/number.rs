@@ -8,10 +8,8 @@ use crate::engine::vector::scale;
 use crate::siql::{Function, Op};
 use crate::value::{self, Decimal};
 
-const BY_ZERO: Cause = Cause {
-    title: "division by zero",
-    hint: "guard it with a condition or an `if` written before it, or wrap it in `try` to get null",
-};
+pub const GUARD: &str = "guard it with a condition or an `if` written before it, or wrap it in `try` to get null";
+pub const BY_ZERO: Cause = Cause { title: "division by zero", hint: GUARD };
 
 pub fn arithmetic(call: &mut Call, op: Op) -> ArrayRef {
     let operands = call.operands;
@@ -45,7 +43,10 @@ pub fn function(call: &mut Call, function: Function) -> ArrayRef {
         (Function::Div, DataType::Int64) => {
             call.pairwise::<Int, Int>(|a, b| a.checked_div(divisor(b)?).ok_or(OVERFLOW))
         }
-        (Function::Div, DataType::Float64) => call.pairwise::<Float, Int>(|a, b| whole(a / divisor(b)?)),
+        // `a / b` may round up to a whole number, which would not agree with `mod`.
+        (Function::Div, DataType::Float64) => {
+            call.pairwise::<Float, Int>(|a, b| whole(((a - a % b) / divisor(b)?).round()))
+        }
         (Function::Div, _) => {
             call.pairwise::<Exact, Int>(|a, b| i64::try_from(a.wrapping_div(divisor(b)?)).map_err(|_| OVERFLOW))
         }
@@ -55,6 +56,16 @@ pub fn function(call: &mut Call, function: Function) -> ArrayRef {
         (Function::Abs, DataType::Int64) => call.pairwise::<Int, Int>(|a, _| a.checked_abs().ok_or(OVERFLOW)),
         (Function::Abs, DataType::Float64) => call.pairwise::<Float, Float>(|a, _| Ok(a.abs())),
         (Function::Abs, _) => call.pairwise::<Exact, Exact>(|a, _| Ok(a.wrapping_abs())),
+        (Function::Floor | Function::Ceil, DataType::Int64) => operands[0].array.clone(),
+        (Function::Floor, DataType::Float64) => call.pairwise::<Float, Int>(|a, _| whole(a.floor())),
+        (Function::Ceil, DataType::Float64) => call.pairwise::<Float, Int>(|a, _| whole(a.ceil())),
+        (Function::Floor | Function::Ceil, ty) => {
+            let one = Decimal::power(scale(ty));
+            call.pairwise::<Exact, Int>(|a, _| {
+                let up = function == Function::Ceil && a % one != 0;
+                i64::try_from(a.div_euclid(one) + i128::from(up)).map_err(|_| OVERFLOW)
+            })
+        }
         (Function::Round, ty) => round(call, ty),
         _ => {
             let shift = i32::from(scale(call.ty) + scale(operands[1].ty())) - i32::from(scale(operands[0].ty()));
@@ -81,17 +92,7 @@ fn round(call: &mut Call, ty: &DataType) -> ArrayRef {
         }
         DataType::Float64 => {
             let number = number.values::<Float>();
-            call.each::<Float>(|row| {
-                let (number, digits) = (number(row)?, digits(row)?.clamp(-308, 308) as i32);
-                let power = 10f64.powi(digits.abs());
-                let rounded = match number * power {
-                    _ if digits < 0 => (number / power).round() * power,
-                    // It has no digits that far down.
-                    scaled if scaled.abs() >= (1u64 << 53) as f64 => number,
-                    scaled => scaled.round() / power,
-                };
-                Some(finite(rounded, [number, number]))
-            })
+            call.each::<Float>(|row| Some(round_float(number(row)?, digits(row)?.clamp(-400, 400) as i32)))
         }
         _ => {
             let number = number.values::<Exact>();
@@ -100,12 +101,33 @@ fn round(call: &mut Call, ty: &DataType) -> ArrayRef {
     }
 }
 
+/// Rounds the float's exact value: `2.675e0` is a little under the half, although times 100 it is 267.5.
+fn round_float(number: f64, digits: i32) -> Result<f64, Cause> {
+    let power = 10f64.powi(digits);
+    let scaled = number * power;
+    // The power is exact here, and the product's error is far too small to carry it over a half.
+    if (0..=22).contains(&digits) && scaled.abs() < 1e12 && (scaled.fract().abs() - 0.5).abs() > 1e-3 {
+        return Ok(scaled.round() / power + 0.0);
+    }
+    let printed = format!("{:.40e}", number.abs());
+    let Some((mantissa, exponent)) = printed.split_once('e') else { return Ok(number) };
+    let kept = exponent.parse::<i32>().expect("an exponent is an int") + 1 + digits;
+    // Seventeen digits tell any two floats apart.
+    if kept >= 17 {
+        return Ok(number);
+    }
+    let figures = mantissa.chars().filter_map(|figure| figure.to_digit(10)).take((kept + 1).max(0) as usize);
+    let tenths = figures.fold(0, |tenths, figure| tenths * 10 + u64::from(figure));
+    let rounded: f64 = format!("{}e{}", (tenths + 5) / 10, -digits).parse().expect("this is how a float is written");
+    finite(rounded.copysign(number), [number, number])
+}
+
 fn divisor<T: Default + PartialEq>(number: T) -> Result<T, Cause> {
     if number == T::default() { Err(BY_ZERO) } else { Ok(number) }
 }
 
 /// The result, unless it left the floats although its operands had not.
-fn finite(result: f64, operands: [f64; 2]) -> Result<f64, Cause> {
+pub fn finite(result: f64, operands: [f64; 2]) -> Result<f64, Cause> {
     if result.is_finite() || !operands.iter().all(|operand| operand.is_finite()) {
         Ok(value::Float::new(result).get())
     } else {

@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::compute::like;
+use datafusion::arrow::array::{ArrayRef, StringViewArray};
+use datafusion::arrow::compute::{contains, ends_with, like, starts_with};
 use datafusion::arrow::datatypes::Int64Type as Int;
 use datafusion::error::Result;
 use itertools::Itertools;
 
-use super::Call;
+use super::{Call, Cause, TRY};
 use crate::siql::Function;
+
+const WIDEST_PADDING: i64 = 10_000;
+const TOO_WIDE: Cause = Cause { title: "text cannot be padded to more than 10000 characters", hint: TRY };
+const LONGEST_TEXT: usize = 64 << 20;
+const TOO_LONG: Cause = Cause { title: "overflow: the text would be longer than 64 MiB", hint: TRY };
 
 pub fn concat(call: &Call) -> ArrayRef {
     let parts = call.operands.iter().map(|operand| operand.texts()).collect_vec();
@@ -21,16 +26,36 @@ pub fn function(call: &mut Call, function: Function) -> Result<ArrayRef> {
     let text = operands[0].texts();
     Ok(match function {
         Function::Like => Arc::new(like(&operands[0], &operands[1])?),
+        Function::StartsWith => Arc::new(starts_with(&operands[0], &operands[1])?),
+        Function::EndsWith => Arc::new(ends_with(&operands[0], &operands[1])?),
+        Function::Contains => Arc::new(contains(&operands[0], &operands[1])?),
+        Function::IndexOf => {
+            let part = operands[1].texts();
+            call.each::<Int>(|row| {
+                let text = text(row)?;
+                Some(Ok(text.find(part(row)?).map_or(0, |offset| text[..offset].chars().count() as i64 + 1)))
+            })
+        }
         Function::Upper => call.each_text(|row| Some(text(row)?.to_uppercase())),
         Function::Lower => call.each_text(|row| Some(text(row)?.to_lowercase())),
         Function::Trim => call.each_text(|row| Some(text(row)?.trim())),
+        Function::TrimStart => call.each_text(|row| Some(text(row)?.trim_start())),
+        Function::TrimEnd => call.each_text(|row| Some(text(row)?.trim_end())),
+        Function::PadLeft | Function::PadRight => {
+            let (width, fill) = (operands[1].values::<Int>(), operands[2].texts());
+            call.each_as::<StringViewArray, _>(|row| {
+                let text = text(row)?;
+                let padding = padding(text, width(row)?, fill(row)?);
+                Some(padding.map(|padding| {
+                    if function == Function::PadLeft { padding + text } else { text.to_owned() + &padding }
+                }))
+            })
+        }
+        Function::Reverse => call.each_text(|row| Some(text(row)?.chars().rev().collect::<String>())),
         Function::Length => call.each::<Int>(|row| Some(Ok(text(row)?.chars().count() as i64))),
         Function::Replace => {
             let (old, new) = (operands[1].texts(), operands[2].texts());
-            call.each_text(|row| {
-                let (text, old, new) = (text(row)?, old(row)?, new(row)?);
-                Some(if old.is_empty() { text.to_owned() } else { text.replace(old, new) })
-            })
+            call.each_as::<StringViewArray, _>(|row| Some(replace(text(row)?, old(row)?, new(row)?)))
         }
         Function::Substring => {
             let (start, length) = (operands[1].values::<Int>(), operands[2].values::<Int>());
@@ -42,6 +67,30 @@ pub fn function(call: &mut Call, function: Function) -> Result<ArrayRef> {
         }
         _ => unreachable!("not a function on text"),
     })
+}
+
+/// Refuses a text of so many bytes and so many copies of a piece, before it is built, if it is too long.
+pub fn room_for(bytes: usize, copies: usize, piece: &str) -> Result<(), Cause> {
+    if copies.saturating_mul(piece.len()).saturating_add(bytes) <= LONGEST_TEXT { Ok(()) } else { Err(TOO_LONG) }
+}
+
+/// What the text lacks to be `width` characters long.
+fn padding(text: &str, width: i64, fill: &str) -> Result<String, Cause> {
+    if width > WIDEST_PADDING {
+        return Err(TOO_WIDE);
+    }
+    Ok(fill.chars().cycle().take((width.max(0) as usize).saturating_sub(text.chars().count())).collect())
+}
+
+fn replace(text: &str, old: &str, new: &str) -> Result<String, Cause> {
+    if old.is_empty() {
+        return Ok(text.to_owned());
+    }
+    if new.len() > old.len() {
+        let count = text.matches(old).count();
+        room_for(text.len() - count * old.len(), count, new)?;
+    }
+    Ok(text.replace(old, new))
 }
 
 /// As in SQL, the places before the first count towards the length.
