@@ -29,6 +29,10 @@ pub enum Code {
     Source,
     Data,
     Trace,
+    /// An `assert` or `verify` failed.
+    Assert,
+    /// The caller gave the script a wrong parameter.
+    Call,
     Limit,
     Cancelled,
     Internal,

@@ -11,7 +11,7 @@
 //! "#);
 //! let outcomes = Session::new(Options::default())?.evaluate(&script).expect("the script is right");
 //! let Answer::Trace(trace) = &outcomes[0].answer else { panic!("a trace gives a trace") };
-//! assert_eq!(trace.pools[0].rows, [1, 3]);
+//! assert_eq!(trace.pools[0].rows, Some(vec![1, 3]));
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
@@ -33,7 +33,7 @@ mod value;
 pub use control::Control;
 pub use diagnostic::{Code, Diagnostic, Span};
 pub use engine::Rows;
-pub use lineage::Mode;
-pub use session::{Answer, Options, Outcome, Pool, Script, Session, Trace};
+pub use lineage::{Mode, Why};
+pub use session::{Answer, Failure, Missing, Options, Outcome, Pool, Reason, Route, Script, Session, Trace};
 pub use syntax::is_unfinished;
 pub use value::{Decimal, Float, Name, Type, Value};

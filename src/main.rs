@@ -17,6 +17,7 @@ fn main() -> ExitCode {
     let result = std::panic::catch_unwind(|| arguments.execute());
     match result.unwrap_or_else(|panic| Err(cli::Stop::of_panic(&*panic))) {
         Ok(()) | Err(cli::Stop::ClosedPipe) => ExitCode::SUCCESS,
+        Err(cli::Stop::WrongCall) => ExitCode::from(2),
         Err(stop) => {
             stop.report();
             ExitCode::FAILURE

@@ -16,29 +16,37 @@ use crate::value::{Name, Type, Value};
 pub struct Typed {
     /// The names that a `let` statement defines.
     pub defined: Environment,
+    /// The type of a statement that is an expression.
+    pub shown: Option<Arc<Signature>>,
     pub complaints: Vec<Complaint>,
 }
 
 pub fn infer(statement: &Statement, environment: &Environment) -> Typed {
     let outer = environment.iter().map(|(name, signature)| (name, &**signature)).collect();
-    let mut inference = Inference { solver: Solver::default(), outer, locals: Vec::new(), last: None };
+    let mut inference = Inference { solver: Solver::default(), outer, locals: Vec::new(), shown: None, last: None };
     inference.statement(statement);
-    let Inference { mut solver, locals, last, .. } = inference;
+    let Inference { mut solver, locals, shown, last, .. } = inference;
     solver.solve();
     let defined =
         locals.iter().map(|(name, general)| (name.clone(), Arc::new(solver.export(&general.signature)))).collect();
+    let shown = shown.map(|general| Arc::new(solver.export(&general.signature)));
     if let (true, Some(spot)) = (solver.is_exhausted(), last) {
         let error =
             Complaint::new(Code::Limit, "the types here grow too large or nest too deep", spot, "in this expression");
-        return Typed { defined: Vec::new(), complaints: vec![error.hint("values may nest 200 levels deep")] };
+        return Typed {
+            defined: Vec::new(),
+            shown: None,
+            complaints: vec![error.hint("values may nest 200 levels deep")],
+        };
     }
-    Typed { defined, complaints: solver.complaints }
+    Typed { defined, shown, complaints: solver.complaints }
 }
 
 struct Inference<'a> {
     solver: Solver,
     outer: HashMap<&'a Name, &'a Signature>,
     locals: Vec<(Name, General)>,
+    shown: Option<General>,
     /// The expression that was finished last, which in the end is an outermost one.
     last: Option<Spot>,
 }
@@ -46,16 +54,22 @@ struct Inference<'a> {
 impl Inference<'_> {
     fn statement(&mut self, statement: &Statement) {
         match statement {
-            Statement::Show(query) => drop(self.infer(query)),
-            Statement::Let(binding) => self.define(binding),
-            Statement::Step(Step { query, .. }) | Statement::Source(Source { rows: SourceRows::Inline(query), .. }) => {
-                drop(self.element(query))
+            Statement::Show(query) => {
+                let (outer, ty) = (self.solver.enter(), self.infer(query));
+                self.shown = self.solver.leave(outer, &[ty]).pop();
             }
+            Statement::Let(binding) | Statement::Param(binding) => self.define(binding),
+            Statement::Assert(Assert { condition, .. }) => self.check(condition, &Ty::simple(Shape::Bool)),
+            Statement::Step(Step { kind, operand: Operand::Query(condition), .. }) if &*kind.name == "Constraint" => {
+                drop(self.infer(condition))
+            }
+            Statement::Step(Step { operand: Operand::Query(query), .. })
+            | Statement::Source(Source { rows: SourceRows::Inline(query), .. }) => drop(self.element(query)),
             Statement::Source(Source { rows: SourceRows::File { location, options }, .. }) => {
                 self.check(location, &Ty::simple(Shape::Text));
                 options.iter().for_each(|options| drop(self.infer(options)));
             }
-            Statement::Trace(trace) => {
+            Statement::Trace(trace) | Statement::LetTrace(_, trace) => {
                 let query = self.infer(&trace.query);
                 self.solver.solve();
                 let row = match self.solver.shallow(&query) {
@@ -67,7 +81,8 @@ impl Inference<'_> {
                 self.locals.clear();
             }
             Statement::Explain(inner) => self.statement(inner),
-            Statement::Broken(_) => {}
+            // What the others hold is checked when it is carried out.
+            _ => {}
         }
     }
 
@@ -95,7 +110,7 @@ impl Inference<'_> {
         match &expr.kind {
             ExprKind::Literal(value) => Ty::of(&Type::of_scalar(value), &mut || self.solver.fresh()),
             ExprKind::Name(name) => self.lookup(name, expr.spot),
-            ExprKind::Scheme(scheme) => self.lookup(&scheme.name(), expr.spot),
+            ExprKind::Scheme(scheme) => self.lookup(&scheme.key(), expr.spot),
             ExprKind::Wildcard | ExprKind::Broken => self.solver.fresh(),
             ExprKind::Tuple(parts) => Ty::new(Shape::Tuple, parts.iter().map(|part| self.infer(part))),
             ExprKind::Record(entries) => self.record(entries, expr.spot),

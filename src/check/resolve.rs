@@ -17,8 +17,8 @@ pub struct Names {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Reference {
     pub name: Name,
-    /// The name itself, or the scheme's parts.
-    pub parts: Vec<Name>,
+    /// The scheme that the name is the key of.
+    pub scheme: Option<Scheme>,
     pub spot: Spot,
     /// A local variable that it may be a misspelling of.
     pub near: Option<Name>,
@@ -42,8 +42,10 @@ struct Resolver {
 impl Resolver {
     fn statement(&mut self, statement: &Statement) {
         match statement {
-            Statement::Show(query) | Statement::Step(Step { query, .. }) => self.expr(query),
-            Statement::Let(binding) => self.binding(binding),
+            Statement::Show(query)
+            | Statement::Step(Step { operand: Operand::Query(query), .. })
+            | Statement::Assert(Assert { condition: query, .. }) => self.expr(query),
+            Statement::Let(binding) | Statement::Param(binding) => self.binding(binding),
             Statement::Source(source) => {
                 self.distinct(source.columns.iter().map(|(column, _)| column), "column");
                 self.distinct(&source.key, "key column");
@@ -54,13 +56,15 @@ impl Resolver {
                     }
                 }
             }
-            Statement::Trace(trace) => {
-                self.expr(&trace.query);
+            Statement::Trace(trace) | Statement::LetTrace(_, trace) => {
+                [&trace.query].into_iter().chain(&trace.stops).for_each(|query| self.expr(query));
                 self.bind(&trace.pattern);
                 trace.condition.iter().for_each(|condition| self.expr(condition));
             }
             Statement::Explain(inner) => self.statement(inner),
-            Statement::Broken(_) => {}
+            Statement::Pathway(pathway) => self.distinct(&pathway.parameters, "parameter"),
+            // What the others hold is checked when it is carried out.
+            _ => {}
         }
     }
 
@@ -68,8 +72,8 @@ impl Resolver {
         let outer = self.locals.len();
         crate::stack::grow(|| match &expr.kind {
             ExprKind::Name(name) if self.locals.contains(name) => {}
-            ExprKind::Name(name) => self.refer(name.clone(), vec![name.clone()], expr.spot),
-            ExprKind::Scheme(scheme) => self.refer(scheme.name(), scheme.parts.clone(), expr.spot),
+            ExprKind::Name(name) => self.refer(name.clone(), None, expr.spot),
+            ExprKind::Scheme(scheme) => self.refer(scheme.key(), Some(scheme.clone()), expr.spot),
             ExprKind::Wildcard => {
                 let error = Complaint::new(Code::Name, "`_` is not a value", expr.spot, "only a pattern may hold `_`");
                 self.found.complaints.push(error.hint("give the part a name in its pattern, and use that name here"));
@@ -100,9 +104,9 @@ impl Resolver {
         self.locals.truncate(outer);
     }
 
-    fn refer(&mut self, name: Name, parts: Vec<Name>, spot: Spot) {
+    fn refer(&mut self, name: Name, scheme: Option<Scheme>, spot: Spot) {
         let (near, recursive) = (nearest(&name, &self.locals).cloned(), self.defining.contains(&name));
-        self.found.references.push(Reference { name, parts, spot, near, recursive });
+        self.found.references.push(Reference { name, scheme, spot, near, recursive });
     }
 
     fn binding(&mut self, binding: &Binding) {

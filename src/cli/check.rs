@@ -13,7 +13,7 @@ pub fn check(files: &[PathBuf]) -> Result {
 }
 
 fn check_file(file: &Path) -> Result {
-    let (script, mut session) = (read_script(file)?, new_session(None)?);
+    let (script, mut session) = (read_script(file)?, new_session(iql::Options::default())?);
     let progress = Progress::watch(session.control());
     let diagnostics = session.check(&script);
     drop(progress);

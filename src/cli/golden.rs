@@ -91,7 +91,7 @@ fn judge(script: &Path, bless: bool) -> Result<Verdict> {
 /// The script's tables and then its diagnostics, the same wherever it is run from.
 fn transcript(path: &Path) -> Result<String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let (script, mut session) = (Script { name, ..read_script(path)? }, new_session(None)?);
+    let (script, mut session) = (Script { name, ..read_script(path)? }, new_session(iql::Options::default())?);
     let mut pieces = Vec::new();
     let ran = session.run(&script, |outcome| {
         let mut table = Vec::new();

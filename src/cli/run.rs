@@ -16,8 +16,15 @@ pub struct Run {
     /// Run these statements instead of a file
     #[arg(short = 'e', long = "eval", group = "script", allow_hyphen_values = true)]
     statements: Option<String>,
+    /// Give the script's `param NAME` another value
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    parameters: Vec<(String, String)>,
     #[command(flatten)]
     settings: Settings,
+}
+
+fn parameter(text: &str) -> std::result::Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
 }
 
 impl Run {
@@ -26,7 +33,7 @@ impl Run {
             Some(file) => read_script(&file)?,
             None => Script::new("<eval>", self.statements.unwrap_or_default()),
         };
-        let mut runner = Runner::new(self.settings, "--limit all")?;
+        let mut runner = Runner::new(self.settings, self.parameters, "--limit all")?;
         let control = runner.session.control();
         // Without the handler, Ctrl-C still ends the process.
         let _ = ctrlc::set_handler(move || {

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::mem::ManuallyDrop;
-use std::num::NonZero;
+
 use std::ops::ControlFlow;
 
 use iql::{Options, Script, Session};
@@ -18,14 +18,15 @@ pub struct Runner {
     pub printer: Printer,
 }
 
-pub fn new_session(threads: Option<NonZero<usize>>) -> Result<Session> {
-    let session = Session::new(Options { threads, ..Options::default() });
+pub fn new_session(options: Options) -> Result<Session> {
+    let session = Session::new(options);
     session.map_err(|error| Stop::Fault(format!("cannot start threads: {error}")))
 }
 
 impl Runner {
-    pub fn new(settings: Settings, lift_limit: &'static str) -> Result<Self> {
-        let session = ManuallyDrop::new(new_session(settings.threads)?);
+    pub fn new(settings: Settings, parameters: Vec<(String, String)>, lift_limit: &'static str) -> Result<Self> {
+        let session =
+            ManuallyDrop::new(new_session(Options { threads: settings.threads, parameters, ..Options::default() })?);
         let printer = Printer { control: session.control(), lift_limit, follows_another: false };
         Ok(Self { session, settings, printer })
     }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use iql::{Diagnostic, Session};
+use iql::{Code, Diagnostic, Session};
 
 use super::terminal;
 
@@ -15,6 +15,8 @@ pub enum Stop {
     ClosedPipe,
     /// A fault that the user has been shown.
     Reported,
+    /// A wrong call that the user has been shown.
+    WrongCall,
     Fault(String),
 }
 
@@ -40,7 +42,11 @@ impl Stop {
     pub fn for_any(diagnostics: &[Diagnostic], session: &Session) -> Result {
         let colour = terminal::has_colour(&io::stderr());
         diagnostics.iter().for_each(|diagnostic| terminal::tell(session.render(diagnostic, colour).trim_end()));
-        if diagnostics.is_empty() { Ok(()) } else { Err(Self::Reported) }
+        match diagnostics {
+            [] => Ok(()),
+            _ if diagnostics.iter().all(|diagnostic| diagnostic.code == Code::Call) => Err(Self::WrongCall),
+            _ => Err(Self::Reported),
+        }
     }
 
     pub fn report(&self) {

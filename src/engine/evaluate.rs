@@ -4,20 +4,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
 use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::compute::{interleave, nullif};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, Int64Type};
 use datafusion::error::Result;
 use itertools::Itertools;
 
 use super::bags::Bags;
-use super::encoding;
 use super::failure::fail;
 use super::kernels::{Call, Cause};
 use super::keys::KeySet;
 use super::vector::Vector;
+use super::{Sources, encoding};
 use crate::diagnostic::Span;
 use crate::optimize::{Column, Formula, Id, Kernel, KeyColumns, Term};
 use crate::siql::Op;
@@ -28,11 +28,17 @@ pub struct Evaluator {
     places: HashMap<Id, usize>,
     sets: HashMap<KeyColumns, Arc<KeySet>>,
     bags: Bags,
+    sources: Sources,
 }
 
 impl Evaluator {
-    pub fn new(columns: &[Column], sets: HashMap<KeyColumns, Arc<KeySet>>, bags: Bags) -> Self {
-        Self { places: columns.iter().enumerate().map(|(place, column)| (column.id, place)).collect(), sets, bags }
+    pub fn new(columns: &[Column], sets: HashMap<KeyColumns, Arc<KeySet>>, bags: Bags, sources: Sources) -> Self {
+        Self {
+            places: columns.iter().enumerate().map(|(place, column)| (column.id, place)).collect(),
+            sets,
+            bags,
+            sources,
+        }
     }
 
     pub fn arrays(&self, formulas: &[Formula], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
@@ -99,6 +105,19 @@ impl Pass<'_> {
         match kernel {
             Kernel::Op(op) => call.run(*op),
             Kernel::In(keys) => Ok(Arc::new(BooleanArray::new(self.evaluator.sets[keys].holds(&arrays())?, None))),
+            Kernel::Line(source, written) => {
+                let table = self.evaluator.sources.get(source).map(|(table, _)| &**table);
+                let line = |position: i64| {
+                    super::line(table, written.as_deref(), position as u64).map_or(position, |line| line as i64)
+                };
+                Ok(Arc::new(
+                    arrays()[0]
+                        .as_primitive::<Int64Type>()
+                        .iter()
+                        .map(|position| position.map(line))
+                        .collect::<Int64Array>(),
+                ))
+            }
             Kernel::Encode => encoding::encode(&arrays(), call.ty),
             Kernel::Decode(types, index) => Ok(encoding::decode(&arrays()[0], types)?.remove(*index)),
             Kernel::BagKey(ty) => bags.sort_keys(&arrays()[0], ty.element()),
@@ -112,11 +131,21 @@ impl Pass<'_> {
                 let columns: Vec<_> = (0..width.min(arrays.len())).map(column).try_collect()?;
                 bags.pack(&columns, (0..rows).map(|row| Some(row * length..(row + 1) * length)), false)
             }
+            Kernel::Numbered(element) => {
+                let (ranges, elements) =
+                    bags.unpack(&arrays()[0], element.columns().iter().map(crate::io::arrow_type))?;
+                let numbers = Int64Array::from_iter_values(ranges.iter().flat_map(|range| 1..=range.len() as i64));
+                let pair: [ArrayRef; 2] = [Arc::new(BooleanArray::from(vec![true; numbers.len()])), Arc::new(numbers)];
+                bags.pack(&[&pair, &elements[..]].concat(), ranges.into_iter().map(Some), false)
+            }
             Kernel::Recast { from, to, ordered } => {
                 let ids = &arrays()[0];
                 let (ranges, elements) = bags.unpack(ids, from.iter().map(|column| column.ty.clone()))?;
-                let recast =
-                    Evaluator::new(from, HashMap::new(), bags.clone()).arrays_over(to, &elements, elements[0].len())?;
+                let recast = Evaluator::new(from, HashMap::new(), bags.clone(), Sources::default()).arrays_over(
+                    to,
+                    &elements,
+                    elements[0].len(),
+                )?;
                 bags.pack(
                     &recast,
                     ranges.into_iter().enumerate().map(|(row, range)| ids.is_valid(row).then_some(range)),

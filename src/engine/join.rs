@@ -209,7 +209,9 @@ impl Run<'_> {
                 inputs.iter().map(|(input, _)| self.size(input)).fold_ok(0, usize::saturating_add)?
             }
             Node::Aggregate { keys, .. } if keys.is_empty() => 1,
-            Node::Sorted { input, then: Sequence::Number(_), .. } => self.size(input)?,
+            Node::Sorted { input, then, .. } if !matches!(then, Sequence::Take(_) | Sequence::Collect { .. }) => {
+                self.size(input)?
+            }
             Node::Aggregate { input, .. } | Node::Sorted { input, .. } => self.size(input)? / 10,
         })
     }

@@ -40,6 +40,9 @@ pub use rows::Rows;
 /// How many bytes of results are kept for later statements.
 const KEPT_BYTES: usize = 1 << 30;
 
+/// Each file source's table and declaration.
+type Sources = Arc<HashMap<SourceId, (Arc<dyn Table>, Span)>>;
+
 pub struct Engine {
     /// Always there until the engine is dropped.
     runtime: Option<Runtime>,
@@ -47,8 +50,7 @@ pub struct Engine {
     threads: usize,
     optimize: bool,
     control: Control,
-    /// Each file source's table and declaration.
-    sources: HashMap<SourceId, (Arc<dyn Table>, Span)>,
+    sources: Sources,
     /// The steps whose rows are in memory, and those rows by stage.
     kept: HashMap<StepId, Shape>,
     stored: HashMap<Id, Arc<Stored>>,
@@ -57,6 +59,11 @@ pub struct Engine {
 
 fn check_cancelled(control: &Control) -> datafusion::error::Result<()> {
     if control.is_cancelled() { datafusion::common::exec_err!("cancelled") } else { Ok(()) }
+}
+
+/// The line of the row at a position, from its file or from the lines on which a script has its rows.
+fn line(table: Option<&dyn Table>, written: Option<&[u64]>, position: u64) -> Option<u64> {
+    table.map_or_else(|| Some(written?[position as usize - 1]), |table| table.line(position - 1))
 }
 
 impl Engine {
@@ -79,11 +86,12 @@ impl Engine {
     }
 
     pub fn add_source(&mut self, source: SourceId, table: Arc<dyn Table>, declaration: Span) {
-        self.sources.insert(source, (table, declaration));
+        Arc::make_mut(&mut self.sources).insert(source, (table, declaration));
     }
 
-    pub fn table(&self, source: SourceId) -> Option<&dyn Table> {
-        self.sources.get(&source).map(|(table, _)| &**table)
+    /// The line of a source's row, if its format has lines.
+    pub fn line(&self, pathway: &Pathway, source: SourceId, position: u64) -> Option<u64> {
+        line(self.sources.get(&source).map(|(table, _)| &**table), pathway[source].lines.as_deref(), position)
     }
 
     fn check_cancelled(&self) -> datafusion::error::Result<()> {

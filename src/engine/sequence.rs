@@ -1,4 +1,4 @@
-//! Sorting, and the work on sorted rows: `take`, numbering, and collecting bags.
+//! Sorting, and the work on sorted rows: `take`, windows, and collecting bags.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 use super::execute::{Run, Wanted, with};
 use super::flow::{Flow, Stored, batch, schema};
+use super::sum;
 use super::vector::value_at;
 use crate::io::BATCH_ROWS;
 use crate::optimize::{Column, Formula, Order, Sequence, Shape};
@@ -69,41 +70,48 @@ impl Run<'_> {
         if limit.is_some() && partition.is_empty() {
             return self.sort(input, order, limit, wanted);
         }
-        let element = if let Sequence::Collect { element, .. } = &then { element.clone() } else { Vec::new() };
+        let operands = then.operands();
         let order = partition.iter().map(|key| (key.clone(), false)).chain(order).collect();
-        let sorted = self.sort(input, order, None, &with(wanted, partition.iter().chain(&element)))?;
+        let sorted = self.sort(input, order, None, &with(wanted, partition.iter().chain(operands)))?;
         let named =
-            partition.iter().chain(&element).map(|formula| (Column::fresh(formula.ty().clone()), formula.clone()));
+            partition.iter().chain(operands).map(|formula| (Column::fresh(formula.ty().clone()), formula.clone()));
         let sorted = self.project(sorted, wanted, named.collect())?;
         let sorted = self.collect(sorted)?;
 
         let (rows, mut columns) = (sorted.rows(), sorted.columns.clone());
         let mut arrays = sorted.arrays(&columns.iter().map(|column| column.id).collect_vec())?;
-        let elements = arrays.split_off(arrays.len() - element.len());
-        let runs = runs(&arrays.split_off(arrays.len() - partition.len()), rows)?;
+        let operands = arrays.split_off(arrays.len() - operands.len());
+        let runs = runs_of(&arrays.split_off(arrays.len() - partition.len()), rows)?;
         columns.truncate(arrays.len());
-        let (picks, added): (UInt64Array, Option<(Column, ArrayRef)>) = match then {
-            Sequence::Take(_) => {
-                (runs.into_iter().flat_map(|run| run.take(limit.unwrap_or(0))).map(|row| row as u64).collect(), None)
+        columns.extend_from_slice(then.added());
+        let (picks, added): (Option<UInt64Array>, Vec<ArrayRef>) = match then {
+            Sequence::Take(_) => (
+                Some(runs.into_iter().flat_map(|run| run.take(limit.unwrap_or(0))).map(|row| row as u64).collect()),
+                Vec::new(),
+            ),
+            Sequence::Number(_) => {
+                (None, vec![Arc::new(Int64Array::from_iter_values(runs.iter().flat_map(|run| 1..=run.len() as i64)))])
             }
-            Sequence::Number(number) => {
-                ((0..rows as u64).collect(), Some((number, Arc::new(Int64Array::from_iter_values(1..=rows as i64)))))
+            Sequence::Rank { dense, .. } => (None, vec![ranks(&runs, &runs_of(&operands, rows)?, dense)]),
+            Sequence::Neighbour { earlier, .. } => {
+                let neighbour = |run: &Range<usize>, row: usize| {
+                    row.checked_add_signed(if earlier { -1 } else { 1 }).filter(|other| run.contains(other))
+                };
+                let neighbours =
+                    runs.iter().flat_map(|run| run.clone().map(|row| neighbour(run, row).map(|other| other as u64)));
+                (None, take_arrays(&operands, &neighbours.collect::<UInt64Array>(), None)?)
             }
-            Sequence::Collect { bag, ordered, total, .. } => {
+            Sequence::Total(_, measure) => (None, vec![sum::running(&operands[0], &runs, measure.span)?]),
+            Sequence::Collect { ordered, total, .. } => {
                 let runs = if total { vec![Range { start: 0, end: rows }] } else { runs };
-                let bags = self.engine.bags.pack(&elements, runs.iter().cloned().map(Some), ordered)?;
-                (runs.iter().map(|run| (!run.is_empty()).then_some(run.start as u64)).collect(), Some((bag, bags)))
+                let bags = self.engine.bags.pack(&operands, runs.iter().cloned().map(Some), ordered)?;
+                (Some(runs.iter().map(|run| (!run.is_empty()).then_some(run.start as u64)).collect()), vec![bags])
             }
         };
-        let (added_column, added_array) = added.unzip();
-        columns.extend(added_column);
-        let whole = batch(
-            &schema(&columns),
-            take_arrays(&arrays, &picks, None)?.into_iter().chain(added_array).collect(),
-            picks.len(),
-        )?;
-        let batches =
-            (0..picks.len()).step_by(BATCH_ROWS).map(|start| whole.slice(start, BATCH_ROWS.min(picks.len() - start)));
+        let (arrays, rows) =
+            if let Some(picks) = picks { (take_arrays(&arrays, &picks, None)?, picks.len()) } else { (arrays, rows) };
+        let whole = batch(&schema(&columns), [arrays, added].concat(), rows)?;
+        let batches = (0..rows).step_by(BATCH_ROWS).map(|start| whole.slice(start, BATCH_ROWS.min(rows - start)));
         Stored { columns, batches: batches.collect() }.flow(self.threads)
     }
 
@@ -118,10 +126,23 @@ impl Run<'_> {
 }
 
 /// The ranges of sorted rows that have one key.
-fn runs(keys: &[ArrayRef], rows: usize) -> Result<Vec<Range<usize>>> {
+fn runs_of(keys: &[ArrayRef], rows: usize) -> Result<Vec<Range<usize>>> {
     Ok(if keys.is_empty() {
         std::iter::once(0..rows).filter(|all| !all.is_empty()).collect()
     } else {
         partition(keys)?.ranges()
     })
+}
+
+/// Each row's rank within its partition, where the rows of one of the `ties` share theirs.
+fn ranks(partitions: &[Range<usize>], ties: &[Range<usize>], dense: bool) -> ArrayRef {
+    let mut starts = ties.iter().map(|tie| tie.start).peekable();
+    let (mut ranks, mut rank) = (Vec::new(), 0);
+    for (place, row) in partitions.iter().flat_map(|partition| (1..).zip(partition.clone())) {
+        if starts.next_if_eq(&row).is_some() || place == 1 {
+            rank = if dense && place > 1 { rank + 1 } else { place };
+        }
+        ranks.push(rank);
+    }
+    Arc::new(Int64Array::from(ranks))
 }

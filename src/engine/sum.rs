@@ -2,6 +2,7 @@
 //! of rows, and overflows only if the true result does.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Array, PrimitiveArray};
@@ -9,7 +10,7 @@ use datafusion::arrow::datatypes::{
     ArrowPrimitiveType, DataType, Decimal128Type, Field, FieldRef, Float64Type, Int64Type,
 };
 use datafusion::common::ScalarValue;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
@@ -26,6 +27,36 @@ use crate::siql::Aggregate;
 pub fn function(measure: &Measure) -> Arc<AggregateUDF> {
     let (input, average) = (measure.argument.ty().clone(), measure.function == Aggregate::Avg);
     Arc::new(Sum { signature: Signature::any(1, Volatility::Immutable), input, average, span: measure.span }.into())
+}
+
+/// For each row, the sum of the values from the start of its run through it.
+pub fn running(values: &ArrayRef, runs: &[Range<usize>], span: Span) -> Result<ArrayRef> {
+    fn totals<A: ArrowPrimitiveType, T: Total<A::Native>>(
+        values: &ArrayRef,
+        runs: &[Range<usize>],
+    ) -> Option<ArrayRef> {
+        let (numbers, mut sums) = (values.as_primitive::<A>(), Vec::with_capacity(values.len()));
+        for run in runs {
+            let mut total = T::default();
+            for row in run.clone() {
+                if numbers.is_valid(row) {
+                    total.add(numbers.value(row));
+                }
+                sums.push(total.sum()?);
+            }
+        }
+        Some(Arc::new(PrimitiveArray::<A>::new(sums.into(), None).with_data_type(values.data_type().clone())))
+    }
+    let sums = match values.data_type() {
+        DataType::Int64 => totals::<Int64Type, WholeTotal>(values, runs),
+        DataType::Float64 => totals::<Float64Type, FloatTotal>(values, runs),
+        _ => totals::<Decimal128Type, WholeTotal>(values, runs),
+    };
+    sums.ok_or_else(|| too_large(span))
+}
+
+fn too_large(span: Span) -> DataFusionError {
+    fail(OVERFLOW, span, "the sum is too large".to_owned())
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -141,7 +172,7 @@ impl<A: ArrowPrimitiveType + Send, T: Total<A::Native>> GroupsAccumulator for To
 
     fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
         let (totals, Sum { input, average, span, .. }) = (emit.take_needed(&mut self.totals), &self.sum);
-        let overflow = || fail(OVERFLOW, *span, "the sum is too large".to_owned());
+        let overflow = || too_large(*span);
         if *average {
             let mean =
                 |total: &T| (total.count() > 0).then(|| total.mean(scale(input)).ok_or_else(overflow)).transpose();

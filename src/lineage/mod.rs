@@ -1,12 +1,22 @@
-//! Tracing. `rules` says what each step's rows rest on, and `tracer` turns that into more steps,
-//! whose rows are the pools. Nothing here touches data.
+//! Tracing. `rules` says what each step's rows rest on; `backward`, `forward` and `missing` read that
+//! and add more steps, whose rows are the answers. Nothing here touches data.
 
+mod backward;
+mod cell;
+mod forward;
+mod missing;
 mod nearest;
 mod rules;
-mod tracer;
+mod selector;
 
+pub use backward::{Request, trace};
+pub use forward::impact;
+pub use missing::{Suspect, Why, suspects};
 pub use nearest::nearest_rows;
-pub use tracer::trace;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::siql::StepId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -17,12 +27,37 @@ pub enum Mode {
 }
 
 impl Mode {
-    pub const ALL: [Self; 2] = [Self::Affect, Self::Origin];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Affect => "affect",
             Self::Origin => "origin",
         }
+    }
+}
+
+/// The steps that compute a trace's pools.
+#[derive(Default)]
+pub struct Reached {
+    pub pools: BTreeMap<StepId, Found>,
+    /// If the route was asked for: the step with the traced rows of each view passed.
+    pub passed: BTreeMap<StepId, StepId>,
+    /// The steps that the trace went on to from each step.
+    pub onward: BTreeMap<StepId, BTreeSet<StepId>>,
+    /// Whether the trace passed a sum, which leaves out zeros and nulls.
+    pub skips_zeros: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Found {
+    /// In a source's construct or a constant bag: a step with the pool's positions, perhaps repeated.
+    Positions(StepId),
+    /// In a view: a step with the pool's rows.
+    Rows(StepId),
+}
+
+impl Found {
+    pub fn step(self) -> StepId {
+        let (Self::Positions(step) | Self::Rows(step)) = self;
+        step
     }
 }

@@ -9,7 +9,7 @@ const SHOWN: i64 = 3;
 
 /// A step with the rows that fail the fewest conditions, and of those the closest to the pattern's constants.
 pub fn nearest_rows(pathway: &mut Pathway, picked: &Picked, span: Span) -> Result<StepId> {
-    let conditions = picked.conditions.iter().flatten().filter(|condition| !condition.can_fail());
+    let conditions = picked.conditions.iter().filter(|condition| !condition.can_fail());
     let misses = conditions.clone().try_fold(Expr::int(0), |misses, condition| {
         Op::Add.call(vec![misses, Op::If.call(vec![condition.clone(), Expr::int(0), Expr::int(1)], span)?], span)
     })?;

@@ -1,54 +1,85 @@
-//! The tracing rule of each form, as data.
+//! The tracing rule of each form, as data that every kind of trace reads.
 
 use super::Mode;
-use crate::siql::{Aggregate, Expr, Form, Matching, Op, Pathway, StepId};
+use crate::siql::{Aggregate, Expr, Form, Matching, Op, Pathway, StepId, Window, Windowing};
 
-/// A row `x` of `input` is behind a traced row `t` when `behind(x)` is the same as `traced(t)`
-/// and `only(x)` holds.
+/// A row `x` of `input` is behind a traced row `t` when `behind(x)` is the same as `traced(t)`,
+/// `only(x)` holds, and `x` is not after `t`.
 #[derive(Clone, Debug)]
 pub struct Link {
     pub input: StepId,
     pub traced: Expr,
     pub behind: Expr,
     pub only: Option<Expr>,
+    /// The places of `t` and of `x` in an order, where that matters.
+    pub not_after: Option<(Expr, Expr)>,
+    /// The part of `t` that values flow into, and what it is computed from in `x`; nothing, if it counts rows.
+    pub carries: Option<(Expr, Option<Expr>)>,
+    /// Whether the step's other links cover this one, so that only the trace of a cell needs it.
+    pub is_covered: bool,
+}
+
+impl Link {
+    fn new(input: StepId, traced: Expr, behind: Expr) -> Self {
+        Self { input, traced, behind, only: None, not_after: None, carries: None, is_covered: false }
+    }
+
+    fn carrying(self, into: Expr, from: Option<Expr>) -> Self {
+        Self { carries: Some((into, from)), ..self }
+    }
+
+    fn covered(self, is_covered: bool) -> Self {
+        Self { is_covered, ..self }
+    }
 }
 
 /// What the rows of a step rest on.
 pub fn links(pathway: &Pathway, step: StepId, mode: Mode) -> Vec<Link> {
-    let t = pathway.row(step);
-    let link = |input, traced, behind| Link { input, traced, behind, only: None };
-    let equal_to = |input, traced| link(input, traced, pathway.row(input));
-    let same = |input| equal_to(input, t.clone());
-    let all = |input| link(input, Expr::tuple([]), Expr::tuple([]));
-    let group_of = |input, key| link(input, key, pathway.row(input).part(0));
+    let (t, x) = (pathway.row(step), |input| pathway.row(input));
+    let equal_to = |input, traced| Link::new(input, traced, x(input));
+    let copied_to = |input, part: Expr| equal_to(input, part.clone()).carrying(part, Some(x(input)));
+    let same = |input| copied_to(input, t.clone());
+    let all = |input| Link::new(input, Expr::tuple([]), Expr::tuple([]));
+    let group_of = |input, key| Link::new(input, key, x(input).part(0));
 
     match (&pathway[step].form, mode) {
         (Form::Source(..) | Form::Constant(_) | Form::Unit | Form::Keys(_), _) => vec![],
         (Form::Union(inputs), _) => inputs.iter().copied().map(same).collect(),
         (Form::Sort(input, _) | Form::Distinct(input) | Form::Take { input, .. }, _) => vec![same(*input)],
-        (Form::Map(input, function), _) => vec![link(*input, t, function.clone())],
+        (Form::Map(input, function), _) => {
+            vec![Link::new(*input, t.clone(), function.clone()).carrying(t, Some(function.clone()))]
+        }
 
-        (Form::Monus { left, right, .. }, Mode::Origin) => vec![same(*left), same(*right)],
+        (Form::Monus { left, right, .. }, Mode::Origin) => vec![same(*left), equal_to(*right, t.clone())],
         (Form::Monus { left, right, keyed: false }, Mode::Affect) => vec![same(*left), all(*right)],
         (Form::Monus { left, right, keyed: true }, Mode::Affect) => vec![same(*left), group_of(*right, t.part(0))],
 
-        (Form::Aggregate(aggregate, input), _) => {
-            vec![narrow(all(*input), *aggregate, mode, t.clone(), pathway.row(*input))]
-        }
+        (Form::Aggregate(aggregate, input), _) => vec![narrow(all(*input), *aggregate, mode, t.clone(), x(*input))],
         (Form::Group(aggregator, input), _) => {
-            let values = aggregator.leaves(t.part(1)).into_iter().zip(aggregator.leaves(pathway.row(*input).part(1)));
+            let values = aggregator.leaves(t.part(1)).into_iter().zip(aggregator.leaves(x(*input).part(1)));
             let group = group_of(*input, t.part(0));
-            let links =
-                values.map(|((aggregate, result), (_, value))| narrow(group.clone(), aggregate, mode, result, value));
-            unite(links.collect(), group)
+            let each: Vec<_> = values
+                .map(|((aggregate, result), (_, value))| narrow(group.clone(), aggregate, mode, result, value))
+                .collect();
+            let key = group.clone().carrying(t.part(0), Some(x(*input).part(0)));
+            unite(&each, group)
+                .into_iter()
+                .chain(each.into_iter().chain([key]).map(|link| link.covered(true)))
+                .collect()
         }
 
         (Form::Join(inputs, _), _) => {
-            inputs.iter().enumerate().map(|(index, input)| equal_to(*input, t.unbundle(index, inputs.len()))).collect()
+            inputs.iter().enumerate().map(|(index, input)| copied_to(*input, t.unbundle(index, inputs.len()))).collect()
         }
-        (Form::Outer { left, right, .. }, _) => vec![equal_to(*left, t.part(0)), equal_to(*right, t.part(1))],
-        (Form::Unnest(input, _), _) => vec![equal_to(*input, t.part(0))],
-        (Form::Positions(input), _) => vec![equal_to(*input, t.part(1))],
+        (Form::Outer { left, right, .. }, _) => vec![copied_to(*left, t.part(0)), copied_to(*right, t.part(1))],
+        (Form::Unnest(input, bag), _) => vec![
+            copied_to(*input, t.part(0)),
+            equal_to(*input, t.part(0)).carrying(t.part(1), Some(bag.clone())).covered(true),
+        ],
+        (Form::Positions(input), _) => vec![copied_to(*input, t.part(1))],
+        (Form::Located(input), _) => {
+            vec![copied_to(*input, t.part(0)), equal_to(*input, t.part(0)).carrying(t.part(1), None).covered(true)]
+        }
 
         (Form::Member(input, test), _) if !test.negated => vec![same(*input), equal_to(test.set, test.probe.clone())],
         (Form::Member(input, _), Mode::Origin) => vec![same(*input)],
@@ -56,11 +87,36 @@ pub fn links(pathway: &Pathway, step: StepId, mode: Mode) -> Vec<Link> {
             Matching::Equal | Matching::Same => vec![same(*input), all(test.set)],
             Matching::Keyed { .. } => vec![same(*input), group_of(test.set, test.probe.part(0))],
         },
+
+        (Form::Window(input, Window { partition, order, function }), _) => {
+            let (is_affect, value) = (mode == Mode::Affect, || t.part(0));
+            let row = if let Windowing::Latest = function { t.clone() } else { t.part(1) };
+            let (own, whole) =
+                (copied_to(*input, row.clone()), Link::new(*input, partition.of(&row), partition.clone()));
+            let made_from = match function {
+                Windowing::Latest => None,
+                Windowing::Number | Windowing::Rank { .. } => {
+                    Some(if is_affect { whole.clone() } else { own.clone() }.carrying(value(), None).covered(true))
+                }
+                Windowing::Neighbour { .. } => Some(
+                    Link { only: Some(x(*input).is_null().negated()), ..copied_to(*input, value()) }.covered(is_affect),
+                ),
+                Windowing::Total(added) => {
+                    let not_after = Some((order[0].value.of(&row), order[0].value.clone()));
+                    Some(
+                        narrow(Link { not_after, ..whole.clone() }, Aggregate::Sum, mode, value(), added.clone())
+                            .covered(is_affect),
+                    )
+                }
+            };
+            [own.covered(is_affect)].into_iter().chain(made_from).chain(is_affect.then_some(whole)).collect()
+        }
     }
 }
 
 /// Of the rows that an aggregate read, those that are behind its result.
 fn narrow(read: Link, aggregate: Aggregate, mode: Mode, result: Expr, value: Expr) -> Link {
+    let read = read.carrying(result.clone(), Some(value.clone()).filter(|_| aggregate != Aggregate::Count));
     match (aggregate, mode) {
         (_, Mode::Affect) | (Aggregate::Count | Aggregate::Avg | Aggregate::Collect { .. }, _) => read,
         (Aggregate::Sum, Mode::Origin) => Link { only: Some(value.differs_from_zero()), ..read },
@@ -71,8 +127,9 @@ fn narrow(read: Link, aggregate: Aggregate, mode: Mode, result: Expr, value: Exp
 }
 
 /// The union of several aggregates' links into one group, in as few links as say it.
-fn unite(links: Vec<Link>, group: Link) -> Vec<Link> {
-    let (whole, mut extremes): (Vec<_>, Vec<_>) = links.into_iter().partition(|link| link.traced == group.traced);
+fn unite(links: &[Link], group: Link) -> Vec<Link> {
+    let links = links.iter().map(|link| Link { carries: None, ..link.clone() });
+    let (whole, mut extremes): (Vec<_>, Vec<_>) = links.partition(|link| link.traced == group.traced);
     match whole.into_iter().map(|link| link.only).collect::<Option<Vec<_>>>() {
         Some(sums) if sums.is_empty() && !extremes.is_empty() => extremes,
         Some(sums) if !sums.is_empty() => {

@@ -13,7 +13,9 @@ use crate::value::Type;
 impl Lowering {
     /// A new variable for an element of the bag.
     pub(super) fn element(&mut self, bag: QueryId) -> Expr {
-        self.queries.variable(self.queries[bag].ty.clone())
+        let variable = self.queries.variable(self.queries[bag].ty.clone());
+        self.drawn_from.insert(variable.clone(), bag);
+        variable
     }
 
     pub(super) fn literal(&mut self, elements: Vec<Expr>, span: Span) -> Result<QueryId> {
@@ -27,7 +29,14 @@ impl Lowering {
 
     pub(super) fn comprehension(&mut self, clauses: Vec<Clause>, head: Expr, span: Span) -> QueryId {
         let ty = head.ty().clone();
-        self.queries.add(Nested::Comprehension(clauses, head), ty, span)
+        let clauses = clauses.into_iter().map(|clause| match clause {
+            Clause::Generator(variable, bag) => {
+                let (binder, bag) = self.binder(variable, bag);
+                Clause::Generator(binder, bag)
+            }
+            condition => condition,
+        });
+        self.queries.add(Nested::Comprehension(clauses.collect(), head), ty, span)
     }
 
     pub(super) fn map(
@@ -39,7 +48,11 @@ impl Lowering {
         let element = self.element(bag);
         let body = function(self, element.clone())?;
         let ty = body.ty().clone();
-        Ok(if body == element { bag } else { self.queries.add(Nested::Map(bag, element, body), ty, span) })
+        if body == element {
+            return Ok(bag);
+        }
+        let (binder, bag) = self.binder(element, bag);
+        Ok(self.queries.add(Nested::Map(bag, binder, body), ty, span))
     }
 
     /// The bag with elements of the narrowest type that holds both theirs and `least`.
@@ -164,12 +177,19 @@ impl Lowering {
             .iter()
             .enumerate()
             .map(|(index, key)| SortKey { value: Expr::row(ty.clone()).part(0).unbundle(index, count), ..*key });
-        let keyed = self.queries.add(Nested::Map(bag, element, beside), ty.clone(), span);
+        let (binder, bag) = self.binder(element, bag);
+        let keyed = self.queries.add(Nested::Map(bag, binder, beside), ty.clone(), span);
         let sorted = self.queries.add(Nested::Sort(keyed, keys.collect()), ty, span);
         self.map(sorted, span, |_, pair| Ok(pair.part(1)))
     }
 
-    fn sort_keys(&mut self, key: &Meaning, descending: bool, keys: &mut Vec<SortKey>, span: Span) -> Result<()> {
+    pub(super) fn sort_keys(
+        &mut self,
+        key: &Meaning,
+        descending: bool,
+        keys: &mut Vec<SortKey>,
+        span: Span,
+    ) -> Result<()> {
         match key {
             Meaning::Descending(inner) => self.sort_keys(inner, !descending, keys, span)?,
             Meaning::Compound(_, parts) => {

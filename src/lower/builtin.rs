@@ -3,6 +3,7 @@
 use super::Lowering;
 use super::meaning::Meaning;
 use super::query::Nested;
+use super::window::Call;
 use crate::check::Signature;
 use crate::diagnostic::{Result, Span};
 use crate::siql::{Aggregate, Aggregator, Function, Matching, Op};
@@ -20,8 +21,15 @@ pub(super) enum Primitive {
     Part(usize),
     Aggregate(Aggregate),
     Member(Matching),
-    Group { ordered: bool },
-    Take { keyed: bool },
+    Group {
+        ordered: bool,
+    },
+    Take {
+        keyed: bool,
+    },
+    Window(Call),
+    /// The file (0) or line (1) of a row.
+    Place(usize),
     Gc,
     Map,
     Distinct,
@@ -31,6 +39,9 @@ pub(super) enum Primitive {
     SortBy,
     Desc,
 }
+
+const NUMBERING: &str = "( a -> k ) -> ( a -> o ) -> [ a ] -> [ ( number , a ) ]";
+const PAIRING: &str = "( a -> k ) -> ( a -> o ) -> [ a ] -> [ ( a , a ) ]";
 
 const PRIMITIVES: &[(&str, Primitive, &str)] = &[
     ("isNull", Primitive::Scalar(Op::IsNull), "a -> bool"),
@@ -57,6 +68,19 @@ const PRIMITIVES: &[(&str, Primitive, &str)] = &[
     ("sort", Primitive::Sort, "[ a ] -> [ a ]"),
     ("sortBy", Primitive::SortBy, "( a -> k ) -> [ a ] -> [ a ]"),
     ("desc", Primitive::Desc, "a -> a"),
+    ("rowNumber", Primitive::Window(Call::Number), NUMBERING),
+    ("rank", Primitive::Window(Call::Rank { dense: false }), NUMBERING),
+    ("denseRank", Primitive::Window(Call::Rank { dense: true }), NUMBERING),
+    ("lag", Primitive::Window(Call::Neighbour { earlier: true }), PAIRING),
+    ("lead", Primitive::Window(Call::Neighbour { earlier: false }), PAIRING),
+    (
+        "runningSum",
+        Primitive::Window(Call::Total),
+        "( a -> k ) -> ( a -> o ) -> ( a -> number ) -> [ a ] -> [ ( number , a ) ]",
+    ),
+    ("latestBy", Primitive::Window(Call::Latest), "( a -> k ) -> ( a -> o ) -> [ a ] -> [ a ]"),
+    ("fileOf", Primitive::Place(0), "a -> string"),
+    ("lineOf", Primitive::Place(1), "a -> number"),
 ];
 
 /// Each builtin's name, type and meaning.
@@ -79,11 +103,20 @@ impl Lowering {
         match builtin.primitive {
             Primitive::Scalar(op) => return self.operate(op, arguments, span),
             Primitive::Part(index) => return first.part(Some(index), span),
+            Primitive::Place(part) => return Ok(Meaning::Data(self.place_of(first, span)?.part(part))),
             Primitive::Desc => return Ok(Meaning::Descending(first.clone().into())),
             Primitive::Member(matching) => return self.member(first, &arguments[1], matching, span).map(Meaning::Data),
             _ => {}
         }
-        let bag = self.bag(&arguments[arguments.len() - 1], span)?;
+        let last = &arguments[arguments.len() - 1];
+        let bag = match builtin.primitive {
+            Primitive::Map
+            | Primitive::Take { .. }
+            | Primitive::Window(_)
+            | Primitive::Positions
+            | Primitive::Group { ordered: true } => self.bag_in_order(last, span)?,
+            _ => self.bag(last, span)?,
+        };
         let ty = self.queries[bag].ty.clone();
         Ok(Meaning::Bag(match builtin.primitive {
             Primitive::Aggregate(aggregate) => return self.aggregate(aggregate, bag, span).map(Meaning::Data),
@@ -91,6 +124,7 @@ impl Lowering {
                 self.group(Aggregator::One(Aggregate::Collect { ordered }), first, bag, span)?
             }
             Primitive::Take { keyed } => self.take(first, bag, keyed, span)?,
+            Primitive::Window(call) => self.window(call, &arguments[..arguments.len() - 1], bag, span)?,
             Primitive::Gc => self.gc(first, bag, span)?,
             Primitive::Map => self.map(bag, span, |this, element| {
                 let result = this.apply(first, Meaning::Data(element), span)?;
@@ -105,7 +139,11 @@ impl Lowering {
             ),
             Primitive::Sort => self.queries.add(Nested::Sort(bag, Vec::new()), ty, span),
             Primitive::SortBy => self.sort_by(first, bag, span)?,
-            Primitive::Scalar(_) | Primitive::Part(_) | Primitive::Desc | Primitive::Member(_) => {
+            Primitive::Scalar(_)
+            | Primitive::Place(_)
+            | Primitive::Part(_)
+            | Primitive::Desc
+            | Primitive::Member(_) => {
                 unreachable!("handled above")
             }
         }))

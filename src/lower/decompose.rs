@@ -9,7 +9,7 @@ use super::Lowering;
 use super::frame::Frame;
 use super::query::{Clause, Nested, Query, QueryId};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::siql::{Expr, Form, SortKey, StepId};
+use crate::siql::{Expr, Form, SortKey, StepId, Window, Windowing};
 
 /// How many steps a result may be away from a source.
 const MAX_HEIGHT: usize = 10_000;
@@ -82,6 +82,17 @@ impl Lowering {
                 right: self.decompose(*right, outer)?,
                 keyed: correlated,
             },
+            Nested::Alias(input) => {
+                let input = self.decompose(*input, outer)?;
+                Form::Map(input, self.pathway.row(input))
+            }
+            Nested::Window(input, window) => {
+                let input = self.decompose(*input, outer)?;
+                if correlated {
+                    return Ok(self.window_by_key(input, window, span));
+                }
+                Form::Window(input, window.clone())
+            }
             Nested::Distinct(input) => Form::Distinct(self.decompose(*input, outer)?),
             Nested::Positions(input) => Form::Positions(self.decompose(*input, None)?),
             Nested::Sort(input, keys) => {
@@ -128,6 +139,27 @@ impl Lowering {
             |row| Expr::pair(row.part(0).part(0), Expr::pair(row.part(0).part(1), row.part(1))),
             span,
         ))
+    }
+
+    /// A window under a correlation, where the key joins the partition.
+    fn window_by_key(&mut self, input: StepId, window: &Window, span: Span) -> StepId {
+        let (key, element) = (self.pathway.row(input).part(0), self.pathway.row(input).part(1));
+        let function = if let Windowing::Total(added) = &window.function {
+            Windowing::Total(added.of(&element))
+        } else {
+            window.function.clone()
+        };
+        let (partition, order) =
+            (Expr::pair(key, window.partition.of(&element)), window.order.iter().map(|key| key.of(&element)).collect());
+        let step = self.pathway.add(Form::Window(input, Window { partition, order, function }), span);
+        let keyed = |row: Expr| match window.function {
+            Windowing::Latest => row,
+            Windowing::Neighbour { .. } => {
+                Expr::pair(row.part(1).part(0), Expr::pair(row.part(0).part(1), row.part(1).part(1)))
+            }
+            _ => Expr::pair(row.part(1).part(0), Expr::pair(row.part(0), row.part(1).part(1))),
+        };
+        self.pathway.map(step, keyed, span)
     }
 
     fn decompose_map(
@@ -218,7 +250,7 @@ impl Lowering {
             {
                 let paths = condition.paths();
                 let stops = |earlier: &&Clause| match earlier {
-                    Clause::Generator(variable, _) => paths.iter().any(|path| path.is_within(variable)),
+                    Clause::Generator(variable, _) => paths.iter().any(|path| variable.binds(path)),
                     Clause::Condition(other) => other.can_fail() && !is_nested(earlier),
                 };
                 let earliest = ordered.iter().rposition(stops).map_or(0, |stop| stop + 1);

@@ -18,7 +18,7 @@ const MAX_SUBQUERIES: usize = 500;
 pub(super) struct Frame {
     inputs: Vec<StepId>,
     conditions: Vec<Expr>,
-    memberships: Vec<Membership>,
+    memberships: Vec<(Membership, Span)>,
     /// For each variable or outer path: the input that has its value, and where in that input's row.
     places: HashMap<Expr, (usize, Expr)>,
     /// Each subquery in the rows: its variable, the guard under which it was computed, and its value.
@@ -64,7 +64,7 @@ impl Frame {
         if let Some(outer) = outer {
             frame.correlate(outer, row.part(0), lowering);
         }
-        frame.places.insert(variable.clone(), (0, if outer.is_some() { row.part(1) } else { row }));
+        frame.put(variable, if outer.is_some() { row.part(1) } else { row });
         frame
     }
 
@@ -81,15 +81,21 @@ impl Frame {
     /// A new variable for a place in the last input's row.
     pub fn name(&mut self, place: Expr, lowering: &mut Lowering) -> Expr {
         let variable = lowering.queries.variable(place.ty().clone());
-        self.places.insert(variable.clone(), (self.inputs.len() - 1, place));
+        self.put(&variable, place);
         variable
     }
 
     /// Lets `variable` stand for a path of the frame.
     pub fn alias(&mut self, variable: &Expr, path: &Expr) {
-        let input = self.inputs.len() - 1;
-        let place = path.rewrite(&|part| self.places.get(part).map(|(_, place)| place.clone()));
-        self.places.insert(variable.clone(), (input, place));
+        self.put(variable, path.rewrite(&|part| self.places.get(part).map(|(_, place)| place.clone())));
+    }
+
+    /// Binds a variable, or a tuple of them, to a place in the last input's row.
+    fn put(&mut self, binder: &Expr, place: Expr) {
+        match binder.kind() {
+            Kind::Pack(parts) => parts.iter().enumerate().for_each(|(index, part)| self.put(part, place.part(index))),
+            _ => drop(self.places.insert(binder.clone(), (self.inputs.len() - 1, place))),
+        }
     }
 
     /// Adds an input, and gives the variable for its row.
@@ -116,7 +122,8 @@ impl Frame {
     /// The expression as a function of the joined row.
     fn close(&self, expr: &Expr, lowering: &Lowering) -> Expr {
         let row = lowering.pathway.joined_row(&self.inputs);
-        let place = |part: &Expr| part.root().and_then(|_| self.places.get(part));
+        let is_placed = |part: &Expr| part.root().is_some() || matches!(part.kind(), Kind::Call(Op::Numbered, ..));
+        let place = |part: &Expr| if is_placed(part) { self.places.get(part) } else { None };
         expr.rewrite(&|part| place(part).map(|(input, place)| place.of(&row.unbundle(*input, self.inputs.len()))))
     }
 
@@ -131,9 +138,9 @@ impl Frame {
             [only] if conditions.is_empty() => only,
             _ => lowering.pathway.add(Form::Join(self.inputs.clone(), conditions), self.span),
         };
-        for test in take(&mut self.memberships) {
+        for (test, span) in take(&mut self.memberships) {
             let probe = self.close(&test.probe, lowering);
-            step = lowering.pathway.add(Form::Member(step, Membership { probe, ..test }), self.span);
+            step = lowering.pathway.add(Form::Member(step, Membership { probe, ..test }), span);
         }
         let (row, count) = (lowering.pathway.row(step), self.inputs.len());
         self.relocate(step, |input| row.unbundle(input, count));
@@ -234,9 +241,9 @@ impl Lowering {
             Kind::Call(Op::Not, operand, _) => (&operand[0], true),
             _ => (condition, false),
         };
-        if let Some((Subquery::Member(bag, probe, matching), _)) = self.queries.subquery(test) {
+        if let Some((Subquery::Member(bag, probe, matching), span)) = self.queries.subquery(test) {
             let membership = self.membership(frame, bag, &probe, matching)?;
-            frame.memberships.push(Membership { negated, ..membership });
+            frame.memberships.push((Membership { negated, ..membership }, condition.span().unwrap_or(span)));
         } else {
             let condition = self.resolve(frame, condition, &[])?;
             frame.filter(condition, self);
@@ -281,19 +288,10 @@ impl Lowering {
         if !self.queries.has_subquery(expr) {
             return Ok(expr.clone());
         }
-        let (mut guard, mut operands) = (guard.to_vec(), Vec::<Expr>::new());
+        let mut operands = Vec::new();
         for operand in expr.children() {
-            match (expr.kind(), operands.as_slice()) {
-                (Kind::Call(Op::If, ..), [condition]) => guard.push(condition.is_true()),
-                (Kind::Call(Op::If, ..), [condition, _]) => {
-                    *guard.last_mut().expect("pushed above") = condition.is_true().negated()
-                }
-                (Kind::Call(Op::And, ..), [.., last]) => guard.push(last.negated().is_true().negated()),
-                (Kind::Call(Op::Or, ..), [.., last]) => guard.push(last.is_true().negated()),
-                (Kind::Call(Op::Coalesce, ..), [.., last]) => guard.push(last.is_null()),
-                _ => {}
-            }
-            operands.push(self.resolve(frame, operand, &guard)?);
+            let own = if self.queries.has_subquery(operand) { expr.guards(&operands) } else { Vec::new() };
+            operands.push(self.resolve(frame, operand, &[guard, &own].concat())?);
         }
         Ok(expr.with_children(operands))
     }
@@ -345,7 +343,10 @@ impl Lowering {
                 reached.flush(self);
                 let branch = |found: bool| {
                     (
-                        Frame { memberships: vec![Membership { negated: !found, ..test.clone() }], ..reached.clone() },
+                        Frame {
+                            memberships: vec![(Membership { negated: !found, ..test.clone() }, span)],
+                            ..reached.clone()
+                        },
                         Expr::bool(found),
                     )
                 };

@@ -8,7 +8,7 @@ use super::Lowering;
 use super::meaning::{Meaning, Scope, misuse};
 use super::query::{Clause, Subquery};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::siql::{Expr, Op};
+use crate::siql::{Expr, Kind, Op};
 use crate::syntax::tree::{self, Entry, ExprKind, Link, Operator, Pattern, Qualifier, Spot};
 use crate::value::{Name, Type, Value};
 
@@ -42,7 +42,7 @@ impl Lowering {
         Ok(match kind {
             ExprKind::Literal(value) => Meaning::Data(Expr::constant(value.clone())),
             ExprKind::Name(name) => self.lookup(name, scope),
-            ExprKind::Scheme(scheme) => self.lookup(&scheme.name(), scope),
+            ExprKind::Scheme(scheme) => self.lookup(&scheme.key(), scope),
             ExprKind::Wildcard | ExprKind::Broken => unreachable!("a statement with errors is not lowered"),
             ExprKind::Tuple(parts) => {
                 Meaning::Compound(Type::tuple(parts.iter().map(|_| Type::Null)), self.inline_all(parts, scope)?.into())
@@ -145,7 +145,17 @@ impl Lowering {
                     let value = self.inline(&binding.value, scope)?;
                     self.bind(&binding.pattern, value, scope, &mut conditions)?;
                 }
-                Qualifier::Condition(condition) => conditions = self.condition(condition, scope)?.conjuncts(),
+                Qualifier::Condition(written) => {
+                    let (condition, span) = (self.condition(written, scope)?, self.at(written.spot, scope));
+                    // A bare field has no span of its own for `trace missing` to point at.
+                    let placed = |condition: Expr| match condition.kind() {
+                        Kind::Part(..) | Kind::Constant(_) => {
+                            Expr::new(Kind::Call(Op::Cast, vec![condition], span), Type::Bool)
+                        }
+                        _ => condition,
+                    };
+                    conditions = condition.conjuncts().into_iter().map(placed).collect();
+                }
             }
             clauses.extend(conditions.into_iter().map(Clause::Condition));
         }

@@ -122,6 +122,18 @@ impl Lowering {
         }
     }
 
+    /// Like [`Self::bag`], but a bag that a row holds keeps its order.
+    pub(super) fn bag_in_order(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {
+        let bag = self.bag(meaning, span)?;
+        let Nested::Held(held) = &self.queries[bag].form else { return Ok(bag) };
+        if !matches!(held.ty(), Type::Bag { ordered: true, .. }) {
+            return Ok(bag);
+        }
+        let pairs = self.bag(&Meaning::Data(held.numbered()), span)?;
+        let sorted = self.queries.add(Nested::Sort(pairs, Vec::new()), self.queries[pairs].ty.clone(), span);
+        self.map(sorted, span, |_, pair| Ok(pair.part(1)))
+    }
+
     /// The meaning as a bag to draw from. A null bag has no elements.
     pub(super) fn bag(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {
         if let Meaning::Bag(query) = meaning {

@@ -6,8 +6,11 @@ mod builtin;
 mod decompose;
 mod frame;
 mod inline;
+mod locate;
 mod meaning;
 mod query;
+mod schema;
+mod window;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,7 +25,7 @@ use meaning::Scope;
 use query::{Clause, Nested, Queries, QueryId};
 
 /// A top-level definition. Closures refer to these by number, so that no chain of them is ever dropped recursively.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Global(usize);
 
 /// What one statement's syntax refers to.
@@ -40,6 +43,10 @@ pub struct Lowering {
     /// The step of each uncorrelated query, so that a view is lowered once.
     lowered: HashMap<QueryId, StepId>,
     globals: Vec<Meaning>,
+    /// The bag that each variable for an element draws from.
+    drawn_from: HashMap<Expr, QueryId>,
+    /// For each variable whose file or line is asked for: the variable for those, and the bag that has them.
+    places: HashMap<Expr, (Expr, QueryId)>,
     /// The user's innermost call that is being inlined.
     call_site: Span,
     /// The expressions inlined for this statement so far.
@@ -47,12 +54,15 @@ pub struct Lowering {
 }
 
 /// The rows that a trace's pattern and `where` pick.
+#[derive(Clone)]
 pub struct Picked {
     /// The step that they are picked from.
     pub from: StepId,
     pub rows: StepId,
-    /// The conditions on a row of `from` that pick them, unless those have a subquery.
-    pub conditions: Option<Vec<Expr>>,
+    /// The conditions on a row of `from` that have no subquery.
+    pub conditions: Vec<Expr>,
+    /// Whether those are all of them.
+    pub is_simple: bool,
 }
 
 impl Lowering {
@@ -77,8 +87,11 @@ impl Lowering {
 
     /// The meaning of a step's rows.
     pub fn of_step(&mut self, step: StepId) -> Meaning {
-        let step_of = &self.pathway[step];
-        Meaning::Bag(self.queries.add(Nested::Step(step), step_of.ty.clone(), step_of.span))
+        Meaning::Bag(self.queries.of_step(step, &self.pathway[step]))
+    }
+
+    pub fn meaning(&self, global: Global) -> Meaning {
+        self.globals[global.0].clone()
     }
 
     /// Lowers a bag, or any other value as a bag of one.
@@ -107,13 +120,14 @@ impl Lowering {
             .chain(conditions.iter().cloned().map(Clause::Condition));
         let picked = self.comprehension(clauses.collect(), row.clone(), span);
         let of_row = |condition: &Expr| self.function_of(&row, condition);
-        let conditions = conditions.iter().map(of_row).collect();
-        Ok(Picked { from: self.decompose(query, None)?, rows: self.decompose(picked, None)?, conditions })
+        let simple: Vec<_> = conditions.iter().filter_map(of_row).collect();
+        let (from, rows) = (self.decompose(query, None)?, self.decompose(picked, None)?);
+        Ok(Picked { from, rows, is_simple: simple.len() == conditions.len(), conditions: simple })
     }
 
     fn rows(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {
         if meaning.is_bag() {
-            return self.bag(meaning, span);
+            return self.bag_in_order(meaning, span);
         }
         let value = self.data(meaning, span)?;
         self.literal(vec![value], span)
@@ -122,9 +136,6 @@ impl Lowering {
     /// `body` as a function of a row, if it reads nothing but `variable`.
     fn function_of(&self, variable: &Expr, body: &Expr) -> Option<Expr> {
         let row = Expr::row(variable.ty().clone());
-        body.paths()
-            .iter()
-            .all(|path| path.is_within(variable))
-            .then(|| body.rewrite(&|expr| (expr == variable).then(|| row.clone())))
+        body.paths().iter().all(|path| path.is_within(variable)).then(|| body.replacing(variable, &row))
     }
 }

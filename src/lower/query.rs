@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ops::Index;
 
 use crate::diagnostic::Span;
-use crate::siql::{Aggregate, Aggregator, Expr, Kind, Matching, SortKey, StepId, Variable, widest};
+use crate::siql::{Aggregate, Aggregator, Expr, Kind, Matching, Op, SortKey, Step, StepId, Variable, Window, widest};
 use crate::value::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,8 @@ pub struct Query {
 #[derive(Clone, Debug)]
 pub enum Nested {
     Step(StepId),
+    /// The same bag under another name.
+    Alias(QueryId),
     Literal(Vec<Expr>),
     /// A bag that a row holds.
     Held(Expr),
@@ -41,6 +43,7 @@ pub enum Nested {
         keyed: bool,
     },
     Group(Aggregator, QueryId),
+    Window(QueryId, Window),
     /// A variable for the element, and what it is mapped to. Unlike a comprehension, it keeps the order.
     Map(QueryId, Expr, Expr),
     Comprehension(Vec<Clause>, Expr),
@@ -48,7 +51,7 @@ pub enum Nested {
 
 #[derive(Clone, Debug)]
 pub enum Clause {
-    /// A variable and the bag that it draws from.
+    /// A variable, or a pair of them, and the bag that it draws from.
     Generator(Expr, QueryId),
     Condition(Expr),
 }
@@ -80,7 +83,7 @@ impl Queries {
     pub fn add(&mut self, form: Nested, ty: Type, span: Span) -> QueryId {
         let of = |query: &QueryId| self[*query].free.clone();
         let unbound = |paths: Vec<Expr>, variables: &[&Expr]| {
-            paths.into_iter().filter(|path| !variables.iter().any(|variable| path.is_within(variable))).collect()
+            paths.into_iter().filter(|path| !variables.iter().any(|binder| binder.binds(path))).collect()
         };
         let free: Vec<Expr> = match &form {
             Nested::Step(_) => Vec::new(),
@@ -88,7 +91,9 @@ impl Queries {
             Nested::Held(bag) => self.free(bag),
             Nested::Union(inputs) => inputs.iter().flat_map(of).collect(),
             Nested::Monus(a, b) | Nested::Take { input: a, count: b, .. } => [of(a), of(b)].concat(),
-            Nested::Distinct(input)
+            Nested::Alias(input)
+            | Nested::Window(input, _)
+            | Nested::Distinct(input)
             | Nested::Optional(input)
             | Nested::Positions(input)
             | Nested::Sort(input, _)
@@ -110,10 +115,21 @@ impl Queries {
         };
         let ordered = match &form {
             Nested::Sort(..) => true,
-            Nested::Map(input, ..) | Nested::Take { input, .. } => self[*input].ordered,
+            Nested::Alias(input) | Nested::Map(input, ..) | Nested::Take { input, .. } => self[*input].ordered,
             _ => false,
         };
         self.queries.push(Query { form, ty, ordered, free: widest(free), span });
+        QueryId(self.queries.len() - 1)
+    }
+
+    pub fn of_step(&mut self, id: StepId, step: &Step) -> QueryId {
+        self.queries.push(Query {
+            form: Nested::Step(id),
+            ty: step.ty.clone(),
+            ordered: step.ordered,
+            free: Vec::new(),
+            span: step.span,
+        });
         QueryId(self.queries.len() - 1)
     }
 
@@ -141,12 +157,16 @@ impl Queries {
 
     /// The paths that an expression reads from rows, those of its subqueries included.
     pub fn free(&self, expr: &Expr) -> Vec<Expr> {
-        let through = |path: Expr| {
-            path.root()
-                .and_then(|root| self.subqueries.get(&root))
-                .map_or_else(|| vec![path], |(_, free, _)| free.clone())
-        };
-        expr.paths().into_iter().flat_map(through).collect()
+        match (expr.root(), expr.kind()) {
+            (Some(root), _) => {
+                self.subqueries.get(&root).map_or_else(|| vec![expr.clone()], |(_, free, _)| free.clone())
+            }
+            // Keys that differ only in a bag's order are the same, so the order is read before the bag becomes a key.
+            (_, Kind::Call(Op::Numbered, ..)) if !self.has_subquery(expr) && expr.children()[0].root().is_some() => {
+                vec![expr.clone()]
+            }
+            _ => expr.children().iter().flat_map(|child| self.free(child)).collect(),
+        }
     }
 }
 

@@ -94,6 +94,9 @@ fn call(op: Op, operands: Vec<Vec<Formula>>, operand: &Type, ty: &Type, span: Sp
                 .map(|column| choose(vec![fails.clone(), Formula::null(column.ty().clone()), column.clone()]))
                 .collect()
         }
+        Op::Numbered => {
+            vec![Formula::call(Kernel::Numbered(operand.element().clone()), operands.concat(), arrow_type(ty), span)]
+        }
         Op::Bag => vec![Formula::call(Kernel::Bag(ty.element().clone()), operands.concat(), arrow_type(ty), span)],
         _ => vec![Formula::call(Kernel::Op(op), operands.concat(), arrow_type(ty), span)],
     }

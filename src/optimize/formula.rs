@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use datafusion::arrow::datatypes::DataType;
 
 use crate::diagnostic::Span;
-use crate::siql::{Comparison, Op};
+use crate::siql::{Comparison, Op, SourceId};
 use crate::value::{Type, Value};
 
 /// Names one column or stage. A later one is greater.
@@ -59,8 +59,12 @@ pub enum Kernel {
     Fails,
     /// The bag whose elements' columns are the operands, element after element.
     Bag(Type),
+    /// The pairs `(n, element)` of a bag of this element type.
+    Numbered(Type),
     /// A bag with each element, given as the columns `from`, replaced by `to`.
     Recast { from: Vec<Column>, to: Vec<Formula>, ordered: bool },
+    /// The line of the source's row at a position: one of these, or else its file's.
+    Line(SourceId, Option<Arc<[u64]>>),
     /// Bytes that sort as bags of this type do.
     BagKey(Type),
     /// The operands as one value that sorts as they do together; null where the first is null.

@@ -7,6 +7,7 @@ mod node;
 mod planner;
 mod prune;
 mod pushdown;
+mod relation;
 
 use std::collections::BTreeMap;
 

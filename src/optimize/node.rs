@@ -86,8 +86,39 @@ pub enum Sequence {
     Take(Shape),
     /// Adds a column that counts from 1.
     Number(Column),
+    /// Adds the rank, in which rows with equal `peers` tie.
+    Rank { rank: Column, peers: Vec<Formula>, dense: bool },
+    /// Adds the `values` of the row before or after.
+    Neighbour { columns: Vec<Column>, values: Vec<Formula>, earlier: bool },
+    /// Adds the sum so far.
+    Total(Column, Measure),
     /// The first row, with a column for the bag of all rows' `element`. If `total`, also for no rows at all.
     Collect { bag: Column, element: Vec<Formula>, ordered: bool, total: bool },
+}
+
+impl Sequence {
+    /// The columns that it adds.
+    pub fn added(&self) -> &[Column] {
+        match self {
+            Self::Take(_) => &[],
+            Self::Number(column)
+            | Self::Rank { rank: column, .. }
+            | Self::Total(column, _)
+            | Self::Collect { bag: column, .. } => std::slice::from_ref(column),
+            Self::Neighbour { columns, .. } => columns,
+        }
+    }
+
+    /// What it reads of each row.
+    pub fn operands(&self) -> &[Formula] {
+        match self {
+            Self::Take(_) | Self::Number(_) => &[],
+            Self::Rank { peers: operands, .. }
+            | Self::Neighbour { values: operands, .. }
+            | Self::Collect { element: operands, .. } => operands,
+            Self::Total(_, measure) => std::slice::from_ref(&measure.argument),
+        }
+    }
 }
 
 impl Node {
@@ -108,18 +139,14 @@ impl Node {
                 columns.iter().map(|(_, column)| column).chain(position).cloned().collect()
             }
             Self::Values(columns, _) | Self::Union(columns, _) => columns.clone(),
-            Self::Filter(input, _) | Self::Repeat(input, _) | Self::Sorted { input, then: Sequence::Take(_), .. } => {
-                input.columns()
-            }
+            Self::Filter(input, _) | Self::Repeat(input, _) => input.columns(),
             Self::Compute(input, computed) => [input.columns(), added(computed)].concat(),
             Self::Join(inputs, _) => inputs.iter().flat_map(Self::columns).collect(),
             Self::Outer(sides, _) => sides.iter().flat_map(Self::columns).collect(),
             Self::Aggregate { keys, measures, .. } => {
                 added(keys).into_iter().chain(measures.iter().map(|(column, _)| column.clone())).collect()
             }
-            Self::Sorted { input, then: Sequence::Number(column) | Sequence::Collect { bag: column, .. }, .. } => {
-                [input.columns(), vec![column.clone()]].concat()
-            }
+            Self::Sorted { input, then, .. } => [&input.columns(), then.added()].concat(),
             Self::Unnest { input, element, .. } => [input.columns(), element.clone()].concat(),
         }
     }
@@ -136,8 +163,7 @@ impl Node {
                 keys.iter().map(|(_, key)| key).chain(measures.iter().map(|(_, measure)| &measure.argument)).collect()
             }
             Self::Sorted { partition, order, then, .. } => {
-                let collected = if let Sequence::Collect { element, .. } = then { &element[..] } else { &[] };
-                partition.iter().chain(order.iter().map(|(key, _)| key)).chain(collected).collect()
+                partition.iter().chain(order.iter().map(|(key, _)| key)).chain(then.operands()).collect()
             }
             Self::Unnest { bag: formula, .. } | Self::Repeat(_, formula) => vec![formula],
         }

@@ -6,13 +6,16 @@ use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::Plan;
-use super::flatten::{comparable, flatten, fresh_columns, packed, part, sortable};
+use super::flatten::{comparable, flatten, fresh_columns, packed, part};
 use super::formula::{Column, Formula, Id, Kernel, KeyColumns};
-use super::node::{Measure, Node, Order, Origin, Sequence, Shape, Stage};
-use crate::diagnostic::Span;
+use super::node::{Measure, Node, Origin, Sequence, Shape, Stage};
+use super::relation::{Relation, collect, grouped, measure, name_columns, unify, union, varies};
+
 use crate::io::arrow_type;
-use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Matching, Membership, Op, Pathway, SourceId, StepId};
-use crate::value::Type;
+use crate::siql::{
+    Aggregate, Aggregator, Expr, Form, Matching, Membership, Op, Pathway, SourceId, StepId, Window, Windowing,
+};
+use crate::value::{Type, Value};
 
 /// How many steps deep one stage may be, which bounds the recursion of everything that reads a plan.
 const MAX_FUSED: usize = 48;
@@ -20,13 +23,6 @@ const MAX_FUSED: usize = 48;
 const MAX_REPEATED: usize = 8;
 /// A formula larger than this is computed once instead of being copied into its readers.
 const MAX_INLINED: usize = 32;
-
-/// A step's rows as formulas over an operator's columns.
-struct Relation {
-    node: Node,
-    row: Vec<Formula>,
-    order: Option<Order>,
-}
 
 struct Planner<'a> {
     pathway: &'a Pathway,
@@ -74,49 +70,6 @@ fn is_light(pathway: &Pathway, form: &Form) -> bool {
         Form::Join(inputs, _) => inputs.len() == 1,
         Form::Positions(input) => pathway[*input].form.is_base(),
         _ => false,
-    }
-}
-
-/// Gives each distinct formula that `needs` one a column, and rewrites the formulas to read those.
-fn name_columns<'a>(
-    formulas: impl IntoIterator<Item = &'a mut Formula>,
-    needs: impl Fn(&Formula) -> bool,
-) -> Vec<(Column, Formula)> {
-    let (mut named, mut columns) = (Vec::new(), HashMap::new());
-    for formula in formulas.into_iter().filter(|formula| needs(formula)) {
-        let column = columns.entry(formula.clone()).or_insert_with(|| {
-            named.push((Column::fresh(formula.ty().clone()), formula.clone()));
-            Formula::from(&named[named.len() - 1].0)
-        });
-        *formula = column.clone();
-    }
-    named
-}
-
-fn varies(formula: &Formula) -> bool {
-    formula.as_constant().is_none()
-}
-
-impl Relation {
-    fn new(node: Node, row: Vec<Formula>) -> Self {
-        Self { node, row, order: None }
-    }
-
-    fn formulas(&mut self) -> impl Iterator<Item = &mut Formula> {
-        self.row.iter_mut().chain(self.order.iter_mut().flatten().map(|(key, _)| key))
-    }
-
-    fn compute(mut self, needs: impl Fn(&Formula) -> bool) -> Self {
-        let computed = name_columns(self.formulas(), needs);
-        if !computed.is_empty() {
-            self.node = Node::Compute(Box::new(self.node), computed);
-        }
-        self
-    }
-
-    /// The order in which its rows print.
-    fn order_or_ascending(&self, ty: &Type) -> Order {
-        self.order.clone().unwrap_or_else(|| sortable(&self.row, ty).into_iter().map(|key| (key, false)).collect())
     }
 }
 
@@ -286,12 +239,21 @@ impl Planner<'_> {
             }
             Form::Sort(input, keys) => {
                 let input = Relation { order: None, ..self.relation(*input) };
-                let keys = keys.iter().flat_map(|key| {
-                    sortable(&flatten(&key.value, &input.row), key.value.ty())
-                        .into_iter()
-                        .map(|column| (column, key.descending))
-                });
-                Relation { order: Some(keys.chain(input.order_or_ascending(ty)).collect()), ..input }
+                Relation { order: Some([input.keys(keys), input.order_or_ascending(ty)].concat()), ..input }
+            }
+            Form::Window(input, window) => self.relation(*input).window(window, &pathway[*input].ty, span),
+            Form::Located(input) => {
+                let (pairs, Form::Source(id, _)) = (self.numbered(*input), &pathway[*input].form) else {
+                    unreachable!("only a source's rows have places")
+                };
+                let file = Formula::constant(Value::Text(pathway[*id].file.clone()), DataType::Utf8View);
+                let line = Formula::call(
+                    Kernel::Line(*id, pathway[*id].lines.clone()),
+                    vec![pairs.row[1].clone()],
+                    DataType::Int64,
+                    span,
+                );
+                Relation::new(pairs.node, packed([pairs.row[2..].to_vec(), packed([vec![file, line]])]))
             }
             Form::Take { input, count, keyed } => {
                 let input = self.relation(*input);
@@ -301,18 +263,8 @@ impl Planner<'_> {
             }
             Form::Positions(input) if pathway[*input].form.is_base() => self.numbered(*input),
             Form::Positions(input) => {
-                let (rows, number) = (self.relation(*input), Column::fresh(DataType::Int64));
-                let (order, row) =
-                    (rows.order_or_ascending(&pathway[*input].ty), packed([vec![(&number).into()], rows.row]));
-                Relation::new(
-                    Node::Sorted {
-                        input: Box::new(rows.node),
-                        partition: Vec::new(),
-                        order,
-                        then: Sequence::Number(number),
-                    },
-                    row,
-                )
+                let whole = Window { partition: Expr::tuple([]), order: Vec::new(), function: Windowing::Number };
+                self.relation(*input).window(&whole, &pathway[*input].ty, span)
             }
         }
     }
@@ -345,93 +297,5 @@ impl Planner<'_> {
         conditions.push(Formula::among(KeyColumns { stage: set.stage, columns }, values));
         let found = Formula::test(Op::And, conditions);
         if test.negated { Formula::test(Op::Not, [found]) } else { found }
-    }
-}
-
-/// Columns for rows of type `ty`, but none where every row has the same constant; those are removed from the rows.
-fn unify(ty: &Type, mut rows: Vec<&mut Vec<Formula>>) -> (Vec<Column>, Vec<Formula>) {
-    let shared = |index: usize| {
-        rows.iter().map(|row| &row[index]).all_equal_value().ok().filter(|value| !varies(value)).cloned()
-    };
-    let shared = (0..ty.width()).map(shared).collect_vec();
-    for row in &mut rows {
-        let mut shared = shared.iter();
-        row.retain(|_| shared.next().is_some_and(Option::is_none));
-    }
-    let columns = fresh_columns(ty);
-    let row =
-        columns.iter().zip(&shared).map(|(column, shared)| shared.clone().unwrap_or_else(|| column.into())).collect();
-    (columns.into_iter().zip(&shared).filter(|(_, shared)| shared.is_none()).map(|(column, _)| column).collect(), row)
-}
-
-fn union(mut inputs: Vec<Relation>, ty: &Type) -> Relation {
-    let (columns, row) = unify(ty, inputs.iter_mut().map(|input| &mut input.row).collect());
-    Relation::new(Node::Union(columns, inputs.into_iter().map(|input| (input.node, input.row)).collect()), row)
-}
-
-/// One row for each distinct key, and the key in that row.
-fn grouped(
-    input: Node,
-    mut key: Vec<Formula>,
-    mut measures: Vec<(Column, Measure)>,
-    span: Span,
-) -> (Node, Vec<Formula>) {
-    let (keys, mut conditions) = (name_columns(&mut key, varies), Vec::new());
-    if keys.is_empty() {
-        // A constant key still has no group when there are no rows.
-        let rows = Column::fresh(DataType::Int64);
-        conditions.push(Formula::test(Op::Compare(Comparison::Greater), [(&rows).into(), Formula::int(0)]));
-        measures.push((rows, Measure { function: Aggregate::Count, argument: Formula::bool(true), span }));
-    }
-    (Node::Aggregate { input: Box::new(input), keys, measures }.filter(conditions), key)
-}
-
-fn collect(input: Node, partition: Vec<Formula>, order: Option<Order>, element: Vec<Formula>, total: bool) -> Relation {
-    let bag = Column::fresh(DataType::Int64);
-    let (row, then) = (vec![(&bag).into()], Sequence::Collect { bag, element, ordered: order.is_some(), total });
-    Relation::new(Node::Sorted { input: Box::new(input), partition, order: order.unwrap_or_default(), then }, row)
-}
-
-/// Adds the measures that aggregate `value`, and gives the result's columns.
-fn measure(
-    aggregator: &Aggregator,
-    value: &[Formula],
-    ty: &Type,
-    measures: &mut Vec<(Column, Measure)>,
-    span: Span,
-) -> Vec<Formula> {
-    let function = match aggregator {
-        Aggregator::One(function) => *function,
-        Aggregator::Parts(parts) => {
-            let parts = parts
-                .iter()
-                .enumerate()
-                .map(|(index, inner)| measure(inner, part(value, ty, index), ty.part(index), measures, span));
-            return packed(parts.collect_vec());
-        }
-    };
-    let mut add = |argument: Formula, ty: DataType| {
-        let column = Column::fresh(ty);
-        measures.push((column.clone(), Measure { function, argument, span }));
-        Formula::from(&column)
-    };
-    match (function, ty) {
-        (Aggregate::Count, _) => vec![add(Formula::bool(true), DataType::Int64)],
-        (Aggregate::Sum | Aggregate::Avg, _)
-        | (_, Type::Int | Type::Decimal(_) | Type::Text | Type::Date | Type::Timestamp) => {
-            vec![add(value[0].clone(), arrow_type(&function.result(ty)))]
-        }
-        // DataFusion orders these otherwise or not at all, so they are encoded as something that it orders rightly.
-        _ => {
-            let keys = sortable(value, ty);
-            let operands = if keys == value { keys } else { [keys, value.to_vec()].concat() };
-            let types: std::sync::Arc<[_]> = operands.iter().map(|operand| operand.ty().clone()).collect();
-            let encoding = if *ty == Type::Float { DataType::Int64 } else { DataType::LargeBinary };
-            let extreme = add(Formula::call(Kernel::Encode, operands, encoding.clone(), span), encoding);
-            let decode = |index: usize| {
-                Formula::call(Kernel::Decode(types.clone(), index), vec![extreme.clone()], types[index].clone(), span)
-            };
-            (types.len() - value.len()..types.len()).map(decode).collect()
-        }
     }
 }

@@ -59,6 +59,10 @@ fn prune_node(node: &mut Node, needed: &mut HashSet<Id>) {
             *element = vec![Formula::bool(true)];
             order.clear();
         }
+        Node::Sorted { then: Sequence::Neighbour { columns, values, .. }, .. } => {
+            (*columns, *values) =
+                columns.drain(..).zip(values.drain(..)).filter(|(column, _)| needed.contains(&column.id)).unzip();
+        }
         _ => {}
     }
     node.formulas().into_iter().for_each(|formula| need(formula, needed));

@@ -28,6 +28,14 @@ pub fn push_down(mut node: Node, conditions: Vec<Formula>) -> Node {
             **input = push_down(take(input), inlined(&below, keys));
             above
         }
+        Node::Sorted { input, partition, .. } => {
+            // Whole partitions may be left out.
+            let (below, above) = split(conditions, &partition.iter().filter_map(Formula::as_column).collect());
+            let (below, constant): (Vec<_>, Vec<_>) =
+                below.into_iter().partition(|condition| !condition.columns().is_empty());
+            **input = push_down(take(input), below);
+            [constant, above].concat()
+        }
         Node::Compute(..) | Node::Unnest { .. } | Node::Repeat(..) | Node::Outer(..) => {
             let mut inputs = node.inputs_mut().into_iter();
             let first = inputs.next().expect("these have an input");
@@ -36,7 +44,7 @@ pub fn push_down(mut node: Node, conditions: Vec<Formula>) -> Node {
             inputs.for_each(|other| *other = push_down(take(other), Vec::new()));
             above
         }
-        Node::Unit | Node::Scan { .. } | Node::Values(..) | Node::Aggregate { .. } | Node::Sorted { .. } => {
+        Node::Unit | Node::Scan { .. } | Node::Values(..) | Node::Aggregate { .. } => {
             node.inputs_mut().into_iter().for_each(|input| *input = push_down(take(input), Vec::new()));
             conditions
         }

@@ -3,7 +3,7 @@
 use std::io::{Error, ErrorKind, Result, Write};
 
 use super::column::Column;
-use crate::{Answer, Outcome, Trace, Type, Value};
+use crate::{Answer, Failure, Outcome, Reason, Rows, Trace, Type, Value};
 
 /// Writes the outcome under a header, and tells how many cells got a `'` so that no spreadsheet runs them.
 ///
@@ -14,9 +14,39 @@ pub fn write_csv(out: &mut impl Write, outcome: &Outcome) -> Result<usize> {
         Answer::Value(single) => csv.table(&shape(single), [single.clone()])?,
         Answer::Bag(bag) => csv.table(bag.ty(), bag.iter())?,
         Answer::Trace(trace) => csv.trace(trace)?,
+        Answer::Missing(missing) => {
+            csv.header(["why", "file", "line", "text", "side", "dropped"].map(String::from))?;
+            for Reason { why, file, line, text, side, dropped } in &missing.reasons {
+                let side = side.as_deref().map_or(Value::Null, Value::text);
+                csv.row(
+                    [
+                        Value::text(why.name()),
+                        Value::text(file),
+                        Value::Int(*line as i64),
+                        Value::text(text),
+                        side,
+                        count(Some(dropped)),
+                    ]
+                    .iter(),
+                )?;
+            }
+        }
+        Answer::Verification(failures) => {
+            csv.header(["construct", "reason", "missing", "extra"].map(String::from))?;
+            for Failure { construct, reason, missing, extra } in failures {
+                csv.row(
+                    [Value::text(construct), Value::text(reason), count(missing.as_ref()), count(extra.as_ref())]
+                        .iter(),
+                )?;
+            }
+        }
         Answer::Explanation(script) => csv.table(&Type::Text, [Value::text(script)])?,
     }
     Ok(csv.defused)
+}
+
+fn count(rows: Option<&Rows>) -> Value {
+    Value::Int(rows.map_or(0, Rows::count) as i64)
 }
 
 struct Csv<W> {
@@ -45,7 +75,7 @@ impl<W: Write> Csv<W> {
             let names = [Value::text(&pool.construct), Value::text(&pool.file)];
             for (index, row) in pool.values.iter().enumerate() {
                 let line = pool.lines.as_ref().map_or(Value::Null, |lines| Value::Int(lines[index] as i64));
-                let place = [line, Value::Int(pool.rows[index] as i64)];
+                let place = [line, pool.rows.as_ref().map_or(Value::Null, |rows| Value::Int(rows[index] as i64))];
                 let cells = columns
                     .iter()
                     .map(|(owner, column)| column.pick(if *owner == current { &row } else { &Value::Null }));

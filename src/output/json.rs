@@ -2,7 +2,9 @@
 
 use std::io::{Result, Write};
 
-use crate::{Answer, Outcome, Pool, Rows, Value};
+use serde_json::json;
+
+use crate::{Answer, Failure, Outcome, Pool, Reason, Route, Rows, Value};
 
 /// Writes the outcome as one line. With `timing`, it has the statement's wall time as `"ms"`.
 pub fn write_json(out: &mut impl Write, outcome: &Outcome, timing: bool) -> Result<()> {
@@ -16,19 +18,39 @@ pub fn write_json(out: &mut impl Write, outcome: &Outcome, timing: bool) -> Resu
             rows(out, bag)?;
         }
         Answer::Trace(trace) => {
-            write!(out, r#"{{"kind":"trace","mode":"{}","traced":"#, trace.mode.name())?;
+            write!(
+                out,
+                r#"{{"kind":"trace","mode":"{}","traced":"#,
+                if trace.is_impact { "impact" } else { trace.mode.name() }
+            )?;
             rows(out, &trace.traced)?;
             out.write_all(br#","pools":"#)?;
             list(out, b"[]", &trace.pools, pool)?;
+            if let Some(root) = &trace.route {
+                out.write_all(br#","route":"#)?;
+                route(out, root)?;
+            }
             if let Some(note) = &trace.note {
                 out.write_all(br#","note":"#)?;
                 text(out, note)?;
             }
         }
+        Answer::Missing(missing) => {
+            write!(out, r#"{{"kind":"missing","present":{},"reasons":"#, missing.present)?;
+            list(out, b"[]", &missing.reasons, reason)?;
+        }
+        Answer::Verification(failures) => {
+            write!(out, r#"{{"kind":"verify","ok":{},"failures":"#, failures.is_empty())?;
+            list(out, b"[]", failures, failure)?;
+        }
         Answer::Explanation(script) => {
             out.write_all(br#"{"kind":"explain","text":"#)?;
             text(out, script)?;
         }
+    }
+    if !outcome.partial.is_empty() {
+        out.write_all(br#","partial":"#)?;
+        serde_json::to_writer(&mut *out, &outcome.partial)?;
     }
     if timing {
         write!(out, r#","ms":{:.3}"#, outcome.elapsed.as_secs_f64() * 1000.0)?;
@@ -45,6 +67,31 @@ fn pool(out: &mut impl Write, pool: &Pool) -> Result<()> {
     serde_json::to_writer(&mut *out, &pool.rows)?;
     out.write_all(br#","values":"#)?;
     rows(out, &pool.values)?;
+    out.write_all(b"}")
+}
+
+fn route<W: Write>(out: &mut W, stop: &Route) -> Result<()> {
+    write!(out, r#"{{"name":{},"count":{},"inputs":"#, json!(stop.name), stop.count)?;
+    crate::stack::grow(|| list(out, b"[]", &stop.inputs, route))?;
+    out.write_all(b"}")
+}
+
+fn reason(out: &mut impl Write, Reason { why, file, line, text, side, dropped }: &Reason) -> Result<()> {
+    let (why, file, text, side, count) = (why.name(), json!(file), json!(text), json!(side), dropped.count());
+    write!(
+        out,
+        r#"{{"why":"{why}","file":{file},"line":{line},"text":{text},"side":{side},"dropped":{count},"sample":"#
+    )?;
+    rows(out, dropped)?;
+    out.write_all(b"}")
+}
+
+fn failure(out: &mut impl Write, failure: &Failure) -> Result<()> {
+    write!(out, r#"{{"construct":{},"reason":{}"#, json!(failure.construct), json!(failure.reason))?;
+    for (field, offending) in [("missing", &failure.missing), ("extra", &failure.extra)] {
+        write!(out, r#","{field}":"#)?;
+        list(out, b"[]", offending.iter().flat_map(Rows::iter), |out, row| value(out, &row))?;
+    }
     out.write_all(b"}")
 }
 

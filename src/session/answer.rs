@@ -1,26 +1,85 @@
 //! Runs the statements that have results.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
-use super::compile::Question;
-use super::{Answer, Pool, Session, Trace};
-use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::lineage::{self, Mode};
+use super::trace::Traced;
+use super::verify::{Assertion, Check};
+use super::{Answer, Session};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::engine::Rows;
+use crate::lineage::{Found, Suspect};
 use crate::lower::Picked;
-use crate::siql::{Expr, Form, Matching, Membership, Printer, Shown, StepId};
+use crate::siql::{Form, Printer, Shown, StepId};
 use crate::value::Value;
 
+/// A statement that is ready to run.
+pub enum Question {
+    Bag(StepId),
+    /// A bag of one.
+    Single(StepId),
+    Trace(Traced),
+    Missing(Picked, Vec<Suspect>),
+    Assert(Assertion),
+    Verify(Vec<Check>),
+    Explained(String),
+}
+
+impl Question {
+    /// The steps that it computes.
+    fn steps(&self) -> Vec<StepId> {
+        match self {
+            Self::Bag(step) | Self::Single(step) => vec![*step],
+            Self::Trace(traced) => traced.steps(),
+            Self::Missing(picked, suspects) => {
+                suspects.iter().map(|suspect| suspect.rows).chain([picked.rows]).collect()
+            }
+            Self::Assert(assertion) => vec![assertion.step()],
+            Self::Verify(checks) => checks.iter().flat_map(Check::steps).collect(),
+            Self::Explained(_) => Vec::new(),
+        }
+    }
+}
+
+/// What running a statement gave.
+#[derive(Default)]
+pub struct Answered {
+    pub answer: Option<Answer>,
+    /// The partial constructs that the answer rests on.
+    pub partial: Vec<String>,
+    /// The errors that the answer reports.
+    pub errors: Vec<Diagnostic>,
+}
+
 impl Session {
-    pub(super) fn answer(&mut self, question: &Question, span: Span) -> Result<Answer> {
-        Ok(match question {
+    pub(super) fn answer(&mut self, question: &Question, span: Span) -> Result<Answered> {
+        let steps = question.steps();
+        let below: BTreeSet<_> = self.lowering.pathway.below(&steps, |_| false);
+        self.test_guards(&below, span)?;
+        let mut answered = Answered {
+            partial: self.lowering.pathway.partial(&below).iter().map(ToString::to_string).collect(),
+            ..Answered::default()
+        };
+        self.engine.compute(&self.lowering.pathway, &steps, span)?;
+        answered.answer = Some(match question {
             Question::Bag(step) => Answer::Bag(self.rows(*step, self.limit, span)?),
             Question::Single(step) => Answer::Value(self.single(*step, span)?),
-            Question::Trace(mode, picked) => Answer::Trace(self.trace(*mode, picked, span)?),
+            Question::Trace(traced) => Answer::Trace(self.pools(traced, span)?),
+            Question::Missing(picked, suspects) => Answer::Missing(self.reasons(picked, suspects, span)?),
             Question::Explained(script) => Answer::Explanation(script.clone()),
-        })
+            Question::Assert(assertion) => return self.assert(assertion).map(|()| answered),
+            Question::Verify(checks) => {
+                let failures;
+                (failures, answered.errors) = self.verify(checks)?.into_iter().unzip();
+                answered.partial.clear();
+                Answer::Verification(failures)
+            }
+        });
+        Ok(answered)
     }
 
-    fn rows(&mut self, step: StepId, limit: Option<usize>, span: Span) -> Result<crate::Rows> {
+    pub(super) fn rows(&mut self, step: StepId, limit: Option<usize>, span: Span) -> Result<Rows> {
         self.engine.compute(&self.lowering.pathway, &[step], span)?;
         self.engine.rows(&self.lowering.pathway, step, limit, span)
     }
@@ -30,112 +89,27 @@ impl Session {
         Ok(self.rows(step, None, span)?.iter().next().unwrap_or(Value::Null))
     }
 
-    fn trace(&mut self, mode: Mode, picked: &Picked, span: Span) -> Result<Trace> {
-        let reached = lineage::trace(&mut self.lowering.pathway, picked, mode, span);
-        let steps = reached.positions.iter().map(|(_, positions)| *positions).chain([picked.rows]).collect_vec();
-        self.engine.compute(&self.lowering.pathway, &steps, span)?;
-        if self.engine.count(picked.rows) == 0 {
-            return Err(self.nothing_picked(picked, span)?);
-        }
-        let traced = self.engine.rows(&self.lowering.pathway, picked.rows, self.limit, span)?;
-        let found = reached.positions.into_iter().filter(|(_, positions)| self.engine.count(*positions) > 0);
-        let found =
-            found.sorted_by_key(|(base, _)| (matches!(self.lowering.pathway[*base].form, Form::Constant(_)), *base));
-        let pools: Vec<_> = found.map(|(base, positions)| self.pool(base, positions, span)).try_collect()?;
-        let note = match reached.skips_zeros {
-            true => {
-                "no row is an origin: a sum of zeros, of nulls or of nothing has none; `trace affect` shows the rows that it read"
-            }
-            false => "no source row is behind this: it comes from constants, or from a bag that has no rows",
-        };
-        Ok(Trace { mode, traced, note: pools.is_empty().then(|| note.to_owned()), pools })
-    }
-
-    /// Fetches the values of the pool's first rows.
-    fn pool(&mut self, base: StepId, positions: StepId, span: Span) -> Result<Pool> {
-        let (all, pathway) = (self.engine.positions(positions), &mut self.lowering.pathway);
-        let set = match self.limit.filter(|limit| (*limit as u64) < all.len()) {
-            Some(limit) => pathway.add_typed(
-                Form::Constant(all.iter().take(limit).map(|position| Expr::int(position as i64)).collect()),
-                crate::Type::Int,
-                span,
-            ),
-            None => positions,
-        };
-        let numbered = pathway.add(Form::Positions(base), span);
-        let probe = pathway.row(numbered).part(0);
-        let shown = pathway
-            .add(Form::Member(numbered, Membership { set, probe, matching: Matching::Same, negated: false }), span);
-        let (rows, values) = self.rows(shown, None, span)?.without_positions(all.len() as usize);
-
-        let (pathway, construct) = (&self.lowering.pathway, self.construct(base));
-        let Form::Source(source, _) = pathway[base].form else {
-            let written = pathway[base].span;
-            return Ok(Pool {
-                construct,
-                source: None,
-                file: self.script(written).name.clone(),
-                lines: Some(vec![self.line(written); rows.len()]),
-                values,
-                rows,
-            });
-        };
-        let (origin, table) = (&self.origins[&source], self.engine.table(source));
-        let line = |row: &u64| {
-            table.map_or_else(|| Some(origin.lines.as_ref()?[*row as usize - 1]), |table| table.line(row - 1))
-        };
-        Ok(Pool {
-            construct,
-            source: Some(pathway[source].name.to_string()),
-            file: origin.file.clone(),
-            lines: rows.iter().map(line).collect(),
-            values,
-            rows,
-        })
-    }
-
-    /// What a source's construct or a constant bag is called: its name, or else the start of its text.
-    fn construct(&self, base: StepId) -> String {
-        const LONGEST: usize = 60;
-        let span = self.lowering.pathway[base].span;
-        self.lowering.pathway.name(base).map(|name| name.to_string()).unwrap_or_else(|| {
-            let text = self.script(span).text[span.start..span.end].split_whitespace().join(" ");
-            if text.chars().count() > LONGEST {
-                text.chars().take(LONGEST).chain("...".chars()).collect()
-            } else {
-                text
-            }
-        })
-    }
-
-    fn nothing_picked(&mut self, picked: &Picked, span: Span) -> Result<Diagnostic> {
-        let nearest = lineage::nearest_rows(&mut self.lowering.pathway, picked, span)?;
-        let nearest = self.rows(nearest, None, span)?.iter().map(|row| format!("\n  {row}")).join("");
-        let found = if nearest.is_empty() {
-            "the query has no rows at all".to_owned()
-        } else {
-            format!("the nearest rows are{nearest}")
-        };
-        let error = Diagnostic::new(Code::Trace, "no row matches this trace", span, "picks no row");
-        Ok(error.hint(format!("{found}\n`trace missing` tells why a row is not there")))
-    }
-
     /// The steps of a query or trace, as source that runs.
     pub(super) fn explain(&mut self, question: &Question, span: Span) -> String {
+        let noted = |step: StepId, note: String| (step, Shown::Bag(Some(note)));
         let results = match question {
-            Question::Bag(step) => vec![(*step, Shown::Bag(None))],
             Question::Single(step) => vec![(*step, Shown::Single)],
-            Question::Trace(mode, picked) => {
-                let pools = lineage::trace(&mut self.lowering.pathway, picked, *mode, span).positions.into_iter().map(
-                    |(base, positions)| {
-                        let note = format!("the positions of the pool in {}", self.construct(base));
-                        (self.lowering.pathway.add(Form::Distinct(positions), span), Shown::Bag(Some(note)))
-                    },
-                );
-                [(picked.rows, Shown::Bag(Some("the traced rows".into())))].into_iter().chain(pools).collect()
+            Question::Trace(Traced { picked, reached, .. }) => {
+                let pools = reached.pools.iter().map(|(step, found)| match *found {
+                    Found::Positions(positions) => noted(
+                        self.lowering.pathway.add(Form::Distinct(positions), span),
+                        format!("the positions of the pool in {}", self.construct(*step)),
+                    ),
+                    Found::Rows(rows) => noted(rows, format!("the pool in {}", self.construct(*step))),
+                });
+                [noted(picked.rows, "the traced rows".into())].into_iter().chain(pools).collect()
             }
-            Question::Explained(script) => return script.clone(),
+            Question::Missing(_, suspects) => suspects
+                .iter()
+                .map(|suspect| noted(suspect.rows, format!("{}: {}", suspect.why.name(), self.excerpt(suspect.span))))
+                .collect(),
+            _ => question.steps().into_iter().map(|step| (step, Shown::Bag(None))).collect_vec(),
         };
-        Printer::script(&self.lowering.pathway, &results, |name| self.scope.get(name).is_some())
+        Printer::script(&self.lowering.pathway, &results, |name| self.scope.schema.get(name).is_some())
     }
 }

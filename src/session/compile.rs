@@ -1,25 +1,46 @@
 //! Checks and lowers a script's statements in order. It goes on after an error, to report them all.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::answer::Question;
+use super::pathway::{Declared, Locals, Taken};
 use super::scope::Entry;
 use super::{Script, Session};
 use crate::check::{self, Definition, File, Typed};
-use crate::diagnostic::{Code, Diagnostic, FileId, Result, Span, nearest};
-use crate::lineage::Mode;
-use crate::lower::{Context, Meaning, Picked};
-use crate::siql::StepId;
+use crate::diagnostic::{Code, Diagnostic, FileId, Span};
+use crate::lower::Context;
+use crate::syntax::Parsed;
 use crate::syntax::tree::{self, Located, Statement};
 
-/// A statement that has a result, ready to run.
-pub enum Question {
-    Bag(StepId),
-    /// A bag of one.
-    Single(StepId),
-    Trace(Mode, Picked),
-    Explained(String),
+/// Why a statement failed. There are none if an earlier error explains it.
+#[derive(Default)]
+pub struct Errors(pub Vec<Diagnostic>);
+
+pub type Checked<T> = Result<T, Errors>;
+
+impl From<Diagnostic> for Errors {
+    fn from(error: Diagnostic) -> Self {
+        Self(vec![error])
+    }
+}
+
+/// One script's compilation, with its imports and the pathways that it applies.
+#[derive(Default)]
+pub struct Pass {
+    pub errors: Vec<Diagnostic>,
+    pub questions: Vec<(Question, Span)>,
+    pub in_library: bool,
+    /// The files being imported, outermost first, and all that have been.
+    pub importing: Vec<PathBuf>,
+    pub imported: Vec<PathBuf>,
+    /// How many `apply`s are under way, and the steps that they have taken.
+    pub applying: usize,
+    pub taken: Vec<Taken>,
+    /// The statements that the outermost of them has carried out.
+    pub work: usize,
 }
 
 impl Session {
@@ -29,162 +50,210 @@ impl Session {
         in_library: bool,
     ) -> Result<Vec<(Question, Span)>, Vec<Diagnostic>> {
         self.control.resume();
-        let file = File::new(&self.db, FileId(self.scripts.len() as u32), script.text.clone());
+        let (before, mut pass) = (self.scope.clone(), Pass { in_library, ..Pass::default() });
+        pass.importing.extend(script.path.as_ref().and_then(|path| path.canonicalize().ok()));
+        let start = self.compile_file(script, &mut pass);
+        if pass.errors.is_empty() && !in_library {
+            pass.errors.extend(self.unused_parameter(start));
+        }
+        if pass.errors.is_empty() {
+            return Ok(pass.questions);
+        }
+        self.scope = before;
+        Err(pass.errors.into_iter().sorted_by_key(Diagnostic::place).dedup_by(|a, b| a.place() == b.place()).collect())
+    }
+
+    /// Gives the script a number, and parses it. Also gives the place where it starts.
+    pub(super) fn parse(&mut self, script: &Script) -> (Arc<Parsed>, Span) {
+        let file = FileId(self.scripts.len() as u32);
         self.scripts.push(script.clone());
-        let parsed = crate::stack::grow(|| check::parse(&self.db, file));
-        let (before, mut errors, mut questions) = (self.scope.clone(), parsed.diagnostics.clone(), Vec::new());
+        (
+            crate::stack::grow(|| check::parse(&self.db, File::new(&self.db, file, script.text.clone()))),
+            Span { file, start: 0, end: 0 },
+        )
+    }
+
+    pub(super) fn compile_file(&mut self, script: &Script, pass: &mut Pass) -> Span {
+        let (parsed, start) = self.parse(script);
+        pass.errors.extend_from_slice(&parsed.diagnostics);
         for located in &parsed.statements {
             let span = located.span;
             let is_whole =
                 !parsed.diagnostics.iter().any(|error| (span.start..=span.end).contains(&error.place().start));
-            let compiled = self.guarded(span, |session| {
-                let (typed, context) = session.check_statement(located, is_whole, in_library, &mut errors);
-                let lowered =
-                    context.map(|context| session.lower(&located.statement, &typed, &Arc::new(context), span));
-                if !matches!(lowered, Some(Ok(_))) {
-                    session.give_up_on(&located.statement, &typed);
-                }
-                lowered.unwrap_or(Ok(None))
-            });
-            match compiled {
-                _ if self.control.is_cancelled() => {
-                    errors = vec![Diagnostic::cancelled(span)];
-                    break;
-                }
-                Ok(question) => questions.extend(question.map(|question| (question, span))),
-                Err(error) => errors.push(error),
+            pass.work = 0;
+            let done = self.guarded(span, |session| Ok(session.carry_out(located, &Locals::default(), is_whole, pass)));
+            if self.control.is_cancelled() {
+                pass.errors = vec![Diagnostic::cancelled(span)];
+                break;
             }
+            pass.errors.extend(done.unwrap_or_else(|error| Err(error.into())).err().unwrap_or_default().0);
         }
-        if errors.is_empty() {
-            return Ok(questions);
-        }
-        self.scope = before;
-        Err(errors.into_iter().sorted_by_key(Diagnostic::place).dedup_by(|a, b| a.place() == b.place()).collect())
+        start
     }
 
-    /// Checks names and types. There is a context only if the statement can be lowered.
-    fn check_statement(
-        &self,
+    /// Checks a statement's names and types. There is a context only if it can be lowered.
+    pub(super) fn check_statement(
+        &mut self,
         located: &Located,
-        is_whole: bool,
+        locals: &Locals,
         in_library: bool,
-        errors: &mut Vec<Diagnostic>,
-    ) -> (Arc<Typed>, Option<Context>) {
-        let (definition, spans) = (Definition::new(&self.db, located.statement.clone()), &located.spans);
-        let names = check::names(&self.db, definition);
-        let missing = names.references.iter().filter(|reference| self.scope.get(&reference.name).is_none());
-        errors.extend(missing.filter_map(|reference| self.scope.missing(reference, spans.at(reference.spot))));
+    ) -> (Arc<Typed>, Checked<Arc<Context>>) {
+        let (names, spans) =
+            (check::names(&self.db, Definition::new(&self.db, located.statement.clone())), &located.spans);
+        let (mut read, mut errors, mut is_known) = (Vec::new(), Vec::new(), true);
+        for reference in &names.references {
+            match self.look_up(reference, locals, spans.at(reference.spot)) {
+                Ok(entry) => read.push((reference.name.clone(), entry)),
+                Err(unknown) => (errors, is_known) = ([errors, unknown.0].concat(), false),
+            }
+        }
+        let environment =
+            read.iter().unique_by(|(name, _)| name).map(|(name, entry)| (name.clone(), entry.signature.clone()));
+        let typed = check::types(&self.db, Definition::new(&self.db, located.statement.clone()), environment.collect());
+        errors.extend(
+            names.complaints.iter().chain(&typed.complaints).map(|complaint| complaint.relocate(|spot| spans.at(spot))),
+        );
+        let globals: Option<_> = read.into_iter().map(|(name, entry)| Some((name, entry.meaning?))).collect();
+        let context = globals
+            .filter(|_| is_known && errors.is_empty())
+            .map(|globals| Arc::new(Context { spans: spans.clone(), globals, in_library }));
+        (typed, context.ok_or(Errors(errors)))
+    }
 
-        let read = names
-            .references
-            .iter()
-            .map(|reference| &reference.name)
-            .unique()
-            .map(|name| (name, self.scope.get(name)))
-            .collect_vec();
-        let environment = read.iter().filter_map(|(name, entry)| Some(((*name).clone(), (*entry)?.signature.clone())));
-        let typed = check::types(&self.db, definition, environment.collect());
-        let complaints = names
-            .complaints
-            .iter()
-            .chain(&typed.complaints)
-            .map(|complaint| complaint.relocate(|spot| spans.at(spot)))
-            .collect_vec();
-        let is_sound = is_whole && complaints.is_empty();
-        errors.extend(complaints);
-
-        let globals: Option<_> = read.iter().map(|(name, entry)| Some(((*name).clone(), (*entry)?.meaning?))).collect();
-        (typed, globals.filter(|_| is_sound).map(|globals| Context { spans: spans.clone(), globals, in_library }))
+    /// A statement that is not `whole` has a syntax error, and is only checked.
+    pub(super) fn carry_out(
+        &mut self,
+        located: &Located,
+        locals: &Locals,
+        is_whole: bool,
+        pass: &mut Pass,
+    ) -> Checked<()> {
+        let (typed, context) = self.check_statement(located, locals, pass.in_library);
+        let context = context.and_then(|context| if is_whole { Ok(context) } else { Err(Errors::default()) });
+        let question =
+            context.and_then(|context| self.lower(located, &located.statement, &typed, &context, locals, pass));
+        if question.is_err() {
+            self.give_up_on(&located.statement, &typed, locals, located.span);
+        }
+        // An imported script's results are not the importer's, but its demands are.
+        let is_asked = |question: &Question| {
+            pass.imported.iter().all(|file| !pass.importing.contains(file)) || matches!(question, Question::Assert(_))
+        };
+        let question = question?.filter(is_asked);
+        pass.questions.extend(question.map(|question| (question, located.span)));
+        Ok(())
     }
 
     /// Defines a faulty statement's names as far as they are known, so that their uses are not errors too.
-    fn give_up_on(&mut self, statement: &Statement, typed: &Typed) {
+    fn give_up_on(&mut self, statement: &Statement, typed: &Typed, locals: &Locals, span: Span) {
         match statement {
-            Statement::Let(binding) => {
+            Statement::Let(binding) | Statement::Param(binding) => {
                 binding.pattern.variables().for_each(|word| self.scope.doubt(word.name.clone()));
-                for (name, signature) in &typed.defined {
-                    self.scope
-                        .define(name.clone(), Entry { signature: signature.clone(), meaning: None, construct: None });
-                }
+                let entries = typed
+                    .defined
+                    .iter()
+                    .map(|(name, signature)| (name.clone(), Entry { signature: signature.clone(), meaning: None }));
+                self.scope.definitions.extend(entries);
             }
-            Statement::Source(source) => self.scope.doubt(source.name.name.clone()),
-            Statement::Step(step) => self.scope.doubt(step.scheme.name()),
-            Statement::Broken(names) => names
-                .iter()
-                .filter(|name| self.scope.get(name).is_none())
-                .cloned()
-                .collect_vec()
-                .into_iter()
-                .for_each(|name| self.scope.doubt(name)),
-            Statement::Show(_) | Statement::Trace(_) | Statement::Explain(_) => {}
+            Statement::Source(tree::Source { name, .. }) | Statement::LetTrace(name, _) => {
+                self.scope.doubt(name.name.clone())
+            }
+            Statement::Pathway(pathway) => self.scope.doubt(pathway.name.name.clone()),
+            Statement::Step(step) if step.verb != tree::Verb::Rename => {
+                let labels = self.labels(&step.scheme.labels, locals, span);
+                labels.into_iter().for_each(|labels| self.scope.doubt(tree::scheme_name(&labels)));
+            }
+            Statement::Step(_) | Statement::Apply(_) | Statement::Import(_) | Statement::Language(_) => {
+                self.scope.is_uncertain = true
+            }
+            Statement::Broken(names) => names.iter().for_each(|name| self.scope.doubt(name.clone())),
+            _ => {}
         }
     }
 
     fn lower(
         &mut self,
+        located: &Located,
         statement: &Statement,
         typed: &Typed,
         context: &Arc<Context>,
-        span: Span,
-    ) -> Result<Option<Question>> {
+        locals: &Locals,
+        pass: &mut Pass,
+    ) -> Checked<Option<Question>> {
+        let span = located.span;
         match statement {
             Statement::Show(query) => {
                 let meaning = self.lowering.evaluate(query, context)?;
                 let step = self.lowering.step(&meaning, span)?;
-                return Ok(Some(if matches!(meaning, Meaning::Bag(_)) {
-                    Question::Bag(step)
-                } else {
-                    Question::Single(step)
-                }));
+                return Ok(Some(if meaning.is_bag() { Question::Bag(step) } else { Question::Single(step) }));
             }
-            Statement::Trace(trace) => {
-                return Ok(Some(Question::Trace(
-                    mode(&trace.mode, context)?,
-                    self.lowering.pick(trace, context, span)?,
-                )));
+            Statement::Trace(trace) => return Ok(Some(self.lower_trace(trace, context, span)?)),
+            Statement::Assert(assert) => {
+                return Ok(Some(Question::Assert(self.assertion(
+                    &assert.condition,
+                    assert.message.clone(),
+                    context,
+                )?)));
+            }
+            Statement::Verify => return Ok(Some(Question::Verify(self.checks(span)?))),
+            Statement::Explain(inner) if let Statement::Step(_) = **inner => {
+                return Err(Diagnostic::new(
+                    Code::Syntax,
+                    "`explain` takes a query or a trace",
+                    span,
+                    "this is a step",
+                )
+                .hint("explain the construct that it adds")
+                .into());
             }
             Statement::Explain(inner) => {
-                let question = self.lower(inner, typed, context, span)?.ok_or_else(|| {
-                    Diagnostic::new(Code::Syntax, "`explain` takes a query or a trace", span, "this is a step")
-                        .hint("explain the construct that it adds")
-                })?;
-                return Ok(Some(Question::Explained(self.explain(&question, span))));
+                return Ok(self
+                    .lower(located, inner, typed, context, locals, pass)?
+                    .map(|question| Question::Explained(self.explain(&question, span))));
             }
             Statement::Let(binding) => self.define(binding, typed, context, span)?,
+            Statement::Param(binding) => self.define_parameter(binding, typed, context, span)?,
+            Statement::LetTrace(name, trace) => self.define_trace(&name.name, trace, context, span)?,
             Statement::Source(source) => self.declare(source, context, span)?,
-            Statement::Step(step) => self.take_step(step, context, span)?,
+            Statement::Import(location) => self.import(location, context, pass)?,
+            Statement::Step(step) => {
+                self.take_step(step, context, locals, span)?;
+                pass.taken.extend((pass.applying > 0).then(|| Taken { step: located.clone(), locals: locals.clone() }));
+            }
+            Statement::Pathway(pathway) => {
+                let declared = Declared::new(pathway, located, &self.scope, pass);
+                self.scope.pathways.insert(pathway.name.name.clone(), declared);
+            }
+            Statement::Language(constructs) => constructs
+                .iter()
+                .try_for_each(|inner| self.carry_out(&located.spans.locate(inner), locals, true, pass))?,
+            Statement::Construct(construct) => {
+                self.declare_kind(Declared::new(construct, located, &self.scope, pass))?
+            }
+            Statement::Apply(apply) => self.apply(apply, located, locals, pass)?,
+            Statement::For(..) | Statement::If(..) => self.expand(located, locals, pass)?,
             Statement::Broken(_) => {}
         }
         Ok(None)
     }
 
-    fn define(&mut self, binding: &tree::Binding, typed: &Typed, context: &Arc<Context>, span: Span) -> Result<()> {
-        for ((name, meaning), (_, signature)) in
+    pub(super) fn define(
+        &mut self,
+        binding: &tree::Binding,
+        typed: &Typed,
+        context: &Arc<Context>,
+        span: Span,
+    ) -> Checked<()> {
+        for ((name, mut meaning), (_, signature)) in
             self.lowering.bindings(binding, context)?.into_iter().zip(&typed.defined)
         {
-            if let Meaning::Bag(_) = meaning {
-                let step = self.lowering.step(&meaning, span)?;
-                self.lowering.pathway.name_step(step, name.clone());
+            if meaning.is_bag() {
+                (meaning, _) = self.lowering.view(&meaning, name.clone(), span)?;
             }
-            self.scope.define(
-                name,
-                Entry { signature: signature.clone(), meaning: Some(self.lowering.define(meaning)), construct: None },
-            );
+            self.scope
+                .definitions
+                .insert(name, Entry { signature: signature.clone(), meaning: Some(self.lowering.define(meaning)) });
         }
         Ok(())
     }
-}
-
-fn mode(word: &tree::Word, context: &Context) -> Result<Mode> {
-    Mode::ALL.into_iter().find(|mode| *mode.name() == *word.name).ok_or_else(|| {
-        let hint = nearest(&word.name, Mode::ALL.map(Mode::name))
-            .map_or("write `trace origin` or `trace affect`".to_owned(), |near| format!("did you mean `{near}`?"));
-        Diagnostic::new(
-            Code::Name,
-            format!("unknown kind of trace `{}`", word.name),
-            context.spans.at(word.spot),
-            "here",
-        )
-        .hint(hint)
-    })
 }

@@ -2,11 +2,18 @@
 
 mod answer;
 mod compile;
+mod guard;
 mod outcome;
+mod outside;
+mod pathway;
+mod pools;
 mod report;
+mod schema;
 mod scope;
 mod source;
 mod step;
+mod trace;
+mod verify;
 
 use std::collections::HashMap;
 use std::num::NonZero;
@@ -20,12 +27,16 @@ use crate::control::Control;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::engine::Engine;
 use crate::lower::Lowering;
-use crate::siql::{Form, SourceId};
+use crate::siql::{Form, StepId};
 use crate::value::Name;
-pub use outcome::{Answer, Outcome, Pool, Trace};
+pub use outcome::{Answer, Failure, Missing, Outcome, Pool, Reason, Route, Trace};
 use scope::Scope;
 
-const PRELUDE: &str = include_str!("../../stdlib/prelude.iql");
+const LIBRARY: [(&str, &str); 3] = [
+    ("prelude.iql", include_str!("../../stdlib/prelude.iql")),
+    ("models.path", include_str!("../../stdlib/models.path")),
+    ("restructure.path", include_str!("../../stdlib/restructure.path")),
+];
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -35,11 +46,13 @@ pub struct Options {
     pub limit: Option<usize>,
     /// Turning this off runs everything as written, on one thread. It never changes an answer.
     pub optimize: bool,
+    /// Values for the scripts' `param` statements, by name, as a command line spells them.
+    pub parameters: Vec<(String, String)>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: None, limit: None, optimize: true }
+        Self { threads: None, limit: None, optimize: true, parameters: Vec::new() }
     }
 }
 
@@ -50,17 +63,24 @@ pub struct Script {
     pub text: String,
     /// Where its relative paths start.
     pub folder: PathBuf,
+    /// The file that it was read from.
+    pub path: Option<PathBuf>,
 }
 
 impl Script {
     /// A script whose paths are relative to the current folder.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), folder: PathBuf::new() }
+        Self { name: name.into(), text: text.into(), folder: PathBuf::new(), path: None }
     }
 
     pub fn read(path: &Path) -> std::io::Result<Self> {
         let folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
-        Ok(Self { name: path.display().to_string(), text: std::fs::read_to_string(path)?, folder })
+        Ok(Self {
+            name: path.display().to_string(),
+            text: std::fs::read_to_string(path)?,
+            folder,
+            path: Some(path.to_owned()),
+        })
     }
 }
 
@@ -75,7 +95,9 @@ pub struct Session {
     scripts: Vec<Script>,
     scope: Scope,
     lowering: Lowering,
-    origins: HashMap<SourceId, source::Origin>,
+    guards: HashMap<StepId, guard::Guard>,
+    parameters: Vec<(String, String)>,
+    declared_parameters: Vec<Name>,
     engine: Engine,
 }
 
@@ -93,11 +115,16 @@ impl Session {
             control,
             db: Database::default(),
             scripts: Vec::new(),
-            scope: Scope::with_builtins(&mut lowering),
+            scope: Scope::new(&mut lowering),
             lowering,
-            origins: HashMap::new(),
+            guards: HashMap::new(),
+            parameters: options.parameters,
+            declared_parameters: Vec::new(),
         };
-        session.compile(&Script::new("prelude.iql", PRELUDE), true).expect("the prelude has no errors");
+        for (name, text) in LIBRARY {
+            session.compile(&Script::new(name, text), true).expect("the standard library has no errors");
+        }
+        session.scope.seal();
         Ok(session)
     }
 
@@ -138,10 +165,16 @@ impl Session {
             self.engine.release(|step| {
                 pathway.name(step).is_some() || matches!(&pathway[step].form, Form::Constant(rows) if rows.len() > 100)
             });
-            if emit(Outcome { answer: answer.map_err(|error| vec![error])?, elapsed: started.elapsed() }).is_break() {
-                break;
+            let answer::Answered { answer, partial, errors } = answer.map_err(|error| vec![error])?;
+            if let Some(answer) = answer {
+                if emit(Outcome { answer, partial, elapsed: started.elapsed() }).is_break() {
+                    break;
+                }
+                started = Instant::now();
             }
-            started = Instant::now();
+            if !errors.is_empty() {
+                return Err(errors);
+            }
         }
         Ok(())
     }

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use crate::engine::Rows;
-use crate::lineage::Mode;
+use crate::lineage::{Mode, Why};
 use crate::value::Value;
 
 /// The result of one statement, with the wall time that it took.
 #[derive(Debug)]
 pub struct Outcome {
     pub answer: Answer,
+    /// The partial constructs that it rests on, so that rows may be lacking.
+    pub partial: Vec<String>,
     pub elapsed: Duration,
 }
 
@@ -19,6 +21,9 @@ pub enum Answer {
     Value(Value),
     Bag(Rows),
     Trace(Trace),
+    Missing(Missing),
+    /// What `verify` found wrong, if anything.
+    Verification(Vec<Failure>),
     /// A pathway of steps, as source that runs.
     Explanation(String),
 }
@@ -26,10 +31,14 @@ pub enum Answer {
 #[derive(Debug)]
 pub struct Trace {
     pub mode: Mode,
+    /// Whether it went forward, so that each pool is of a view that the traced rows reach.
+    pub is_impact: bool,
     /// The rows that the pattern picked.
     pub traced: Rows,
-    /// The pools that are not empty: sources in the order of their declarations, then constant bags.
+    /// The pools that are not empty: sources in the order of their declarations, then views and constant bags.
     pub pools: Vec<Pool>,
+    /// The views that it passed, if that was asked for.
+    pub route: Option<Route>,
     /// Why there is no pool, when there is none.
     pub note: Option<String>,
 }
@@ -39,14 +48,53 @@ pub struct Trace {
 pub struct Pool {
     /// `orders`, `<<orders>>` or `<<orders, total>>`; for a constant bag, its name or its text.
     pub construct: String,
-    /// The source's declared name; `None` for a constant bag.
+    /// The source's declared name; `None` for a view or a constant bag.
     pub source: Option<String>,
     /// The file that holds the rows: the source's, or the script for rows written in it.
     pub file: String,
     /// The whole pool's count, and the values within the limit.
     pub values: Rows,
-    /// For each value within the limit, its position among the construct's rows, from 1.
-    pub rows: Vec<u64>,
+    /// For each value within the limit, its position among the construct's rows, from 1; `None` in a view.
+    pub rows: Option<Vec<u64>>,
     /// For each value within the limit, its line in `file`; `None` in a format without lines.
     pub lines: Option<Vec<u64>>,
+}
+
+/// A view or construct on a trace's way, with how many of its rows are traced and where the trace went on to.
+#[derive(Debug)]
+pub struct Route {
+    pub name: String,
+    pub count: usize,
+    pub inputs: Vec<Route>,
+}
+
+/// Why a row is not there.
+#[derive(Debug)]
+pub struct Missing {
+    /// How many rows match after all. There are reasons only if none does.
+    pub present: usize,
+    pub reasons: Vec<Reason>,
+}
+
+#[derive(Debug)]
+pub struct Reason {
+    pub why: Why,
+    /// Where the condition, join or step is written, and its text.
+    pub file: String,
+    pub line: u64,
+    pub text: String,
+    /// The side of a join that lacks a partner, or the source that lacks a row.
+    pub side: Option<String>,
+    /// The candidates that got no further: their count, and the first few.
+    pub dropped: Rows,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub construct: String,
+    pub reason: String,
+    /// The deleted rows that a step's query does not give back.
+    pub missing: Option<Rows>,
+    /// The rows that it invents, or that break a key or a constraint.
+    pub extra: Option<Rows>,
 }

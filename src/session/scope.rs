@@ -1,24 +1,37 @@
-//! The names and constructs that exist at one point of a script.
+//! What the names and schemes in a statement stand for.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::Session;
+use super::compile::{Checked, Errors};
+use super::guard::Guard;
+use super::pathway::{Application, Argument, Declared, Locals};
+use super::schema::{Extent, Schema};
 use crate::check::{Reference, Signature};
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
-use crate::lower::{Global, Lowering, builtins};
-use crate::siql::StepId;
-use crate::syntax::tree::scheme_name;
-use crate::value::Name;
+use crate::lower::{Global, Lowering, Meaning, builtins};
+use crate::syntax::tree::{self, Ask, Label, Scheme, scheme_name};
+use crate::value::{Name, Type, Value};
 
-#[derive(Clone, Default)]
+pub type Definitions = HashMap<Name, Entry>;
+
+/// Everything that a faulty script must leave as it was.
+#[derive(Clone)]
 pub struct Scope {
-    entries: HashMap<Name, Entry>,
-    /// The step that took each deleted construct away.
-    deleted: HashMap<Name, Span>,
+    pub library: Arc<Definitions>,
+    /// What scripts have defined with `let`.
+    pub definitions: Definitions,
+    pub schema: Schema,
+    pub pathways: HashMap<Name, Declared<tree::Pathway>>,
+    /// The pathways applied and not yet reversed.
+    pub applied: Vec<Application>,
     /// Names whose definition has an error. Neither they nor schemes that start with them are reported again.
     doubtful: HashSet<Name>,
+    /// Whether a failed `apply` or `import` left it unknown what exists.
+    pub is_uncertain: bool,
 }
 
 #[derive(Clone)]
@@ -26,131 +39,203 @@ pub struct Entry {
     pub signature: Arc<Signature>,
     /// Missing where the definition could not be lowered.
     pub meaning: Option<Global>,
-    pub construct: Option<Construct>,
-}
-
-/// A part of the schema.
-#[derive(Clone)]
-pub struct Construct {
-    pub scheme: Vec<Name>,
-    pub step: StepId,
-    pub added: Span,
 }
 
 impl Scope {
-    pub fn with_builtins(lowering: &mut Lowering) -> Self {
+    pub fn new(lowering: &mut Lowering) -> Self {
         let entry = |(name, signature, meaning): (&str, _, _)| {
-            (
-                name.into(),
-                Entry { signature: Arc::new(signature), meaning: Some(lowering.define(meaning)), construct: None },
-            )
+            (name.into(), Entry { signature: Arc::new(signature), meaning: Some(lowering.define(meaning)) })
         };
-        Self { entries: builtins().map(entry).collect(), ..Self::default() }
+        let (definitions, pathways, applied, doubtful) = Default::default();
+        Self {
+            library: Arc::new(builtins().map(entry).collect()),
+            definitions,
+            schema: Schema::new(),
+            pathways,
+            applied,
+            doubtful,
+            is_uncertain: false,
+        }
+    }
+
+    /// Makes what has been defined so far part of the library.
+    pub fn seal(&mut self) {
+        Arc::make_mut(&mut self.library).extend(self.definitions.drain());
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Name> {
-        self.entries.keys()
-    }
-
-    pub fn get(&self, name: &str) -> Option<&Entry> {
-        self.entries.get(name)
-    }
-
-    pub fn construct(&self, scheme: &[Name]) -> Option<&Construct> {
-        self.get(&scheme_name(scheme))?.construct.as_ref()
-    }
-
-    /// The attributes of a relation, in the order in which they were added.
-    pub fn attributes(&self, relation: &str) -> Vec<&Construct> {
-        let constructs = self.entries.values().filter_map(|entry| entry.construct.as_ref());
-        constructs
-            .filter(|construct| matches!(&construct.scheme[..], [owner, _] if **owner == *relation))
-            .sorted_by_key(|construct| (construct.added, construct.step))
-            .collect()
-    }
-
-    pub fn define(&mut self, name: Name, entry: Entry) {
-        self.entries.insert(name, entry);
-    }
-
-    /// Gives a step's rows a name. `scheme` is empty unless that name is a scheme.
-    pub fn define_rows(&mut self, name: Name, scheme: Vec<Name>, step: StepId, added: Span, lowering: &mut Lowering) {
-        let signature = Arc::new(Signature::of(&crate::value::Type::bag(lowering.pathway[step].ty.clone(), false)));
-        let meaning = lowering.of_step(step);
-        lowering.pathway.name_step(step, name.clone());
-        self.define(
-            name,
-            Entry {
-                signature,
-                meaning: Some(lowering.define(meaning)),
-                construct: Some(Construct { scheme, step, added }),
-            },
-        );
-    }
-
-    pub fn delete(&mut self, name: Name, step: Span) {
-        self.entries.remove(&name);
-        self.deleted.insert(name, step);
+        self.library.keys().chain(self.definitions.keys()).chain(self.schema.names())
     }
 
     pub fn doubt(&mut self, name: Name) {
-        self.entries.remove(&name);
         self.doubtful.insert(name);
     }
 
-    pub fn is_doubtful(&self, parts: &[Name]) -> bool {
-        self.doubtful.contains(&parts[0]) || self.doubtful.contains(&scheme_name(parts))
+    /// The error, unless an earlier one about any of these names explains it.
+    pub fn unless_doubted<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a Name>,
+        error: impl FnOnce() -> Diagnostic,
+    ) -> Errors {
+        if self.is_uncertain || names.into_iter().any(|name| self.doubtful.contains(name)) {
+            Errors::default()
+        } else {
+            error().into()
+        }
     }
 
-    /// Why a name is not in scope, unless an earlier error already explains it.
-    pub fn missing(&self, reference: &Reference, span: Span) -> Option<Diagnostic> {
+    pub fn absent(&self, name: &Name, labels: &[Name], at: Span) -> Errors {
+        self.unless_doubted([name, &labels[0]], || self.schema.absent(name, labels, at))
+    }
+}
+
+impl Session {
+    /// An entry for data of a known type.
+    pub(super) fn entry(&mut self, (meaning, ty): (Meaning, Type)) -> Entry {
+        Entry { signature: Arc::new(Signature::of(&ty)), meaning: Some(self.lowering.define(meaning)) }
+    }
+
+    pub(super) fn rows_entry(&mut self, step: crate::siql::StepId) -> Entry {
+        let (meaning, ty) = (self.lowering.of_step(step), self.lowering.pathway[step].ty.clone());
+        self.entry((meaning, Type::bag(ty, false)))
+    }
+
+    pub(super) fn value_entry(&mut self, value: &Value, span: Span) -> Checked<Entry> {
+        let known = self.lowering.of_value(value, span)?;
+        Ok(self.entry(known))
+    }
+
+    pub(super) fn look_up(&mut self, reference: &Reference, locals: &Locals, at: Span) -> Checked<Entry> {
         let name = &reference.name;
-        if reference.recursive {
-            let error =
-                Diagnostic::new(Code::Name, format!("`{name}` is used in its own definition"), span, "not defined yet");
-            return Some(error.hint("definitions cannot be recursive"));
+        match (&reference.scheme, locals.argument(name)) {
+            (Some(scheme), _) => return self.ask(scheme, locals, at),
+            (None, Some(Argument::Scheme(labels))) => return self.rows_of(labels, at),
+            (None, Some(Argument::Value { entry, .. })) => return Ok(entry.clone()),
+            (None, None) => {}
         }
-        self.absent(name, &reference.parts, reference.near.as_ref(), span)
+        // In a pathway, a name means what it did where the pathway was written, if it meant anything there.
+        let (written, later) = locals
+            .home
+            .as_ref()
+            .map_or((&self.scope.definitions, None), |home| (&home.definitions, Some(&self.scope.definitions)));
+        let is_relation =
+            !locals.in_library() && self.scope.schema.get(&scheme_name(std::slice::from_ref(name))).is_some();
+        match written.get(name) {
+            Some(entry) => return Ok(entry.clone()),
+            None if is_relation => return self.records_of(std::slice::from_ref(name), at),
+            None => {}
+        }
+        self.scope.library.get(name).or_else(|| later?.get(name)).cloned().ok_or_else(|| self.unknown(reference, at))
     }
 
-    pub fn absent(&self, name: &Name, parts: &[Name], local: Option<&Name>, span: Span) -> Option<Diagnostic> {
-        if self.is_doubtful(parts) {
-            return None;
+    fn unknown(&self, Reference { name, near, recursive, .. }: &Reference, at: Span) -> Errors {
+        if *recursive {
+            return Diagnostic::new(
+                Code::Name,
+                format!("`{name}` is used in its own definition"),
+                at,
+                "not defined yet",
+            )
+            .hint("definitions cannot be recursive")
+            .into();
         }
-        if let Some(step) = self.deleted.get(name) {
-            let error = Diagnostic::new(Code::Schema, format!("`{name}` was deleted"), span, "no longer in the schema")
-                .label(*step, "by this step");
-            return Some(error.hint("move this before that step, or use what the step's query reads"));
-        }
-        let is_scheme = *name != parts[0];
-        let error = Diagnostic::new(
-            Code::Name,
-            format!("unknown {} `{name}`", if is_scheme { "construct" } else { "name" }),
-            span,
-            "not defined",
-        );
-        let near =
-            if is_scheme { self.nearest_scheme(parts) } else { local.or_else(|| nearest(name, self.names())).cloned() };
-        Some(error.hint(match (near, parts) {
-            (Some(near), _) => format!("did you mean `{near}`?"),
-            (None, [relation, _]) if self.construct(&parts[..1]).is_some() => {
-                format!(
-                    "the attributes of `{relation}` are {}",
-                    self.attributes(relation).iter().take(40).map(|attribute| &attribute.scheme[1]).format(", ")
-                )
+        let scheme = scheme_name(std::slice::from_ref(name));
+        self.scope.unless_doubted([name, &scheme], || {
+            let near = near.as_ref().or_else(|| nearest(name, self.scope.names()));
+            let hint = near
+                .map_or("define it with `let` or `source` first; text goes in \"double quotes\"".to_owned(), |near| {
+                    format!("did you mean `{near}`?")
+                });
+            let unknown =
+                || Diagnostic::new(Code::Name, format!("unknown name `{name}`"), at, "not defined").hint(hint);
+            self.scope.schema.taken_away(&scheme, name, at).unwrap_or_else(unknown)
+        })
+    }
+
+    /// The labels of a scheme, with what is spliced into it.
+    pub(super) fn labels(&self, written: &[Label], locals: &Locals, at: Span) -> Checked<Vec<Name>> {
+        let mut labels = Vec::new();
+        for label in written {
+            match label {
+                Label::Name(name) => labels.push(name.clone()),
+                Label::Nested(inner) => match &self.labels(inner, locals, at)?[..] {
+                    [node] => labels.push(node.clone()),
+                    edge => labels.push(scheme_name(edge)),
+                },
+                Label::Splice(name) => {
+                    match locals.argument(name) {
+                        Some(Argument::Scheme(inner)) => labels.extend_from_slice(inner),
+                        Some(Argument::Value { text: Some(text), .. }) => labels.push(text.clone()),
+                        _ => {
+                            let error = Diagnostic::new(
+                                Code::Name,
+                                format!("`${name}` has no name to splice"),
+                                at,
+                                "in this scheme",
+                            );
+                            return Err(error.hint("`$` takes a pathway's parameter or a `for` variable that holds a scheme or some text").into());
+                        }
+                    }
+                }
             }
-            (None, [_]) if self.construct(parts).is_some() => format!("did you mean `{}`?", scheme_name(parts)),
-            _ if is_scheme => "declare a source, or add it with `addRel` or `addAtt`".to_owned(),
-            _ => "define it with `let` or `source` first; text goes in \"double quotes\"".to_owned(),
-        }))
+        }
+        Ok(labels)
     }
 
-    fn nearest_scheme(&self, parts: &[Name]) -> Option<Name> {
-        let schemes = self.entries.iter().filter_map(|(name, entry)| Some((name, &entry.construct.as_ref()?.scheme)));
-        let alike = schemes.filter(|(_, scheme)| {
-            scheme.len() == parts.len()
-                && parts.iter().zip(*scheme).all(|(part, other)| nearest(part, [other]).is_some())
-        });
-        nearest(&scheme_name(parts), alike.map(|(name, _)| name)).cloned()
+    fn ask(&mut self, scheme: &Scheme, locals: &Locals, at: Span) -> Checked<Entry> {
+        let labels = self.labels(&scheme.labels, locals, at)?;
+        let (name, schema) = (scheme_name(&labels), &self.scope.schema);
+        let names = |constructs: Vec<&super::schema::Construct>| {
+            Value::Bag(constructs.iter().map(|construct| Value::Text(construct.own_label().clone())).collect())
+        };
+        let answer = match scheme.ask {
+            Ask::Rows => return self.rows_of(&labels, at),
+            Ask::Records => return self.records_of(&labels, at),
+            Ask::Name => Value::Text(labels[labels.len() - 1].clone()),
+            Ask::Exists => Value::Bool(schema.get(&name).is_some()),
+            Ask::Attributes if schema.get(&name).is_none() => return Err(self.scope.absent(&name, &labels, at)),
+            Ask::Attributes => names(schema.attributes(&name)),
+            Ask::Constructs => {
+                self.kind(&labels[0], at)?;
+                names(self.scope.schema.all(|construct| construct.kind == labels[0]))
+            }
+        };
+        self.value_entry(&answer, at)
+    }
+
+    fn rows_of(&self, labels: &[Name], at: Span) -> Checked<Entry> {
+        let name = scheme_name(labels);
+        match self.scope.schema.get(&name).map(|construct| &construct.extent) {
+            Some(Extent::Rows(entry, _)) => Ok(entry.clone()),
+            Some(_) => {
+                Err(Diagnostic::new(Code::Schema, format!("`{name}` is a constraint, and has no rows"), at, "here")
+                    .hint("`verify` checks it")
+                    .into())
+            }
+            None => Err(self.scope.absent(&name, labels, at)),
+        }
+    }
+
+    /// A source's own rows while its constructs are as declared, and else a record for each key.
+    fn records_of(&mut self, labels: &[Name], at: Span) -> Checked<Entry> {
+        self.rows_of(labels, at)?;
+        let (name, schema) = (scheme_name(labels), &self.scope.schema);
+        if let ([_], Some(entry)) = (labels, schema.records.get(&labels[0])) {
+            return Ok(entry.clone());
+        }
+        let keys = schema.get(&name).and_then(|construct| construct.step()).expect("it has rows");
+        let attributes = schema
+            .attributes(&name)
+            .into_iter()
+            .filter_map(|attribute| Some((attribute.own_label().clone(), attribute.step()?)))
+            .collect_vec();
+        let (records, repeated) = self.lowering.records(keys, &attributes, at)?;
+        self.guards.insert(records, Guard::OneRecordAKey { repeated, relation: name });
+        let entry = self.rows_entry(records);
+        if let [relation] = labels {
+            self.lowering.pathway.name_step(records, relation.clone());
+            self.scope.schema.records.insert(relation.clone(), entry.clone());
+        }
+        Ok(entry)
     }
 }

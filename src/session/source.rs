@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Session;
+use super::schema::{self, Construct, End};
 use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
 use crate::io::{self, Table};
 use crate::lower::Context;
@@ -22,19 +23,13 @@ const COLUMN_TYPES: [(&str, Type); 7] = [
     ("timestamp", Type::Timestamp),
 ];
 
-/// Where a person finds a source's rows.
-pub struct Origin {
-    pub file: String,
-    /// The line of each row that is written in a script.
-    pub lines: Option<Vec<u64>>,
-}
-
 /// A source's rows, before it has a name or a key.
 struct Contents {
     row: Type,
     inline: Option<StepId>,
     table: Option<Arc<dyn Table>>,
-    origin: Origin,
+    file: Name,
+    lines: Option<Arc<[u64]>>,
     /// The declaration from `=` or `from` on.
     spelling: String,
 }
@@ -65,42 +60,31 @@ impl Session {
         );
         let keys = list(" key ", source.key.iter().map(|column| Quoted(&column.name).to_string()).collect());
         let declaration = format!("source {}{columns}{keys} {};", Quoted(&name).as_variable(), contents.spelling);
-        let row = contents.row.clone();
-        let id = self.lowering.pathway.add_source(siql::Source {
-            name: name.clone(),
-            row,
-            key,
-            inline: contents.inline,
-            declaration,
-        });
-        self.origins.insert(id, contents.origin);
-        if let Some(table) = contents.table {
+        let Contents { row, inline, table, file, lines, .. } = contents;
+        let id = self.lowering.pathway.add_source(
+            siql::Source { name: name.clone(), row: row.clone(), key, inline, file, lines, declaration },
+            span,
+        );
+        if let Some(table) = table {
             self.engine.add_source(id, table, span);
         }
 
-        for replaced in
-            self.scope.attributes(&name).iter().map(|attribute| scheme_name(&attribute.scheme)).collect_vec()
+        let (relation, added) = (scheme_name(std::slice::from_ref(&name)), context.spans.at(source.name.spot));
+        self.scope.definitions.remove(&name);
+        self.scope.schema.replace(&relation, span);
+        let owned = vec![Some(End { construct: relation, labels: vec![0] }), None];
+        let attributes = row.fields().iter().enumerate().map(|(index, (column, _))| {
+            (Extent::Attribute(index), "Att", vec![name.clone(), column.clone()], owned.clone())
+        });
+        for (extent, kind, labels, ends) in
+            [(Extent::Keys, "Rel", vec![name.clone()], Vec::new())].into_iter().chain(attributes)
         {
-            self.scope.delete(replaced, span);
+            let step = self.lowering.pathway.source_step(id, extent);
+            let extent = schema::Extent::Rows(self.rows_entry(step), step);
+            self.scope.schema.add(Construct { kind: kind.into(), labels, ends, extent, added, order: 0 });
         }
-        let attributes = contents
-            .row
-            .fields()
-            .iter()
-            .enumerate()
-            .map(|(index, (column, _))| (Extent::Attribute(index), vec![name.clone(), column.clone()]));
-        for (extent, scheme) in
-            [(Extent::Rows, Vec::new()), (Extent::Keys, vec![name.clone()])].into_iter().chain(attributes)
-        {
-            let step = self.lowering.pathway.add(Form::Source(id, extent), span);
-            self.scope.define_rows(
-                self.lowering.pathway[id].construct(extent),
-                scheme,
-                step,
-                context.spans.at(source.name.spot),
-                &mut self.lowering,
-            );
-        }
+        let records = self.rows_entry(self.lowering.pathway.source_step(id, Extent::Rows));
+        self.scope.schema.records.insert(name, records);
         Ok(())
     }
 
@@ -148,12 +132,12 @@ impl Session {
         let spelling =
             format!("= [{}]", if matches!(ty, Type::Record(_)) { &records } else { &values }.iter().format(", "));
         let inline = self.lowering.pathway.add_typed(Form::Constant(records), row.clone(), span);
-        let origin = Origin { file: self.script(span).name.clone(), lines: self.lines_of(rows, context) };
-        Ok(Contents { row, inline: Some(inline), table: None, origin, spelling })
+        let (file, lines) = (self.script(span).name.as_str().into(), self.lines_of(rows, context));
+        Ok(Contents { row, inline: Some(inline), table: None, file, lines, spelling })
     }
 
     /// The line of each element of a bag that is written out right here.
-    fn lines_of(&self, bag: &tree::Expr, context: &Context) -> Option<Vec<u64>> {
+    fn lines_of(&self, bag: &tree::Expr, context: &Context) -> Option<Arc<[u64]>> {
         let (ExprKind::Bag(elements), span) = (&bag.kind, context.spans.at(bag.spot)) else { return None };
         let (text, mut line, mut at) = (&self.script(span).text, self.line(span), span.start);
         let lines = elements.iter().map(|element| {
@@ -204,23 +188,41 @@ impl Session {
             .as_ref()
             .map_or_else(|| io::open(&request, control), |pool| pool.install(|| io::open(&request, control)));
         let table = table.map_err(|error| error.diagnostic(context.spans.at(location.spot)))?;
-        let origin = Origin { file: file.to_string(), lines: None };
-        Ok(Contents { row: Type::Record(table.columns().into()), inline: None, table: Some(table), origin, spelling })
+
+        Ok(Contents {
+            row: Type::Record(table.columns().into()),
+            inline: None,
+            table: Some(table),
+            file,
+            lines: None,
+            spelling,
+        })
     }
 
-    /// The value of an expression that reads no source.
-    fn constant(&mut self, expr: &tree::Expr, context: &Arc<Context>) -> Result<Value> {
+    /// The value of an expression that reads no source. A bag that is written out keeps its order.
+    pub(super) fn constant(&mut self, expr: &tree::Expr, context: &Arc<Context>) -> Result<Value> {
         if let ExprKind::Literal(value) = &expr.kind {
             return Ok(value.clone());
         }
         let (meaning, span) = (self.lowering.evaluate(expr, context)?, context.spans.at(expr.spot));
+        let written = self
+            .lowering
+            .constant_rows(&meaning)
+            .and_then(|(rows, _)| rows.iter().map(|row| row.as_constant().cloned()).collect());
+        if let Some(values) = written {
+            return Ok(Value::Bag(values));
+        }
         let step = self.lowering.step(&meaning, span)?;
         let pathway = &self.lowering.pathway;
         if pathway.below(&[step], |_| false).iter().any(|step| matches!(pathway[*step].form, Form::Source(..))) {
             return Err(Diagnostic::new(Code::Source, "this has to be a constant", span, "it reads a source")
-                .hint("a source is opened before any query runs"));
+                .hint("sources are opened and pathways applied before any query runs"));
         }
-        self.single(step, span)
+        if meaning.is_bag() {
+            Ok(Value::Bag(self.rows(step, None, span)?.iter().collect()))
+        } else {
+            self.single(step, span)
+        }
     }
 }
 

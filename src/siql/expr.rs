@@ -177,6 +177,15 @@ impl Expr {
         Self::test(Op::Coalesce, [self.clone(), Self::bool(false)])
     }
 
+    /// The elements of this bag, each after its place in the bag's order.
+    pub fn numbered(&self) -> Self {
+        Self::plain(
+            Op::Numbered,
+            vec![self.clone()],
+            Type::bag(Type::pair(Type::Int, self.ty().element().clone()), false),
+        )
+    }
+
     pub fn differs_from_zero(&self) -> Self {
         Self::test(Op::Compare(Comparison::NotEqual), [self.clone(), Self::int(0).cast(self.ty(), Span::default())])
     }
@@ -190,6 +199,29 @@ impl Expr {
         match self.kind() {
             Kind::Call(Op::And, parts, _) => parts.iter().flat_map(Self::conjuncts).collect(),
             _ => vec![self.clone()],
+        }
+    }
+
+    /// The conditions under which this call evaluates the operand that follows the `earlier` ones.
+    pub fn guards(&self, earlier: &[Expr]) -> Vec<Expr> {
+        match (self.kind(), earlier) {
+            (Kind::Call(Op::If, ..), [condition]) => vec![condition.is_true()],
+            (Kind::Call(Op::If, ..), [condition, _]) => vec![condition.is_true().negated()],
+            (Kind::Call(Op::And, ..), _) => {
+                earlier.iter().map(|operand| operand.negated().is_true().negated()).collect()
+            }
+            (Kind::Call(Op::Or, ..), _) => earlier.iter().map(|operand| operand.is_true().negated()).collect(),
+            (Kind::Call(Op::Coalesce, ..), _) => earlier.iter().map(Self::is_null).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Where a call was written, if anywhere.
+    pub fn span(&self) -> Option<Span> {
+        if let Kind::Call(_, _, span) = self.kind() {
+            Some(*span).filter(|span| *span != Span::default())
+        } else {
+            None
         }
     }
 
@@ -213,6 +245,11 @@ impl Expr {
     /// Whether this path is `other` or leads on from it.
     pub fn is_within(&self, other: &Expr) -> bool {
         self == other || matches!(self.kind(), Kind::Part(whole, _) if whole.is_within(other))
+    }
+
+    /// Whether an expression reads this variable, or one of this tuple of variables.
+    pub fn binds(&self, path: &Expr) -> bool {
+        path.paths().iter().any(|read| self.paths().iter().any(|variable| read.is_within(variable)))
     }
 
     /// The paths that it reads, with repeats.
@@ -245,6 +282,10 @@ impl Expr {
             .unwrap_or_else(|| self.with_children(self.children().iter().map(|child| child.rewrite(replace)).collect()))
     }
 
+    pub fn replacing(&self, old: &Expr, new: &Expr) -> Self {
+        self.rewrite(&|part| (part == old).then(|| new.clone()))
+    }
+
     /// This function of a row, applied to `argument`.
     pub fn of(&self, argument: &Expr) -> Self {
         self.rewrite(&|expr| expr.is_row().then(|| argument.clone()))
@@ -255,9 +296,9 @@ impl Expr {
 pub fn widest(paths: impl IntoIterator<Item = Expr>) -> Vec<Expr> {
     let paths = paths.into_iter().unique().collect_vec();
     let all: std::collections::HashSet<&Expr> = paths.iter().collect();
-    let covered = |path: &Expr| {
-        std::iter::successors(path.children().first(), |whole| whole.children().first())
-            .any(|whole| all.contains(whole))
-    };
+    fn whole<'a>(path: &&'a Expr) -> Option<&'a Expr> {
+        if let Kind::Part(whole, _) = path.kind() { Some(whole) } else { None }
+    }
+    let covered = |path: &Expr| std::iter::successors(whole(&path), whole).any(|whole| all.contains(whole));
     paths.iter().filter(|path| !covered(path)).cloned().collect()
 }

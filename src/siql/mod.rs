@@ -82,6 +82,10 @@ pub enum Form {
     Keys(StepId),
     /// Pairs `(n, row)`, from 1: as a source or constant bag holds them, else in the order they print.
     Positions(StepId),
+    /// Pairs of a value and the row that it is for; for `Latest`, the winning rows themselves.
+    Window(StepId, Window),
+    /// Pairs of a source's row and its `(file, line)`.
+    Located(StepId),
     /// One empty row, for a comprehension without a generator.
     Unit,
 }
@@ -98,6 +102,28 @@ pub enum Extent {
 pub struct SortKey {
     pub value: Expr,
     pub descending: bool,
+}
+
+/// Ordered work on the rows of each partition. Ties in `order` break as the input prints.
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub partition: Expr,
+    pub order: Vec<SortKey>,
+    pub function: Windowing,
+}
+
+#[derive(Clone, Debug)]
+pub enum Windowing {
+    /// 1, 2, 3, ...
+    Number,
+    /// Rows that tie in the order share a rank. Unless `dense`, ranks are skipped after them.
+    Rank { dense: bool },
+    /// The row before or after, or null.
+    Neighbour { earlier: bool },
+    /// The sum of this value up to and including the row.
+    Total(Expr),
+    /// Only the first row.
+    Latest,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -154,6 +180,10 @@ pub struct Source {
     pub key: Vec<usize>,
     /// The constant step that holds an inline source's rows.
     pub inline: Option<StepId>,
+    /// The file that a person finds its rows in: its own, or the script that holds them.
+    pub file: Name,
+    /// The line of each row that is written in a script.
+    pub lines: Option<std::sync::Arc<[u64]>>,
     /// The statement that declares it, with its expressions evaluated.
     pub declaration: String,
 }
@@ -161,9 +191,18 @@ pub struct Source {
 #[derive(Debug, Default)]
 pub struct Pathway {
     steps: Vec<Step>,
-    sources: Vec<Source>,
+    /// Each source, and the first of its steps.
+    sources: Vec<(Source, StepId)>,
     /// The first view or construct that each named step was given to.
     names: HashMap<StepId, Name>,
+    /// The constructs whose rows are known only in part.
+    partial: BTreeSet<StepId>,
+}
+
+impl Extent {
+    pub fn all(columns: usize) -> impl Iterator<Item = Self> {
+        [Self::Rows, Self::Keys].into_iter().chain((0..columns).map(Self::Attribute))
+    }
 }
 
 impl Aggregate {
@@ -206,6 +245,18 @@ impl Aggregator {
     }
 }
 
+impl Windowing {
+    /// The type of the window's rows, from that of its input's.
+    pub fn result(&self, row: &Type) -> Type {
+        match self {
+            Self::Number | Self::Rank { .. } => Type::pair(Type::Int, row.clone()),
+            Self::Neighbour { .. } => Type::pair(row.clone(), row.clone()),
+            Self::Total(added) => Type::pair(added.ty().clone(), row.clone()),
+            Self::Latest => row.clone(),
+        }
+    }
+}
+
 impl SortKey {
     pub fn of(&self, argument: &Expr) -> Self {
         Self { value: self.value.of(argument), descending: self.descending }
@@ -227,6 +278,8 @@ impl Form {
             | Self::Map(input, _)
             | Self::Unnest(input, _)
             | Self::Keys(input)
+            | Self::Window(input, _)
+            | Self::Located(input)
             | Self::Positions(input) => vec![*input],
         }
     }
@@ -270,9 +323,24 @@ impl Source {
 }
 
 impl Pathway {
-    pub fn add_source(&mut self, source: Source) -> SourceId {
-        self.sources.push(source);
-        SourceId(self.sources.len() - 1)
+    /// Adds a source, and a step for each of its constructs.
+    pub fn add_source(&mut self, source: Source, span: Span) -> SourceId {
+        let (id, columns) = (SourceId(self.sources.len()), source.row.parts().len());
+        self.sources.push((source, StepId(self.steps.len())));
+        for extent in Extent::all(columns) {
+            let step = self.add(Form::Source(id, extent), span);
+            self.name_step(step, self[id].construct(extent));
+        }
+        id
+    }
+
+    pub fn source_step(&self, source: SourceId, extent: Extent) -> StepId {
+        let offset = match extent {
+            Extent::Rows => 0,
+            Extent::Keys => 1,
+            Extent::Attribute(column) => 2 + column,
+        };
+        StepId(self.sources[source.0].1.0 + offset)
     }
 
     pub fn add(&mut self, form: Form, span: Span) -> StepId {
@@ -309,6 +377,8 @@ impl Pathway {
             Form::Unnest(input, bag) => Type::pair(of(input), bag.ty().element().clone()),
             Form::Outer { left, right, .. } => Type::pair(of(left), of(right)),
             Form::Positions(input) => Type::pair(Type::Int, of(input)),
+            Form::Window(input, window) => window.function.result(&of(input)),
+            Form::Located(input) => Type::pair(of(input), Type::pair(Type::Text, Type::Int)),
             Form::Union(_)
             | Form::Monus { .. }
             | Form::Sort(..)
@@ -335,6 +405,13 @@ impl Pathway {
         if function.is_row() { input } else { self.add(Form::Map(input, function), span) }
     }
 
+    /// The pairs `(position, row)` of a source's construct or constant bag at the positions in `set`.
+    pub fn at_positions(&mut self, base: StepId, set: StepId, span: Span) -> StepId {
+        let numbered = self.add(Form::Positions(base), span);
+        let probe = self.row(numbered).part(0);
+        self.add(Form::Member(numbered, Membership { set, probe, matching: Matching::Same, negated: false }), span)
+    }
+
     /// The union of one or more steps.
     pub fn union(&mut self, inputs: Vec<StepId>, span: Span) -> StepId {
         if let [only] = inputs[..] { only } else { self.add(Form::Union(inputs), span) }
@@ -346,6 +423,15 @@ impl Pathway {
 
     pub fn name(&self, step: StepId) -> Option<&Name> {
         self.names.get(&step)
+    }
+
+    pub fn mark_partial(&mut self, step: StepId) {
+        self.partial.insert(step);
+    }
+
+    /// The names of the partial constructs among these steps.
+    pub fn partial(&self, steps: &BTreeSet<StepId>) -> Vec<Name> {
+        self.partial.intersection(steps).filter_map(|step| self.name(*step).cloned()).collect()
     }
 
     /// The steps that `roots` rest on, themselves included, inputs first. Nothing below a `stop` is visited.
@@ -372,6 +458,6 @@ impl Index<SourceId> for Pathway {
     type Output = Source;
 
     fn index(&self, source: SourceId) -> &Source {
-        &self.sources[source.0]
+        &self.sources[source.0].0
     }
 }

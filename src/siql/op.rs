@@ -28,6 +28,8 @@ pub enum Op {
     Cast,
     /// The bag of its operands.
     Bag,
+    /// The pairs `(n, element)` of a bag that has an order.
+    Numbered,
     Function(Function),
 }
 
@@ -70,6 +72,7 @@ impl Op {
                 (all_as(&operands, &common_type(&Type::Null, &operands, span)?), Type::Bool)
             }
             Self::IsNull => (operands, Type::Bool),
+            Self::Numbered => return Ok(operands[0].numbered()),
             Self::Not | Self::And | Self::Or | Self::Concat => {
                 let ty = common_type(if self == Self::Concat { &Type::Text } else { &Type::Bool }, &operands, span)?;
                 (all_as(&operands, &ty), ty)

@@ -93,14 +93,7 @@ impl<'a> Printer<'a> {
                 format!("gc {} {}", aggregator_text(aggregator, self.pathway[*input].ty.part(1)), name(input))
             }
             Form::Sort(input, keys) if keys.is_empty() => format!("sort {}", name(input)),
-            Form::Sort(input, keys) => {
-                let (pattern, names) = self.destructure(self.pathway.row(*input), keys.iter().map(|key| &key.value));
-                let keys = keys.iter().map(|key| match key.descending {
-                    true => format!("desc {}", Spelling::at(&key.value, &names, ATOM)),
-                    false => Spelling::at(&key.value, &names, 0).to_string(),
-                });
-                format!("sortBy (\\{pattern} -> {}) {}", bundle(keys.collect()), name(input))
-            }
+            Form::Sort(input, keys) => format!("sortBy {} {}", self.key_function(*input, keys), name(input)),
             Form::Distinct(input) | Form::Keys(input) => format!("distinct {}", name(input)),
             Form::Aggregate(Aggregate::Collect { .. }, input) => format!("[{x} | let {x} = {}]", name(input)),
             Form::Aggregate(aggregate, input) => format!("[{} {}]", aggregate_name(*aggregate), name(input)),
@@ -126,10 +119,7 @@ impl<'a> Printer<'a> {
                 };
                 format!("[{x} | {x} <- {}; {}]", name(input), if *negated { format!("not ({test})") } else { test })
             }
-            Form::Map(input, function) => {
-                let (pattern, names) = self.destructure(self.pathway.row(*input), [function]);
-                format!("map (\\{pattern} -> {}) {}", Spelling::at(function, &names, 0), name(input))
-            }
+            Form::Map(input, function) => format!("map {} {}", self.function(*input, function), name(input)),
             Form::Take { input, count, keyed } => {
                 format!("{} (max {}) {}", if *keyed { "takeEach" } else { "take" }, name(count), name(input))
             }
@@ -143,7 +133,40 @@ impl<'a> Printer<'a> {
                 )
             }
             Form::Positions(input) => format!("positions {}", name(input)),
+            Form::Located(input) => format!("[({x}, (fileOf {x}, lineOf {x})) | {x} <- {}]", name(input)),
+            Form::Window(input, Window { partition, order, function }) => {
+                let (called, more) = match function {
+                    Windowing::Number => ("rowNumber", None),
+                    Windowing::Rank { dense } => (if *dense { "denseRank" } else { "rank" }, None),
+                    Windowing::Neighbour { earlier } => (if *earlier { "lag" } else { "lead" }, None),
+                    Windowing::Total(added) => ("runningSum", Some(self.function(*input, added))),
+                    Windowing::Latest => ("latestBy", None),
+                };
+                // The first row in the order is the latest one.
+                let flipped = matches!(function, Windowing::Latest);
+                let order = order
+                    .iter()
+                    .map(|key| SortKey { descending: key.descending != flipped, ..key.clone() })
+                    .collect_vec();
+                let functions =
+                    [self.function(*input, partition), self.key_function(*input, &order)].into_iter().chain(more);
+                format!("{called} {} {}", functions.format(" "), name(input))
+            }
         }
+    }
+
+    fn function(&self, input: StepId, body: &Expr) -> String {
+        self.key_function(input, &[SortKey { value: body.clone(), descending: false }])
+    }
+
+    /// A lambda, in brackets, from a row of `input` to the keys.
+    fn key_function(&self, input: StepId, keys: &[SortKey]) -> String {
+        let (pattern, names) = self.destructure(self.pathway.row(input), keys.iter().map(|key| &key.value));
+        let keys = keys.iter().map(|key| match key.descending {
+            true => format!("desc {}", Spelling::at(&key.value, &names, ATOM)),
+            false => Spelling::at(&key.value, &names, 0).to_string(),
+        });
+        format!("(\\{pattern} -> {})", bundle(keys.collect()))
     }
 
     /// A pattern that names the parts of `row` which the expressions read.
@@ -292,6 +315,7 @@ impl<'a> Spelling<'a> {
             Op::Negate => (format!("-{}", at(&operands[0], ATOM)), 8),
             Op::Same => call("same"),
             Op::IsNull => call("isNull"),
+            Op::Numbered => call("numbered"),
             Op::Try => call("try"),
             Op::Function(function) => call(function.name()),
             // A plain `[]` would take the order from the bag that it stands in for.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::complaint::{self, ParseError};
 use super::token::{Spanned, Token};
 use super::tree::*;
-use super::{MAX_NESTING, literal};
+use super::{MAX_BLOCKS, MAX_NESTING, literal};
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
 use crate::value::{Name, Value};
 
@@ -29,7 +29,7 @@ impl<'a> Builder<'a> {
         Span { file: self.file, start, end }
     }
 
-    fn spot(&mut self, start: usize, end: usize) -> Spot {
+    pub fn spot(&mut self, start: usize, end: usize) -> Spot {
         self.spans.push(self.span(start, end));
         Spot(self.spans.len() as u32 - 1)
     }
@@ -38,7 +38,7 @@ impl<'a> Builder<'a> {
         self.spans[spot.0 as usize]
     }
 
-    fn report(&mut self, spot: Spot, title: &str, label: &str, hint: &str) {
+    pub(super) fn report(&mut self, spot: Spot, title: &str, label: &str, hint: &str) {
         self.diagnostics.push(Diagnostic::new(Code::Syntax, title, self.at(spot), label).hint(hint));
     }
 
@@ -66,35 +66,17 @@ impl<'a> Builder<'a> {
         ExprKind::Broken
     }
 
-    pub fn broken_statement(&mut self, error: ParseError, end: usize) -> Located {
+    /// The statement that ends at `end`, and where it starts.
+    pub fn broken_statement(&mut self, error: ParseError, end: usize) -> (usize, Statement) {
         self.broken(error);
         let tokens = self.statement_around(end);
         let defining = |(start, token, end): Spanned| {
-            matches!(token, Token::Let | Token::OpenScheme) || &self.text[start..end] == "source"
+            matches!(token, Token::Let | Token::OpenScheme | Token::Param | Token::Pathway)
+                || &self.text[start..end] == "source"
         };
         let named = tokens.windows(2).filter(|pair| defining(pair[0]) && pair[1].1 == Token::Name);
         let names = named.map(|pair| self.name(pair[1].0, pair[1].2)).collect();
-        self.statement(tokens[0].0, end, Statement::Broken(names))
-    }
-
-    /// A step looks like a call, `addRel(<<r>>, q)`, so it is told apart here.
-    pub fn step_or_show(&mut self, expr: Expr) -> Statement {
-        let ExprKind::Apply(function, _) = &expr.kind else { return Statement::Show(expr) };
-        let ExprKind::Name(name) = &function.kind else { return Statement::Show(expr) };
-        let step = [("add", Verb::Add), ("del", Verb::Del)].into_iter().find_map(|(prefix, verb)| {
-            let kind = name.strip_prefix(prefix).filter(|kind| matches!(*kind, "Rel" | "Att"))?;
-            Some((verb, Word { name: kind.into(), spot: function.spot }))
-        });
-        let Some((verb, kind)) = step else { return Statement::Show(expr) };
-        if let ExprKind::Apply(_, arguments) = expr.kind
-            && let Ok([Expr { kind: ExprKind::Tuple(parts), .. }]) = <[Expr; 1]>::try_from(arguments)
-            && let Ok([Expr { kind: ExprKind::Scheme(scheme), .. }, query]) = <[Expr; 2]>::try_from(parts)
-        {
-            return Statement::Step(Step { verb, kind, scheme, query });
-        }
-        let example = "write it like `addAtt(<<person, salary>>, query)`";
-        self.report(expr.spot, "a step takes a scheme and a query", "this has other arguments", example);
-        Statement::Broken(Vec::new())
+        (tokens[0].0, Statement::Broken(names))
     }
 
     pub fn name(&self, start: usize, end: usize) -> Name {
@@ -109,8 +91,22 @@ impl<'a> Builder<'a> {
         Word { name: self.name(start, end), spot: self.spot(start, end) }
     }
 
-    pub fn scheme(&mut self, start: usize, end: usize, parts: Vec<Word>) -> Scheme {
-        Scheme { parts: parts.into_iter().map(|part| part.name).collect(), spot: self.spot(start, end) }
+    pub fn scheme(&mut self, start: usize, end: usize, labels: Vec<Label>, ask: Ask) -> ExprKind {
+        ExprKind::Scheme(Scheme { labels, ask, spot: self.spot(start, end) })
+    }
+
+    /// Counts a level of blocks or of schemes in schemes, and says whether there are too many.
+    pub fn is_too_deep(&mut self, start: usize, end: usize, height: usize) -> bool {
+        if height > MAX_BLOCKS && !std::mem::replace(&mut self.too_deep, true) {
+            let error = Diagnostic::new(
+                Code::Limit,
+                format!("this nests more than {MAX_BLOCKS} levels deep"),
+                self.span(start, end),
+                "too deep",
+            );
+            self.diagnostics.push(error.hint("give its inner parts names of their own"));
+        }
+        height > MAX_BLOCKS
     }
 
     pub fn expr(&mut self, start: usize, end: usize, kind: ExprKind) -> Expr {

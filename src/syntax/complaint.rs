@@ -34,7 +34,7 @@ pub fn explain(file: FileId, text: &str, statement: &[Spanned], error: &ParseErr
     }
     let expected: Vec<&str> = expected.iter().map(|terminal| terminal.trim_matches('"')).collect();
     let title = match found {
-        "" => "the script ends too soon".to_owned(),
+        "" => "this statement ends too soon".to_owned(),
         _ => format!("unexpected `{}`", found.chars().take(40).collect::<String>()),
     };
     let error = Diagnostic::new(Code::Syntax, title, span, format!("expected {}", describe(&expected)));
@@ -65,6 +65,10 @@ fn example(keyword: Token) -> &'static str {
     match keyword {
         Token::Source => "a source looks like `source orders(zip: string) key (id) from \"orders.csv\";`",
         Token::Trace => "a trace looks like `trace origin (\"FR\", total) in revenue where total > 0;`",
+        Token::Pathway | Token::For | Token::When => {
+            "a pathway looks like `pathway tidy(r) { for a in attributes <<$r>> { ... } }`"
+        }
+        Token::Apply => "write `apply name;`, `apply name(<<r>>);` or `apply reverse name;`",
         Token::Let => "a definition looks like `let name = expression;`",
         _ => "a query looks like `[o.id | o <- orders; o.total > 0];`",
     }
@@ -76,14 +80,16 @@ fn describe(expected: &[&str]) -> String {
     if has("number") && !has("+") {
         return "an expression".to_owned();
     }
-    const ENDINGS: [&str; 16] =
-        [")", "]", "}", ">>", ",", "|", ";", "end", "then", "else", "in", "->", "=", ":", "with", "where"];
+    const ENDINGS: [&str; 17] =
+        ["open", ")", "]", "}", ">>", ",", "|", ";", "end", "then", "else", "in", "->", "=", ":", "with", "where"];
     // After a whole operand almost anything may follow, so only what would end it is worth naming.
     let notable =
         expected.iter().filter(|&&terminal| !has("number") || (ENDINGS.contains(&terminal) && terminal != "="));
     let names = notable.map(|&terminal| match terminal {
         "name" => "a name".to_owned(),
         "end" => "`;`".to_owned(),
+        "open" => "`{`".to_owned(),
+        "close" => "`}`".to_owned(),
         _ => format!("`{terminal}`"),
     });
     names.unique().chain(has("+").then(|| "an operator".to_owned())).join(" or ")

@@ -1,20 +1,26 @@
-//! Between lexer and parser: finds where statements end and retags words by where they stand,
-//! so that few words are reserved and a broken statement does not swallow the next.
+//! Between lexer and parser: finds where statements and blocks end, and retags words by where they
+//! stand, so that few words are reserved and a broken statement does not swallow the next.
 
 use super::token::{Spanned, Token, lex};
 
-/// The tokens that the parser reads. The last one is always an `End`.
+const MODES: [&str; 4] = ["affect", "origin", "impact", "missing"];
+
+/// The tokens that the parser reads. Every statement has an `End`, even where its `;` is optional.
 pub fn tokens(text: &str) -> Vec<Spanned> {
-    let mut tokens: Vec<Spanned> = lex(text).filter(|(_, token, _)| *token != Token::Comment).collect();
-    let depths = mark_ends(text, &mut tokens);
-    let mut start = 0;
-    for statement in tokens.split_inclusive_mut(|(_, token, _)| *token == Token::End) {
-        retag(text, statement, &depths[start..]);
-        start += statement.len();
+    let input: Vec<Spanned> = lex(text).filter(|(_, token, _)| *token != Token::Comment).collect();
+    let unclosed = unclosed(&input);
+    let mut layout = Layout {
+        text,
+        input: &input,
+        output: Vec::with_capacity(input.len() + 1),
+        blocks: 0,
+        statement: Statement::default(),
+    };
+    for index in 0..input.len() {
+        layout.place(index, unclosed.binary_search(&index).is_ok());
     }
-    let end = tokens.last().map_or(0, |(_, _, end)| *end);
-    tokens.push((end, Token::End, end));
-    tokens
+    layout.end();
+    layout.output
 }
 
 /// The indexes of the opening brackets that nothing closes, ascending.
@@ -37,66 +43,145 @@ pub fn unclosed(tokens: &[Spanned]) -> Vec<usize> {
     unclosed
 }
 
-/// Turns each semicolon outside brackets into an `End`, and gives each token's depth in brackets.
-/// After a bracket that nothing closes, the next unindented line after a semicolon starts a statement.
-fn mark_ends(text: &str, tokens: &mut [Spanned]) -> Vec<usize> {
-    let unclosed = unclosed(tokens);
-    let (mut open, mut broken) = (Vec::new(), false);
-    let mut depths = Vec::with_capacity(tokens.len());
-    for index in 0..tokens.len() {
-        let token = tokens[index].1;
-        depths.push(open.len());
-        if unclosed.binary_search(&index).is_ok() {
-            broken = true;
-        } else if let Some(closer) = token.closer() {
-            open.push(closer);
-        } else if open.last() == Some(&token) {
-            open.pop();
-        } else if token == Token::Semicolon && open.is_empty() {
-            let unindented = |(start, _, _): &Spanned| text[..*start].ends_with('\n');
-            if !broken || tokens.get(index + 1).is_none_or(unindented) {
-                (tokens[index].1, broken) = (Token::End, false);
-            }
-        }
-    }
-    depths
+struct Layout<'a> {
+    text: &'a str,
+    input: &'a [Spanned],
+    output: Vec<Spanned>,
+    /// How many blocks are open.
+    blocks: usize,
+    statement: Statement,
 }
 
-fn retag(text: &str, statement: &mut [Spanned], depths: &[usize]) {
-    let word = |(start, _, end): Spanned| &text[start..end];
-    let (mut in_scheme, mut in_lambda_head) = (false, false);
-    // The statement's keyword, or the last keyword of its clauses.
-    let mut clause = None;
-    for index in 0..statement.len() {
-        let (current, outside) = (statement[index], depths[index] == 0);
-        let previous = index.checked_sub(1).map(|before| statement[before].1);
-        let next = statement.get(index + 1).copied().unwrap_or((0, Token::End, 0));
-        let is_label = previous == Some(Token::Dot)
-            || next.1 == Token::Colon
-            || in_scheme
-            || (matches!(clause, Some(Token::Source | Token::Key)) && !outside);
-        let starts = matches!(previous, None | Some(Token::Explain));
-        let token = match (current.1, word(current), clause) {
-            (token, _, _) if is_label && (token == Token::Name || token.is_reserved()) => Token::Name,
-            (Token::Dot, _, _) if in_lambda_head => Token::Arrow,
-            (Token::Name, "source", _) if starts && next.1 == Token::Name => Token::Source,
-            (Token::Name, "trace", _) if starts && next.1 == Token::Name => Token::Trace,
-            (Token::Name, "explain", _) if previous.is_none() && next.1 != Token::End => Token::Explain,
-            (Token::Name, "key", Some(Token::Source)) if index > 1 => Token::Key,
-            (Token::Name, "from", Some(Token::Source | Token::Key)) if index > 1 => Token::From,
-            (Token::Name, "with", Some(Token::From)) if outside => Token::With,
-            (Token::Name, "where", Some(Token::Trace)) if outside => Token::Where,
-            (token, _, _) => token,
-        };
+/// What is known of the statement so far.
+#[derive(Default)]
+struct Statement {
+    previous: Option<Token>,
+    /// Its keyword, or the last keyword of its clauses.
+    clause: Option<Token>,
+    /// The closer of each open bracket.
+    open: Vec<Token>,
+    /// Whether it has a bracket that nothing closes.
+    broken: bool,
+    in_lambda_head: bool,
+}
+
+impl Layout<'_> {
+    fn token(&self, index: usize) -> Token {
+        self.input.get(index).map_or(Token::Semicolon, |(_, token, _)| *token)
+    }
+
+    fn word(&self, index: usize) -> &str {
+        self.input.get(index).map_or("", |(start, _, end)| &self.text[*start..*end])
+    }
+
+    fn end(&mut self) {
+        let at = self.output.last().map_or(0, |(_, _, end)| *end);
+        self.output.push((at, Token::End, at));
+        self.statement = Statement::default();
+    }
+
+    fn place(&mut self, index: usize, is_unclosed: bool) {
+        let ((start, _, end), token) = (self.input[index], self.retag(index));
+        if token == Token::CloseBlock {
+            self.end();
+        }
+        self.output.push((start, token, end));
+        let statement = &mut self.statement;
+        statement.previous = Some(token);
         match token {
-            Token::OpenScheme => in_scheme = true,
-            Token::CloseScheme => in_scheme = false,
-            Token::Lambda => in_lambda_head = true,
-            Token::Arrow => in_lambda_head = false,
-            Token::Source | Token::Key | Token::From | Token::Trace => clause = Some(token),
-            Token::Equal if matches!(clause, Some(Token::Source | Token::Key)) => clause = None,
+            Token::End | Token::OpenBlock => {
+                self.blocks += usize::from(token == Token::OpenBlock);
+                *statement = Statement::default();
+            }
+            Token::CloseBlock => {
+                self.blocks -= 1;
+                if self.token(index + 1) == Token::Else {
+                    self.statement.clause = Some(Token::When)
+                } else {
+                    self.end()
+                }
+            }
+            _ if is_unclosed => statement.broken = true,
+            _ if let Some(closer) = token.closer() => statement.open.push(closer),
+            _ if statement.open.last() == Some(&token) => drop(statement.open.pop()),
+            Token::Lambda | Token::Arrow => statement.in_lambda_head = token == Token::Lambda,
+            Token::Equal if matches!(statement.clause, Some(Token::Source | Token::Key)) => statement.clause = None,
+            Token::Source
+            | Token::Key
+            | Token::From
+            | Token::Trace
+            | Token::Pathway
+            | Token::For
+            | Token::When
+            | Token::Language
+            | Token::Construct => {
+                statement.clause = Some(token);
+            }
             _ => {}
         }
-        statement[index].1 = token;
+    }
+
+    fn retag(&self, index: usize) -> Token {
+        use Token::*;
+        let Statement { previous, clause, ref open, broken, in_lambda_head } = self.statement;
+        let (token, next, outside) = (self.token(index), self.token(index + 1), open.is_empty());
+        let is_label = matches!(previous, Some(Dot | On | Source | Splice))
+            || next == Colon
+            || open.last() == Some(&CloseScheme)
+            || (matches!(clause, Some(Source | Key)) && !outside);
+        // After a bracket that nothing closes, the next unindented line starts a statement.
+        let is_last_in_line =
+            || self.input.get(index + 1).is_none_or(|(start, _, _)| self.text[..*start].ends_with('\n'));
+        match token {
+            _ if is_label && (token == Name || token.is_reserved()) => Name,
+            Wildcard if open.last() == Some(&CloseScheme) => Name,
+            Dot if in_lambda_head => Arrow,
+            Semicolon if outside && (!broken || self.blocks > 0 || is_last_in_line()) => End,
+            OpenCurly if outside && matches!(clause, Some(Pathway | For | When | Language | Construct)) => OpenBlock,
+            CloseCurly if outside && self.blocks > 0 => CloseBlock,
+            If if self.blocks > 0
+                && (previous.is_none() || (previous, clause, outside) == (Some(Else), Some(When), true)) =>
+            {
+                When
+            }
+            Name if outside => self.keyword(index).unwrap_or(Name),
+            _ => token,
+        }
+    }
+
+    /// The keyword that a name is here, if any.
+    fn keyword(&self, index: usize) -> Option<Token> {
+        use Token::*;
+        let Statement { previous, clause, .. } = self.statement;
+        let (next, after) = (self.token(index + 1), self.token(index + 2));
+        let ends = |token| matches!(token, Semicolon | CloseCurly);
+        let reverses = |at: usize| self.word(at) == "reverse" && self.token(at + 1) == Name;
+        Some(match (self.word(index), previous, clause) {
+            ("source", None, _) if next == Name => Source,
+            ("key", _, Some(Source)) => Key,
+            ("from", _, Some(Source | Key)) => From,
+            ("with", _, Some(From | Trace)) => With,
+
+            ("trace", None | Some(Explain), _) if next == Name => Trace,
+            ("trace", Some(Equal), None) if MODES.contains(&self.word(index + 1)) && !ends(after) => Trace,
+            (_, Some(Trace), _) => Mode,
+            ("origin" | "affect", Some(Mode), _) if next != In => Mode,
+            ("where", _, Some(Trace)) => Where,
+            ("on", _, Some(Trace)) => On,
+            ("at", _, Some(Trace)) => At,
+
+            ("explain", None, _) if !ends(next) => Explain,
+            ("assert", None, _) if !ends(next) => Assert,
+            ("verify", None, _) if ends(next) => Verify,
+            ("import", None, _) if next == Text => Import,
+            ("param", None, _) if next == Name && after == Equal => Param,
+            ("pathway", None, _) if next == Name => Pathway,
+            ("language", None, _) if next == Name && after == OpenCurly => Language,
+            ("apply", None, _) if reverses(index + 1) || (next == Name && (ends(after) || after == OpenRound)) => Apply,
+            (_, Some(Apply), _) if reverses(index) => Reverse,
+            ("for", None, _) if next == Name && after == In => For,
+            ("construct", None, _) if self.blocks > 0 => Construct,
+            _ => return None,
+        })
     }
 }

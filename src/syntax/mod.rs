@@ -4,16 +4,23 @@ mod build;
 mod complaint;
 mod layout;
 mod literal;
+mod statement;
 mod token;
 pub mod tree;
 
-lalrpop_util::lalrpop_mod!(grammar, "/iql.rs");
+lalrpop_util::lalrpop_mod!(
+    #[allow(clippy::type_complexity)]
+    grammar,
+    "/iql.rs"
+);
 
 use crate::diagnostic::{Diagnostic, FileId};
 use token::Token;
 
 /// How deep an expression may nest. Chains of operators and lists are flat, and may be any length.
 pub const MAX_NESTING: u16 = 1000;
+/// How deep blocks, and schemes within schemes, may nest.
+pub const MAX_BLOCKS: usize = 100;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Parsed {
@@ -44,5 +51,6 @@ pub fn is_unfinished(text: &str) -> bool {
         depth = (depth + usize::from(token.closer().is_some())).saturating_sub(token.is_closer().into());
         last = token;
     }
-    depth > 0 || last != Token::Semicolon
+    let ends_block = || matches!(layout::tokens(text)[..], [.., (_, Token::CloseBlock, _), _, _]);
+    depth > 0 || (last != Token::Semicolon && !ends_block())
 }

@@ -75,6 +75,8 @@ pub enum Token {
     Dot,
     #[token("..")]
     Spread,
+    #[token("$")]
+    Splice,
     #[token("|")]
     Bar,
     #[token("\\")]
@@ -123,15 +125,32 @@ pub enum Token {
     #[regex(r#""([^"\\\n]|\\.)*"#, allow_greedy = true)]
     Invalid,
 
-    // The rest are names and semicolons that `layout` retags by where they stand.
+    // The rest are names and punctuation that `layout` retags by where they stand.
     End,
     Source,
     Key,
     From,
     With,
     Trace,
+    Mode,
     Where,
+    On,
+    At,
     Explain,
+    Assert,
+    Verify,
+    Import,
+    Param,
+    Pathway,
+    Apply,
+    Reverse,
+    For,
+    /// The `if` of a pathway.
+    When,
+    Language,
+    Construct,
+    OpenBlock,
+    CloseBlock,
 }
 
 impl Token {

@@ -19,6 +19,15 @@ impl Spans {
     pub fn at(&self, spot: Spot) -> Span {
         self.0[spot.0 as usize]
     }
+
+    /// The same spots, all at one place.
+    pub fn moved_to(&self, span: Span) -> Self {
+        Self(vec![span; self.0.len()].into())
+    }
+
+    pub fn locate(&self, inner: &Inner) -> Located {
+        Located { statement: inner.statement.clone(), span: self.at(inner.spot), spans: self.clone() }
+    }
 }
 
 /// A statement and its place in the script.
@@ -36,9 +45,77 @@ pub enum Statement {
     Source(Source),
     Step(Step),
     Trace(Trace),
+    /// `let name = trace ...`
+    LetTrace(Word, Trace),
     Explain(Box<Statement>),
+    Param(Binding),
+    Import(Expr),
+    Assert(Assert),
+    Verify,
+    Pathway(Arc<Pathway>),
+    Apply(Apply),
+    /// A variable, the bag that it ranges over, and the steps.
+    For(Word, Inner, Vec<Inner>),
+    If(Inner, Vec<Inner>, Vec<Inner>),
+    Language(Vec<Inner>),
+    Construct(Arc<Construct>),
     /// A statement with a syntax error, and the names that it may have meant to define.
     Broken(Vec<Name>),
+}
+
+impl Statement {
+    /// The blocks directly inside it.
+    pub fn blocks(&self) -> impl Iterator<Item = &[Inner]> {
+        let blocks: [&[Inner]; 2] = match self {
+            Self::Pathway(pathway) => [&pathway.body, &[]],
+            Self::Construct(construct) => [&construct.rules, &[]],
+            Self::For(_, _, body) | Self::Language(body) => [body, &[]],
+            Self::If(_, yes, no) => [yes, no],
+            _ => [&[], &[]],
+        };
+        blocks.into_iter()
+    }
+}
+
+/// A statement inside another, whose spots it shares. It is checked only when it is carried out.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Inner {
+    pub statement: Arc<Statement>,
+    pub spot: Spot,
+    pub(super) height: usize,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Assert {
+    pub condition: Expr,
+    pub message: Option<Name>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Pathway {
+    pub name: Word,
+    pub parameters: Vec<Word>,
+    pub body: Vec<Inner>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Apply {
+    pub reverse: bool,
+    pub name: Word,
+    pub arguments: Vec<Inner>,
+}
+
+/// A kind of construct in a modelling language, in terms of the hypergraph model.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Construct {
+    pub name: Word,
+    /// What each label of its scheme is called in its rules.
+    pub labels: Vec<Word>,
+    /// A node or an edge has rows, and a constraint has none.
+    pub has_rows: bool,
+    /// For each construct that it links, which of its labels make that one's scheme. `None` stands for plain values.
+    pub ends: Vec<Option<Vec<usize>>>,
+    pub rules: Vec<Inner>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -62,21 +139,49 @@ pub struct Step {
     pub verb: Verb,
     pub kind: Word,
     pub scheme: Scheme,
-    pub query: Expr,
+    pub operand: Operand,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    None,
+    Query(Expr),
+    NewName(Scheme),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Verb {
     Add,
     Del,
+    Extend,
+    Contract,
+    Rename,
+}
+
+impl Verb {
+    pub const ALL: [Self; 5] = [Self::Add, Self::Del, Self::Extend, Self::Contract, Self::Rename];
+
+    pub fn name(self) -> &'static str {
+        ["add", "del", "extend", "contract", "rename"][self as usize]
+    }
+
+    pub fn reversed(self) -> Self {
+        [Self::Del, Self::Add, Self::Contract, Self::Extend, Self::Rename][self as usize]
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Trace {
-    pub mode: Word,
+    /// `origin`, or `impact origin`.
+    pub modes: Vec<Word>,
     pub pattern: Pattern,
     pub query: Expr,
     pub condition: Option<Expr>,
+    /// The fields and parts after `on`.
+    pub cell: Vec<Word>,
+    /// The views and constructs after `at`.
+    pub stops: Vec<Expr>,
+    pub route: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -85,22 +190,63 @@ pub struct Word {
     pub spot: Spot,
 }
 
-/// `<<person, salary>>`
+/// `<<person, salary>>`, or a question about it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scheme {
-    pub parts: Vec<Name>,
+    pub labels: Vec<Label>,
+    pub ask: Ask,
     pub spot: Spot,
 }
 
-impl Scheme {
-    pub fn name(&self) -> Name {
-        scheme_name(&self.parts)
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Label {
+    Name(Name),
+    /// `$x`: the name or scheme that a parameter holds.
+    Splice(Name),
+    /// The scheme of an edge that another edge links.
+    Nested(Vec<Label>),
+}
+
+/// What an expression wants of a scheme.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ask {
+    Rows,
+    /// `$x` by itself: the name, as text.
+    Name,
+    Records,
+    Attributes,
+    Exists,
+    /// The names of all constructs of a kind.
+    Constructs,
+}
+
+impl Ask {
+    pub const NAMED: [Self; 4] = [Self::Records, Self::Attributes, Self::Exists, Self::Constructs];
+
+    pub fn word(self) -> &'static str {
+        ["", "$", "records", "attributes", "exists", "constructs"][self as usize]
     }
 }
 
-/// The one spelling of a scheme, under which its construct is in scope.
-pub fn scheme_name(parts: &[Name]) -> Name {
-    format!("<<{}>>", parts.iter().map(|part| Quoted(part)).format(", ")).into()
+impl Label {
+    pub(super) fn height(&self) -> usize {
+        if let Self::Nested(labels) = self { 1 + labels.iter().map(Self::height).max().unwrap_or(0) } else { 0 }
+    }
+}
+
+impl Scheme {
+    /// What the checker and the inliner call it. No name can be spelled so.
+    pub fn key(&self) -> Name {
+        format!("\n{:?} {:?}", self.ask, self.labels).into()
+    }
+}
+
+/// The one spelling of a scheme, under which its construct is in scope. A label may be such a spelling itself.
+pub fn scheme_name(labels: &[Name]) -> Name {
+    let spelled = |label: &Name| {
+        if label.starts_with("<<") || &**label == "_" { label.to_string() } else { Quoted(label).to_string() }
+    };
+    format!("<<{}>>", labels.iter().map(spelled).format(", ")).into()
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -200,7 +200,7 @@ impl Run {
             Err(error) => return Err(self.failure(statement, &error)),
         };
         self.compare(statement, trace.traced.iter().map(Value::from).sorted().collect(), picked.values())?;
-        let found = by_label(trace.pools.into_iter().map(|pool| (pool.construct, pool.rows)));
+        let found = by_label(trace.pools.into_iter().map(|pool| (pool.construct, pool.rows.unwrap())));
         self.compare(statement, &found, &by_label(pools(&picked.lineage(), mode)))?;
         Ok(found)
     }

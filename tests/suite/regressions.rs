@@ -10,7 +10,7 @@ fn run(script: &str) -> String {
         Answer::Value(value) => value.to_string(),
         Answer::Bag(rows) => format!("[{}]", rows.iter().join(", ")),
         Answer::Explanation(steps) => steps,
-        Answer::Trace(trace) => panic!("a trace has no source: {trace:?}"),
+        other => panic!("this has no source: {other:?}"),
     }
 }
 
@@ -22,4 +22,14 @@ fn run_explained(query: &str) -> String {
 fn an_explanation_keeps_the_order_of_a_correlated_bag_in_a_row() {
     let query = "[(x, sortBy desc [y | y <- [1, 2]; y <= x]) | x <- [0, 2]]";
     assert_eq!(run_explained(query), "[(0, []), (2, [2, 1])]");
+}
+
+#[test]
+fn a_bag_keeps_its_order_in_a_construct_and_in_a_row() {
+    assert_eq!(run("addRel(<<t>>, sortBy desc [1, 2]); [<<t>>]"), "[[2, 1]]");
+    assert_eq!(run("[take 1 b | b <- [sortBy desc [1, 2, 3], sort [1, 2, 3]]]"), "[[1], [3]]");
+    assert_eq!(run(r#"split "c,a,b" ",""#), r#"["c", "a", "b"]"#);
+    let query = r#"[joinWith "" (map upper (split s ",")) | s <- ["c,a,b", "a,b,c"]]"#;
+    assert_eq!(run(query), r#"["ABC", "CAB"]"#);
+    assert_eq!(run_explained(query), r#"["ABC", "CAB"]"#);
 }

@@ -44,7 +44,10 @@ impl Lane<'_> {
         match self {
             Self::Place(pool) => {
                 pool.file.chars().for_each(|character| text::push_escaped(cell, character));
-                let (joint, numbers) = pool.lines.as_ref().map_or((" row ", &pool.rows), |lines| (":", lines));
+                let (joint, numbers) = pool
+                    .lines
+                    .as_deref()
+                    .map_or((" row ", pool.rows.as_deref().unwrap_or_default()), |lines| (":", lines));
                 write!(cell, "{joint}{}", numbers[index]).expect("writing to memory cannot fail");
                 ""
             }

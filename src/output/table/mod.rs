@@ -4,15 +4,16 @@ mod cell;
 mod fit;
 mod grid;
 mod indent;
+mod lineage;
 mod text;
 
 use std::io::{Result, Write};
 
 use indicatif::HumanCount;
 
-use crate::{Answer, Outcome, Trace};
+use crate::{Answer, Outcome};
 use grid::Grid;
-use indent::{INDENT, Indented};
+
 pub use text::one_line;
 
 /// How tables look. The default suits a file: no colour, and nothing cut to a width.
@@ -55,25 +56,17 @@ pub fn write_table(out: &mut impl Write, outcome: &Outcome, style: &Style) -> Re
             writeln!(out, "{text}")
         }
         Answer::Bag(bag) => Grid::of_rows(bag).write(out, style),
-        Answer::Trace(trace) => write_trace(out, trace, style),
+        Answer::Trace(trace) => lineage::write_trace(out, trace, style),
+        Answer::Missing(missing) => lineage::write_missing(out, missing, style),
+        Answer::Verification(failures) => lineage::write_verification(out, failures, style),
         Answer::Explanation(script) => writeln!(out, "{}", script.trim_end()),
-    }
-}
-
-fn write_trace(out: &mut impl Write, trace: &Trace, style: &Style) -> Result<()> {
-    style.line(out, BOLD, "Traced")?;
-    Grid::of_rows(&trace.traced).write(out, style)?;
-    // What stands in from the margin cannot be taken for the next statement's result.
-    let style = &Style { width: style.width.map(|width| width.saturating_sub(INDENT.len()).max(1)), ..*style };
-    for pool in &trace.pools {
-        writeln!(out)?;
-        let (out, count) = (&mut Indented::new(&mut *out), counted(pool.values.count(), "row"));
-        style.line(out, BOLD, &format!("{}: {count} in the {} pool", pool.construct, trace.mode.name()))?;
-        Grid::of_pool(pool).write(out, style)?;
-    }
-    if let Some(note) = &trace.note {
-        writeln!(out)?;
-        style.line(&mut Indented::new(out), "", &format!("Note: {note}"))?;
+    }?;
+    if !outcome.partial.is_empty() {
+        style.line(
+            out,
+            "",
+            &format!("Note: rows may be lacking, since this rests on the partial {}", outcome.partial.join(", ")),
+        )?;
     }
     Ok(())
 }

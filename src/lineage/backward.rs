@@ -1,0 +1,177 @@
+//! `affect` and `origin`: follows the rules from a result down to its sources.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::cell::{Cell, flows};
+use super::rules::{Link, links};
+use super::selector::{End, Selecting, Selector};
+use super::{Found, Mode, Reached};
+use crate::diagnostic::Span;
+use crate::lower::Picked;
+use crate::siql::{Aggregate, Expr, Form, Pathway, StepId, Window, Windowing, widest};
+
+pub struct Request {
+    pub mode: Mode,
+    /// The path of the one cell to follow.
+    pub cell: Option<Expr>,
+    /// The views to stop at.
+    pub stops: Vec<StepId>,
+    pub route: bool,
+}
+
+struct Tracer<'a> {
+    selecting: Selecting<'a>,
+    /// The steps still to pass, each with a selector for every way in which it was reached.
+    waiting: BTreeMap<StepId, Vec<(Cell, Selector)>>,
+    positions: BTreeMap<StepId, Vec<StepId>>,
+    reached: Reached,
+}
+
+/// Adds the steps that compute the pools of the picked rows.
+pub fn trace(pathway: &mut Pathway, picked: &Picked, request: &Request, span: Span) -> Reached {
+    let (selecting, selector) = Selecting::from(pathway, picked, span);
+    let waiting = BTreeMap::from([(picked.from, vec![(request.cell.clone().map(|path| vec![path]), selector)])]);
+    let mut tracer = Tracer { selecting, waiting, positions: BTreeMap::new(), reached: Reached::default() };
+    // A step is later than its inputs, so the last one waiting cannot be reached again.
+    while let Some((step, ways)) = tracer.waiting.pop_last() {
+        tracer.visit(step, ways, request);
+    }
+    let Tracer { positions, mut reached, .. } = tracer;
+    reached
+        .pools
+        .extend(positions.into_iter().map(|(base, steps)| (base, Found::Positions(pathway.union(steps, span)))));
+    reached
+}
+
+impl Tracer<'_> {
+    fn visit(&mut self, step: StepId, ways: Vec<(Cell, Selector)>, request: &Request) {
+        let selecting = &mut self.selecting;
+        if selecting.pathway[step].form.is_base() {
+            let positions = ways.iter().map(|(_, selector)| selecting.positions(step, selector));
+            return self.positions.entry(step).or_default().extend(positions);
+        }
+        let stops = request.stops.contains(&step);
+        if stops || (request.route && selecting.pathway.name(step).is_some()) {
+            let selector = selecting.merge(step, ways.iter().map(|(_, selector)| selector.clone()).collect());
+            let rows = selecting.rows(step, &selector);
+            if stops {
+                self.reached.pools.insert(step, Found::Rows(rows));
+                return;
+            }
+            self.reached.passed.insert(step, rows);
+        }
+        let links = links(selecting.pathway, step, request.mode);
+        self.reached.skips_zeros |=
+            links.iter().any(|link| link.only.is_some() && link.behind != selecting.pathway.row(link.input));
+        for cell in ways.iter().map(|(cell, _)| cell).unique() {
+            let selectors = ways.iter().filter(|(other, _)| other == cell).map(|(_, selector)| selector.clone());
+            let selector = self.selecting.merge(step, selectors.collect());
+            self.pass(step, &selector, &links, cell);
+        }
+    }
+
+    fn pass(&mut self, step: StepId, selector: &Selector, links: &[Link], cell: &Cell) {
+        let form = self.selecting.pathway[step].form.clone();
+        let mut rejoined = None;
+        for (index, link) in links.iter().enumerate() {
+            let flows = flows(link, cell);
+            if flows.is_empty() {
+                continue;
+            }
+            self.reached.onward.entry(step).or_default().insert(link.input);
+            let behind = match &form {
+                Form::Join(inputs, conditions) if inputs.len() > 1 => {
+                    let (join, plain) = rejoined.get_or_insert_with(|| self.rejoin(inputs, conditions)).clone();
+                    let selected = selector.replacing(&self.selecting.pathway.row(step), &plain);
+                    if self.selecting.pathway[link.input].form.is_base() {
+                        let position = self.selecting.pathway.row(join).part(index).part(0);
+                        self.positions
+                            .entry(link.input)
+                            .or_default()
+                            .push(self.selecting.values(join, &selected, position));
+                        continue;
+                    }
+                    let key = deciding(link, selector, conditions);
+                    Selector::among(
+                        self.selecting.values(join, &selected, key.of(&plain)),
+                        key.replacing(&link.traced, &link.behind),
+                    )
+                }
+                _ => self.behind(step, &form, index, link, selector),
+            };
+            let behind = behind.then(Selector::all_of(link.only.as_slice()));
+            let ways = flows.into_iter().map(|(guard, cell)| (cell, behind.clone().then(Selector::all_of(&guard))));
+            self.waiting.entry(link.input).or_default().extend(ways);
+        }
+    }
+
+    /// The join once more, with each base input's positions beside its rows, so that one run of it
+    /// gives those pools. Also gives the original's row, from the new one's.
+    fn rejoin(&mut self, inputs: &[StepId], conditions: &[Expr]) -> (StepId, Expr) {
+        let selecting = &mut self.selecting;
+        let number = |&input: &StepId| {
+            if selecting.pathway[input].form.is_base() { selecting.add(Form::Positions(input)) } else { input }
+        };
+        let numbered = inputs.iter().map(number).collect_vec();
+        let row = selecting.pathway.joined_row(&numbered);
+        let plain = Expr::tuple(
+            (0..inputs.len())
+                .map(|index| if numbered[index] == inputs[index] { row.part(index) } else { row.part(index).part(1) }),
+        );
+        (selecting.add(Form::Join(numbered, conditions.iter().map(|condition| condition.of(&plain)).collect())), plain)
+    }
+
+    /// The rows of a link's input that are behind the selected rows.
+    fn behind(&mut self, step: StepId, form: &Form, index: usize, link: &Link, selector: &Selector) -> Selector {
+        let reads_only_link =
+            link.traced.root().is_some() && selector.paths().iter().all(|path| path.is_within(&link.traced));
+        if let Some(survivors) = survivors(form, index).filter(|_| reads_only_link) {
+            return survivors.then(selector.replacing(&link.traced, &link.behind));
+        }
+        let (mut traced, mut behind) = (link.traced.clone(), link.behind.clone());
+        if let Form::Outer { key: own, .. } | Form::Unnest(_, own) = form {
+            let row = self.selecting.pathway.row(step);
+            let read = if link.traced == row.part(0) { own.of(&link.traced) } else { link.traced.part(0) };
+            // The null that pads an outer join must not pass for a pair of nulls.
+            traced = Expr::pair(link.traced.is_null(), deciding(link, selector, &[read]));
+            behind = traced.replacing(&link.traced, &link.behind);
+        }
+        let (start, place) = link.not_after.clone().unzip();
+        self.selecting.across(
+            End { step, key: traced, place: start },
+            selector,
+            End { step: link.input, key: behind, place },
+            Aggregate::Max,
+        )
+    }
+}
+
+/// Which rows of the input of a step's link reach its output, if a row alone can tell.
+fn survivors(form: &Form, link: usize) -> Option<Selector> {
+    match form {
+        Form::Union(_)
+        | Form::Sort(..)
+        | Form::Distinct(_)
+        | Form::Map(..)
+        | Form::Group(..)
+        | Form::Positions(_)
+        | Form::Located(_) => Some(Selector::default()),
+        Form::Window(_, Window { function: Windowing::Latest, .. }) => None,
+        Form::Outer { .. } | Form::Window(..) if link == 0 => Some(Selector::default()),
+        Form::Join(_, conditions) => Some(Selector::all_of(conditions)),
+        Form::Member(_, test) if link == 0 => Some(Selector::member(test.clone())),
+        _ => None,
+    }
+}
+
+/// The values of a joined row that decide whether its part from the link's input is selected: what the
+/// step and the selector read of that part. Tracing by these, not by whole rows, leaves other columns unread.
+fn deciding(link: &Link, selector: &Selector, read_by_step: &[Expr]) -> Expr {
+    let part = &link.traced;
+    let read = selector.exprs().chain(read_by_step).flat_map(Expr::paths);
+    Expr::bundle(widest(read.filter_map(|path| {
+        if part.is_within(&path) { Some(part.clone()) } else { path.is_within(part).then_some(path) }
+    })))
+}

@@ -1,0 +1,88 @@
+//! `impact`: follows the same rules upward, to the rows whose pools hold the picked ones.
+
+use std::collections::HashMap;
+
+use super::rules::{Link, links};
+use super::selector::{End, Selecting, Selector};
+use super::{Found, Mode, Reached};
+use crate::diagnostic::Span;
+use crate::lower::Picked;
+use crate::siql::{Aggregate, Extent, Form, Pathway, StepId};
+
+/// The rows reached in one step.
+struct Touched {
+    selector: Selector,
+    /// A step with those rows, though perhaps not with every copy, that is cheaper than selecting them.
+    sample: Option<StepId>,
+}
+
+/// Adds the steps that compute the rows reached in each of the `views`.
+pub fn impact(pathway: &mut Pathway, picked: &Picked, mode: Mode, views: &[StepId], span: Span) -> Reached {
+    let steps = pathway.below(views, |step| step == picked.from);
+    let (mut selecting, start) = Selecting::from(pathway, picked, span);
+    let mut touched = HashMap::from([(picked.from, Touched { selector: start.clone(), sample: None })]);
+    for &step in steps.iter().filter(|step| **step != picked.from) {
+        let form = selecting.pathway[step].form.clone();
+        // A source's record is also its key and each of its attributes' pairs.
+        if let (Form::Source(source, _), Form::Source(picked_source, Extent::Rows)) =
+            (&form, &selecting.pathway[picked.from].form)
+            && source == picked_source
+        {
+            let (positions, numbered) =
+                (selecting.positions(picked.from, &start), selecting.add(Form::Positions(step)));
+            let pair = selecting.pathway.row(numbered);
+            let rows = selecting.values(numbered, &Selector::among(positions, pair.part(0)), pair.part(1));
+            touched.insert(
+                step,
+                Touched { selector: Selector::among(rows, selecting.pathway.row(step)), sample: Some(rows) },
+            );
+        }
+        let mut ways = Vec::new();
+        for (index, link) in
+            links(selecting.pathway, step, mode).iter().enumerate().filter(|(_, link)| !link.is_covered)
+        {
+            ways.extend(touched.get(&link.input).map(|input| ahead(&mut selecting, step, &form, index, link, input)));
+        }
+        if !ways.is_empty() {
+            let sample = ways
+                .iter()
+                .map(|way| way.sample)
+                .collect::<Option<_>>()
+                .map(|samples| selecting.pathway.union(samples, span));
+            touched.insert(
+                step,
+                Touched { selector: selecting.merge(step, ways.into_iter().map(|way| way.selector).collect()), sample },
+            );
+        }
+    }
+    let pools =
+        views.iter().filter_map(|view| Some((*view, Found::Rows(selecting.rows(*view, &touched.get(view)?.selector)))));
+    Reached { pools: pools.collect(), ..Reached::default() }
+}
+
+/// The rows of `step` that the link's touched input rows are behind.
+fn ahead(selecting: &mut Selecting, step: StepId, form: &Form, index: usize, link: &Link, input: &Touched) -> Touched {
+    let (only, row) = (Selector::all_of(link.only.as_slice()), selecting.pathway.row(step));
+    // Where the step's row holds the input's row itself, the same tests apply to that part.
+    let holds_input = link.behind.is_row()
+        && (index == 0 || !matches!(form, Form::Monus { .. }))
+        && !matches!(form, Form::Union(_) | Form::Aggregate(..) | Form::Window(..));
+    if holds_input && link.not_after.is_none() {
+        let is_padded = matches!(form, Form::Outer { .. }) && index == 1;
+        let present = Selector::all_of(is_padded.then(|| link.traced.is_null().negated()).as_slice());
+        return Touched {
+            selector: present.then(input.selector.clone().then(only).replacing(&link.behind, &link.traced)),
+            sample: None,
+        };
+    }
+    let (rows, selector) =
+        input.sample.map_or((link.input, input.selector.clone()), |sample| (sample, Selector::default()));
+    if let Form::Map(..) | Form::Union(_) = form {
+        let sample = selecting.values(rows, &selector, link.behind.clone());
+        return Touched { selector: Selector::among(sample, row), sample: Some(sample) };
+    }
+    let (place, start) = link.not_after.clone().unzip();
+    let (from, to) =
+        (End { step: rows, key: link.behind.clone(), place: start }, End { step, key: link.traced.clone(), place });
+    Touched { selector: selecting.across(from, &selector.then(only), to, Aggregate::Min), sample: None }
+}

@@ -1,0 +1,159 @@
+//! Some rows of a step, held as the tests that exactly they pass.
+//!
+//! A test depends on a row's value alone, so every copy of a value is in or out together. A selector
+//! can often be rewritten for a neighbouring step without computing anything; elsewhere the selected
+//! rows' keys become a step, and the neighbour's selector tests for membership in it.
+
+use std::collections::BTreeMap;
+
+use crate::diagnostic::Span;
+use crate::lower::Picked;
+use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Matching, Membership, Op, Pathway, StepId, widest};
+
+/// A selector that grows past this is replaced by the set of values that pass it.
+const MAX_SIZE: usize = 400;
+
+#[derive(Clone, PartialEq)]
+enum Test {
+    Holds(Expr),
+    Member(Membership),
+}
+
+/// Each test guards the next.
+#[derive(Clone, Default, PartialEq)]
+pub struct Selector(Vec<Test>);
+
+impl Selector {
+    pub fn member(test: Membership) -> Self {
+        Self(vec![Test::Member(test)])
+    }
+
+    pub fn among(set: StepId, probe: Expr) -> Self {
+        Self::member(Membership { set, probe, matching: Matching::Same, negated: false })
+    }
+
+    pub fn all_of(conditions: &[Expr]) -> Self {
+        Self(conditions.iter().cloned().map(Test::Holds).collect())
+    }
+
+    pub fn then(mut self, next: Self) -> Self {
+        self.0.extend(next.0);
+        self
+    }
+
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.0.iter().map(|(Test::Holds(expr) | Test::Member(Membership { probe: expr, .. }))| expr)
+    }
+
+    pub fn paths(&self) -> Vec<Expr> {
+        widest(self.exprs().flat_map(Expr::paths))
+    }
+
+    /// The selector with `old`, a path of the row, replaced.
+    pub fn replacing(&self, old: &Expr, new: &Expr) -> Self {
+        let tests = self.0.iter().map(|test| match test {
+            Test::Holds(condition) => Test::Holds(condition.replacing(old, new)),
+            Test::Member(test) => Test::Member(Membership { probe: test.probe.replacing(old, new), ..*test }),
+        });
+        Self(tests.collect())
+    }
+}
+
+/// One end of a link: a step, the key that its rows are matched on, and perhaps their place in an order.
+pub struct End {
+    pub step: StepId,
+    pub key: Expr,
+    pub place: Option<Expr>,
+}
+
+/// Adds the steps that select rows.
+pub struct Selecting<'a> {
+    pub pathway: &'a mut Pathway,
+    pub span: Span,
+    /// The steps made by `rows`, so that none is made twice.
+    selected: BTreeMap<StepId, Vec<(Selector, StepId)>>,
+}
+
+impl<'a> Selecting<'a> {
+    /// Starts from the picked rows, and gives their selector.
+    pub fn from(pathway: &'a mut Pathway, picked: &Picked, span: Span) -> (Self, Selector) {
+        let selector = if picked.is_simple {
+            Selector::all_of(&picked.conditions)
+        } else {
+            Selector::among(picked.rows, pathway.row(picked.from))
+        };
+        (
+            Self { pathway, span, selected: BTreeMap::from([(picked.from, vec![(selector.clone(), picked.rows)])]) },
+            selector,
+        )
+    }
+
+    pub fn add(&mut self, form: Form) -> StepId {
+        self.pathway.add(form, self.span)
+    }
+
+    /// One small selector for the rows that pass any of these.
+    pub fn merge(&mut self, step: StepId, mut selectors: Vec<Selector>) -> Selector {
+        if selectors.iter().any(|selector| selector.0.is_empty()) {
+            return Selector::default();
+        }
+        if selectors.iter().all(|selector| *selector == selectors[0])
+            && selectors[0].exprs().map(Expr::size).sum::<usize>() <= MAX_SIZE
+        {
+            return selectors.swap_remove(0);
+        }
+        let key = Expr::bundle(widest(selectors.iter().flat_map(Selector::paths)));
+        let sets = selectors.iter().map(|selector| self.values(step, selector, key.clone())).collect();
+        Selector::among(self.pathway.union(sets, self.span), key)
+    }
+
+    /// A step with the selected rows.
+    pub fn rows(&mut self, step: StepId, selector: &Selector) -> StepId {
+        let made = self.selected.entry(step).or_default();
+        if let Some((_, rows)) = made.iter().find(|(earlier, _)| earlier == selector) {
+            return *rows;
+        }
+        let runs = selector.0.chunk_by(|a, b| matches!((a, b), (Test::Holds(_), Test::Holds(_))));
+        let rows = runs.fold(step, |rows, run| {
+            let form = match run {
+                [Test::Member(test)] => Form::Member(rows, test.clone()),
+                _ => Form::Join(vec![rows], Selector(run.to_vec()).exprs().cloned().collect()),
+            };
+            self.pathway.add(form, self.span)
+        });
+        made.push((selector.clone(), rows));
+        rows
+    }
+
+    /// A step with `value` for each selected row.
+    pub fn values(&mut self, step: StepId, selector: &Selector, value: Expr) -> StepId {
+        let rows = self.rows(step, selector);
+        self.pathway.map(rows, |_| value, self.span)
+    }
+
+    /// A step with the position of each selected row of a source's construct or a constant bag.
+    pub fn positions(&mut self, base: StepId, selector: &Selector) -> StepId {
+        let numbered = self.add(Form::Positions(base));
+        let pair = self.pathway.row(numbered);
+        self.values(numbered, &selector.replacing(&self.pathway.row(base), &pair.part(1)), pair.part(0))
+    }
+
+    /// The rows at the other end of a link from the selected ones. Where places matter, `reach` is
+    /// `Max` for the rows up to them, and `Min` for the rows from them on.
+    pub fn across(&mut self, from: End, selector: &Selector, to: End, reach: Aggregate) -> Selector {
+        let (Some(start), Some(place)) = (from.place, to.place) else {
+            return Selector::among(self.values(from.step, selector, from.key), to.key);
+        };
+        let starts = self.values(from.step, selector, Expr::pair(from.key, start));
+        let inputs = vec![to.step, self.add(Form::Group(Aggregator::One(reach), starts))];
+        let (row, probe) = (self.pathway.joined_row(&inputs), Expr::pair(to.key, place));
+        let (own, bound) = (probe.of(&row.part(0)), row.part(1));
+        let within = if reach == Aggregate::Max { Comparison::LessEqual } else { Comparison::GreaterEqual };
+        let conditions = vec![
+            Expr::test(Op::Same, [own.part(0), bound.part(0)]),
+            Expr::test(Op::Compare(within), [own.part(1), bound.part(1)]),
+        ];
+        let join = self.add(Form::Join(inputs, conditions));
+        Selector::among(self.pathway.map(join, |_| own, self.span), probe)
+    }
+}

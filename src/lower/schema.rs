@@ -1,0 +1,96 @@
+//! The steps that the schema needs: a view's own step, a relation's records, and what `verify` compares.
+
+use itertools::Itertools;
+
+use super::query::Nested;
+use super::{Lowering, Meaning};
+use crate::diagnostic::{Result, Span};
+use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Op, StepId, widen};
+use crate::value::{Name, Type, Value};
+
+impl Lowering {
+    /// Lowers a bag and names its step. A step has one name, so a second name gets a step of its own.
+    pub fn view(&mut self, meaning: &Meaning, name: Name, span: Span) -> Result<(Meaning, StepId)> {
+        let mut query = self.bag_in_order(meaning, span)?;
+        let mut step = self.decompose(query, None)?;
+        if self.pathway.name(step).is_some() {
+            query = self.queries.add(Nested::Alias(query), self.queries[query].ty.clone(), span);
+            step = self.decompose(query, None)?;
+        }
+        self.pathway.name_step(step, name);
+        Ok((Meaning::Bag(query), step))
+    }
+
+    /// The rows of `left` without those of `right`.
+    pub fn difference(&mut self, left: StepId, right: StepId, span: Span) -> Result<StepId> {
+        let ty = widen(&self.pathway[left].ty, &self.pathway[right].ty, span)?;
+        let [left, right] = [left, right].map(|step| self.pathway.map(step, |row| row.cast(&ty, span), span));
+        Ok(self.pathway.add(Form::Monus { left, right, keyed: false }, span))
+    }
+
+    /// A record for each key, with null where an attribute has no pair. Also gives a step with a pair
+    /// `(construct, key)` for each key that repeats, which would make the records wrong.
+    pub fn records(&mut self, keys: StepId, attributes: &[(Name, StepId)], span: Span) -> Result<(StepId, StepId)> {
+        let key = attributes.iter().try_fold(self.pathway[keys].ty.clone(), |key, (_, pairs)| {
+            widen(&key, self.pathway[*pairs].ty.part(0), span)
+        })?;
+        let pathway = &mut self.pathway;
+        let mut rows = pathway.map(keys, |row| Expr::pair(row.cast(&key, span), Expr::tuple([])), span);
+        let mut keyed = vec![(keys, rows)];
+        for (index, (_, pairs)) in attributes.iter().enumerate() {
+            let right =
+                pathway.map(*pairs, |row| row.cast(&Type::pair(key.clone(), row.ty().part(1).clone()), span), span);
+            let joined = pathway.add(Form::Outer { left: rows, right, key: pathway.row(rows).part(0) }, span);
+            let values = |row: &Expr| {
+                (0..index).map(|earlier| row.part(0).part(1).part(earlier)).chain([row.part(1).part(1)]).collect_vec()
+            };
+            let shape = Type::Record(attributes[..=index].iter().map(|(name, _)| (name.clone(), Type::Null)).collect());
+            rows = pathway.map(joined, |row| Expr::pair(row.part(0).part(0), Expr::pack(&shape, values(&row))), span);
+            keyed.push((*pairs, right));
+        }
+        let repeated = keyed.into_iter().map(|(construct, pairs)| {
+            let counts = pathway.add(Form::Group(Aggregator::One(Aggregate::Count), pairs), span);
+            let several = Expr::test(Op::Compare(Comparison::Greater), [pathway.row(counts).part(1), Expr::int(1)]);
+            let (several, name) = (
+                pathway.add(Form::Join(vec![counts], vec![several]), span),
+                pathway.name(construct).cloned().unwrap_or_default(),
+            );
+            pathway.map(several, |row| Expr::pair(Expr::constant(Value::Text(name)), row.part(0)), span)
+        });
+        let repeated = repeated.collect();
+        let record = |row: Expr| {
+            if attributes.is_empty() { Expr::pack(&Type::Record([].into()), Vec::new()) } else { row.part(1) }
+        };
+        Ok((pathway.map(rows, record, span), pathway.union(repeated, span)))
+    }
+
+    /// The meaning and type of a value that is already known.
+    pub fn of_value(&mut self, value: &Value, span: Span) -> Result<(Meaning, Type)> {
+        let expr = constant(value, span)?;
+        let meaning = Meaning::Data(expr.clone());
+        Ok((if meaning.is_bag() { Meaning::Bag(self.bag(&meaning, span)?) } else { meaning }, expr.ty().clone()))
+    }
+
+    /// The meaning and type of a record of bags.
+    pub fn of_bags(&mut self, bags: &[(Name, StepId)]) -> (Meaning, Type) {
+        let ty = Type::Record(
+            bags.iter().map(|(name, step)| (name.clone(), Type::bag(self.pathway[*step].ty.clone(), false))).collect(),
+        );
+        (Meaning::Compound(ty.clone(), bags.iter().map(|(_, step)| self.of_step(*step)).collect()), ty)
+    }
+}
+
+fn constant(value: &Value, span: Span) -> Result<Expr> {
+    let all = |values: &mut dyn Iterator<Item = &Value>| {
+        values.map(|value| constant(value, span)).collect::<Result<Vec<_>>>()
+    };
+    Ok(match value {
+        Value::Tuple(parts) => Expr::tuple(all(&mut parts.iter())?),
+        Value::Bag(elements) => Op::Bag.call(all(&mut elements.iter())?, span)?,
+        Value::Record(fields) => {
+            let shape = Type::Record(fields.iter().map(|(name, _)| (name.clone(), Type::Null)).collect());
+            Expr::pack(&shape, all(&mut fields.iter().map(|(_, value)| value))?)
+        }
+        single => Expr::constant(single.clone()),
+    })
+}

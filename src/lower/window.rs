@@ -1,0 +1,69 @@
+//! Ordered work within partitions.
+
+use super::Lowering;
+use super::meaning::{Meaning, misuse};
+use super::query::{Nested, QueryId};
+use crate::diagnostic::{Result, Span};
+use crate::siql::{Expr, SortKey, Window, Windowing, widen};
+use crate::value::Type;
+
+/// A window function as users call it. `Total` takes one more function, for the value to add.
+#[derive(Clone, Copy)]
+pub(super) enum Call {
+    Number,
+    Rank { dense: bool },
+    Neighbour { earlier: bool },
+    Total,
+    Latest,
+}
+
+impl Lowering {
+    /// `functions` give a row's partition, its order and perhaps its value.
+    pub(super) fn window(&mut self, call: Call, functions: &[Meaning], bag: QueryId, span: Span) -> Result<QueryId> {
+        let element = self.element(bag);
+        let results: Vec<_> = functions
+            .iter()
+            .map(|function| self.apply(function, Meaning::Data(element.clone()), span))
+            .collect::<Result<_>>()?;
+        let mut order = Vec::new();
+        self.sort_keys(&results[1], matches!(call, Call::Latest), &mut order, span)?;
+        let (partition, added) =
+            (self.data(&results[0], span)?, results.get(2).map(|value| self.data(value, span)).transpose()?);
+        let of_row = |expr: &Expr| {
+            self.function_of(&element, expr).ok_or_else(|| {
+                misuse(
+                    "a window's functions may read only their own row",
+                    span,
+                    "compute the value in the rows first, with `map`",
+                )
+            })
+        };
+        let order =
+            order.iter().map(|key| Ok(SortKey { value: of_row(&key.value)?, ..*key })).collect::<Result<_>>()?;
+        let (partition, added) = (of_row(&partition)?, added.as_ref().map(of_row).transpose()?);
+        let function = match call {
+            Call::Number | Call::Total => Windowing::Number,
+            Call::Rank { dense } => Windowing::Rank { dense },
+            Call::Neighbour { earlier } => Windowing::Neighbour { earlier },
+            Call::Latest => Windowing::Latest,
+        };
+        let rows = self.add_window(bag, Window { partition: partition.clone(), order, function }, span);
+        let Some(added) = added else { return Ok(rows) };
+
+        // The total runs over numbered rows, so that a trace can tell which came before.
+        let numbered = Expr::row(self.queries[rows].ty.clone());
+        let added = added.cast(&widen(&Type::Int, added.ty(), span)?, span).of(&numbered.part(1));
+        let order = vec![SortKey { value: numbered.part(0), descending: false }];
+        let totals = self.add_window(
+            rows,
+            Window { partition: partition.of(&numbered.part(1)), order, function: Windowing::Total(added) },
+            span,
+        );
+        self.map(totals, span, |_, row| Ok(Expr::pair(row.part(0), row.part(1).part(1))))
+    }
+
+    fn add_window(&mut self, bag: QueryId, window: Window, span: Span) -> QueryId {
+        let ty = window.function.result(&self.queries[bag].ty);
+        self.queries.add(Nested::Window(bag, window), ty, span)
+    }
+}

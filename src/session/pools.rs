@@ -1,0 +1,175 @@
+//! Gathers the answer of a trace whose steps are computed.
+
+use std::collections::{BTreeSet, HashSet};
+
+use itertools::Itertools;
+
+use super::trace::Traced;
+use super::{Missing, Pool, Reason, Route, Session, Trace};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::lineage::{self, Found, Reached, Suspect, Why};
+use crate::lower::Picked;
+use crate::siql::{Expr, Form, StepId};
+use crate::value::Type;
+
+/// How many of the rows that a reason dropped it shows.
+const SAMPLE: usize = 5;
+
+impl Session {
+    pub(super) fn pools(&mut self, traced: &Traced, span: Span) -> Result<Trace> {
+        let Traced { mode, is_impact, picked, reached, .. } = traced;
+        self.expect_picked(picked, span)?;
+        let found = reached.pools.iter().filter(|(_, found)| self.engine.count(found.step()) > 0);
+        let found = found.sorted_by_key(|(step, _)| !matches!(self.lowering.pathway[**step].form, Form::Source(..)));
+        let pools: Vec<_> = found.map(|(step, found)| self.pool(*step, *found, span)).try_collect()?;
+        let note = match () {
+            _ if !pools.is_empty() => None,
+            _ if *is_impact && reached.pools.is_empty() => {
+                Some("no view reads these rows: pick them from a source or a named view, before the views that use it")
+            }
+            _ if *is_impact => Some("these rows reach no row of any view: a condition or a join drops them"),
+            _ if reached.skips_zeros => Some(
+                "no row is an origin: a sum of zeros, of nulls or of nothing has none; `trace affect` shows the rows that it read",
+            ),
+            _ if traced.follows_cell => {
+                Some("no source's value flows into this cell: it is a constant, or the null of a missing row")
+            }
+            _ => Some("no source row is behind this: it comes from constants, or from a bag that has no rows"),
+        };
+        let route = traced.route.then(|| Route {
+            name: self.lowering.pathway.name(picked.from).map_or("the query".to_owned(), ToString::to_string),
+            count: self.engine.count(picked.rows),
+            inputs: self.routes(picked.from, reached, &mut HashSet::new()),
+        });
+        Ok(Trace {
+            mode: *mode,
+            is_impact: *is_impact,
+            traced: self.rows(picked.rows, self.limit, span)?,
+            pools,
+            route,
+            note: note.map(str::to_owned),
+        })
+    }
+
+    /// The nearest views and pools that the trace reached from a step. What lies behind one is told once.
+    fn routes(&self, from: StepId, reached: &Reached, told: &mut HashSet<StepId>) -> Vec<Route> {
+        let count = |step: &StepId| match reached.pools.get(step) {
+            Some(Found::Positions(positions)) => Some(self.engine.positions(*positions).len() as usize),
+            Some(Found::Rows(rows)) => Some(self.engine.count(*rows)),
+            None => reached.passed.get(step).map(|rows| self.engine.count(*rows)),
+        };
+        let (mut waiting, mut seen, mut nearest) = (vec![from], HashSet::new(), BTreeSet::new());
+        while let Some(step) = waiting.pop() {
+            for next in reached.onward.get(&step).into_iter().flatten().filter(|next| seen.insert(**next)) {
+                match count(next) {
+                    Some(count) => nearest.extend((count > 0).then_some((*next, count))),
+                    None => waiting.push(*next),
+                }
+            }
+        }
+        let route = |(step, count)| {
+            let inputs =
+                if told.insert(step) { crate::stack::grow(|| self.routes(step, reached, told)) } else { Vec::new() };
+            Route { name: self.construct(step), count, inputs }
+        };
+        nearest.into_iter().map(route).collect()
+    }
+
+    /// Fetches the values of the pool's first rows.
+    fn pool(&mut self, step: StepId, found: Found, span: Span) -> Result<Pool> {
+        let (construct, written) = (self.construct(step), self.lowering.pathway[step].span);
+        let file = self.script(written).name.clone();
+        let Found::Positions(positions) = found else {
+            return Ok(Pool {
+                construct,
+                source: None,
+                file,
+                values: self.rows(found.step(), self.limit, span)?,
+                rows: None,
+                lines: None,
+            });
+        };
+        let (all, pathway) = (self.engine.positions(positions), &mut self.lowering.pathway);
+        let set = match self.limit.filter(|limit| (*limit as u64) < all.len()) {
+            Some(limit) => pathway.add_typed(
+                Form::Constant(all.iter().take(limit).map(|position| Expr::int(position as i64)).collect()),
+                Type::Int,
+                span,
+            ),
+            None => positions,
+        };
+        let shown = pathway.at_positions(step, set, span);
+        let (rows, values) = self.rows(shown, None, span)?.without_positions(all.len() as usize);
+        let pathway = &self.lowering.pathway;
+        let (source, file, lines) = match pathway[step].form {
+            Form::Source(id, _) => (
+                Some(pathway[id].name.to_string()),
+                pathway[id].file.to_string(),
+                rows.iter().map(|row| self.engine.line(pathway, id, *row)).collect(),
+            ),
+            _ => (None, file, Some(vec![self.line(written); rows.len()])),
+        };
+        Ok(Pool { construct, source, file, values, rows: Some(rows), lines })
+    }
+
+    /// What a step is called: its name, or else the start of its text.
+    pub(super) fn construct(&self, step: StepId) -> String {
+        const LONGEST: usize = 60;
+        self.lowering.pathway.name(step).map(ToString::to_string).unwrap_or_else(|| {
+            let text = self.excerpt(self.lowering.pathway[step].span);
+            if text.chars().count() > LONGEST {
+                text.chars().take(LONGEST).chain("...".chars()).collect()
+            } else {
+                text
+            }
+        })
+    }
+
+    /// The text of a span, on one line.
+    pub(super) fn excerpt(&self, span: Span) -> String {
+        self.script(span).text[span.start..span.end].lines().map(str::trim).join(" ")
+    }
+
+    pub(super) fn expect_picked(&mut self, picked: &Picked, span: Span) -> Result<()> {
+        self.engine.compute(&self.lowering.pathway, &[picked.rows], span)?;
+        if self.engine.count(picked.rows) > 0 {
+            return Ok(());
+        }
+        let nearest = lineage::nearest_rows(&mut self.lowering.pathway, picked, span)?;
+        let nearest = self.rows(nearest, None, span)?.iter().map(|row| format!("\n  {row}")).join("");
+        let found = if nearest.is_empty() {
+            "the query has no rows at all".to_owned()
+        } else {
+            format!("the nearest rows are{nearest}")
+        };
+        let error = Diagnostic::new(Code::Trace, "no row matches this trace", span, "picks no row");
+        Err(error.hint(format!("{found}\n`trace missing` tells why a row is not there")))
+    }
+
+    pub(super) fn reasons(&mut self, picked: &Picked, suspects: &[Suspect], span: Span) -> Result<Missing> {
+        let present = self.engine.count(picked.rows);
+        let has_rows = |step: &StepId| self.engine.count(*step) > 0;
+        let open = suspects.iter().filter(|suspect| present == 0 && !suspect.unless.iter().any(has_rows));
+        let (lacking, mut guilty): (Vec<_>, Vec<_>) = open
+            .filter(|suspect| has_rows(&suspect.rows) != (suspect.why == Why::NoSourceRow))
+            .partition(|suspect| suspect.why == Why::NoSourceRow);
+        if guilty.is_empty() {
+            guilty = lacking.into_iter().unique_by(|suspect| suspect.side).collect();
+        }
+        let mut reasons = Vec::new();
+        for Suspect { why, span: at, rows, side, .. } in guilty.into_iter().sorted_by_key(|suspect| suspect.span) {
+            let side = side.map(|side| self.construct(side));
+            let text = side.clone().filter(|_| *why == Why::NoSourceRow).unwrap_or_else(|| self.excerpt(*at));
+            let dropped = self.rows(*rows, Some(self.limit.map_or(SAMPLE, |limit| limit.min(SAMPLE))), span)?;
+            reasons.push(Reason {
+                why: *why,
+                file: self.script(*at).name.clone(),
+                line: self.line(*at),
+                text,
+                side,
+                dropped,
+            });
+        }
+        Ok(Missing { present, reasons })
+    }
+}
