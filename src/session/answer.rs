@@ -33,7 +33,7 @@ impl Question {
             Self::Bag(step) | Self::Single(step) => vec![*step],
             Self::Trace(traced) => traced.steps(),
             Self::Missing(picked, suspects) => {
-                suspects.iter().map(|suspect| suspect.rows).chain([picked.rows]).collect()
+                suspects.iter().flat_map(|it| it.unless.iter().copied().chain([it.rows])).chain([picked.rows]).collect()
             }
             Self::Assert(assertion) => vec![assertion.step()],
             Self::Verify(checks) => checks.iter().flat_map(Check::steps).collect(),
