@@ -2,6 +2,7 @@
 
 mod cli;
 mod functions;
+mod golden;
 mod oracle;
 mod properties;
 mod regressions;
