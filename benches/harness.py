@@ -3,7 +3,7 @@
 import json
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ def run_iql(binary: Path, script: str) -> list[dict[str, Any]]:
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def best_times(rivals: list[Callable[[], object]], rounds: int) -> list[float]:
+def best_times(rivals: Sequence[Callable[[], object]], rounds: int) -> list[float]:
     """Each rival's best wall time in milliseconds. They take turns, so that noise meets them alike."""
     best = [float("inf")] * len(rivals)
     for _ in range(rounds):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 
+import lineage
 import tpch
 from harness import best_times, print_header, print_row, run_iql
 
@@ -34,6 +35,7 @@ def main() -> None:
     arguments = parser.parse_args()
     print(f"DuckDB {duckdb.__version__}. A ratio is iql's time over DuckDB's.")
     tpch.measure(arguments.binary, arguments.cache, arguments.scale, arguments.rounds)
+    lineage.measure(arguments.binary, arguments.cache, arguments.rounds)
     small_script(arguments.binary, arguments.rounds)
 
 

@@ -174,22 +174,31 @@ impl<'a> Run<'a> {
         Ok(self.sets[keys].clone())
     }
 
-    /// The formula with what is known by now worked in: constant parts, and sets of no key or one.
+    /// The formula with what is known by now worked in: constant parts, and sets of few keys.
     pub fn specialise(&mut self, formula: &Formula) -> Result<Formula> {
         let Term::Call(kernel, operands, _) = formula.term() else { return Ok(formula.clone()) };
         let operands: Vec<_> = operands.iter().map(|operand| self.specialise(operand)).try_collect()?;
         match kernel {
             Kernel::In(keys) => {
                 let stored = self.stage(keys.stage)?;
-                let Some(first) = stored.batches.iter().find(|batch| batch.num_rows() > 0) else {
-                    return Ok(Formula::bool(false));
-                };
-                if keys.columns.is_empty() || self.set(keys)?.is_single() {
-                    let key = keys.columns.iter().map(|id| first.column(place(&stored.columns, *id)));
-                    let same = operands.into_iter().zip(key).map(|(operand, key)| {
-                        Formula::test(Op::Same, [operand, Formula::constant(value_at(key, 0), key.data_type().clone())])
-                    });
-                    return Ok(Formula::test(Op::And, same));
+                if stored.rows() == 0 || keys.columns.is_empty() {
+                    return Ok(Formula::bool(stored.rows() > 0));
+                }
+                if let Some(rows) = self.set(keys)?.few() {
+                    let columns = stored.arrays(&keys.columns)?;
+                    let is_key = |row: usize| {
+                        let key = columns
+                            .iter()
+                            .map(|column| Formula::constant(value_at(column, row), column.data_type().clone()));
+                        Formula::test(
+                            Op::And,
+                            operands
+                                .iter()
+                                .zip(key)
+                                .map(|(operand, key)| Formula::test(Op::Same, [operand.clone(), key])),
+                        )
+                    };
+                    return Ok(Formula::test(Op::Or, rows.into_iter().map(is_key)));
                 }
             }
             Kernel::Op(_) if operands.iter().all(|operand| operand.as_constant().is_some()) => {

@@ -65,13 +65,9 @@ impl Run<'_> {
             if stored.rows() == 0 {
                 narrowing.push(Formula::bool(false));
             } else if share < 0.5 || (stored.rows() < 100 && sizes[root] > 100_000) {
-                let stage = Id::fresh();
-                self.stored.insert(stage, stored.clone());
-                let keys = conditions.iter().filter_map(|condition| as_key(condition, &columns[root], &own));
-                let cheap = keys.filter(|key| *key.build.ty() == DataType::Int64 || stored.rows() == 1);
-                narrowing.extend(cheap.filter_map(|key| {
-                    Some(Formula::among(KeyColumns { stage, columns: vec![key.build.as_column()?] }, vec![key.probe]))
-                }));
+                let keys =
+                    conditions.iter().filter_map(|condition| as_key(condition, &columns[root], &own)).collect_vec();
+                narrowing.extend(self.narrowing(&stored, keys.iter().map(|key| (&key.build, &key.probe))));
             }
             built.push((share, own, stored));
         }
@@ -96,6 +92,22 @@ impl Run<'_> {
             flow = self.filter_at_once(flow, &ready, &with(wanted, &conditions))?;
         }
         Ok(flow)
+    }
+
+    /// For each pair of a stored column and the other side's key: a cheap test that the key is in that column.
+    fn narrowing<'k>(
+        &mut self,
+        stored: &Arc<Stored>,
+        keys: impl Iterator<Item = (&'k Formula, &'k Formula)>,
+    ) -> Vec<Formula> {
+        let stage = Id::fresh();
+        self.stored.insert(stage, stored.clone());
+        let cheap = keys.filter(|(own, _)| *own.ty() == DataType::Int64 || stored.rows() == 1);
+        cheap
+            .filter_map(|(own, other)| {
+                Some(Formula::among(KeyColumns { stage, columns: vec![own.as_column()?] }, vec![other.clone()]))
+            })
+            .collect()
     }
 
     /// Left to right. An input is not computed if no row reaches it, and only a condition that cannot fail is tested early.
@@ -136,18 +148,24 @@ impl Run<'_> {
 
     pub fn outer_join(
         &mut self,
-        [left, right]: [Node; 2],
+        [left, mut right]: [Node; 2],
         keys: Vec<(Formula, Formula)>,
         wanted: &Wanted,
     ) -> Result<Flow> {
         let needed = with(wanted, keys.iter().flat_map(|(left, right)| [left, right]));
-        let (columns, mut left) = (right.columns(), self.flow(left, &needed)?);
-        if self.careful {
+        let is_small = !self.careful && self.size(&left)?.saturating_mul(4) < self.work(&right)?;
+        let mut left = self.flow(left, &needed)?;
+        if self.careful || is_small {
             let stored = self.collect(left)?;
             if stored.rows() == 0 {
-                return Stored { columns: [stored.columns, columns].concat(), batches: Vec::new() }.flow(1);
+                return Stored { columns: [stored.columns, right.columns()].concat(), batches: Vec::new() }.flow(1);
             }
-            left = stored.flow(1)?;
+            if is_small {
+                let narrowing =
+                    self.narrowing(&Arc::new(stored.clone()), keys.iter().map(|(left, right)| (left, right)));
+                right = push_down(right, narrowing);
+            }
+            left = stored.flow(self.threads)?;
         }
         let right = self.flow(right, &needed)?;
         let mut keys = keys.into_iter().map(|(probe, build)| Key { probe, build, nulls: true }).collect_vec();
@@ -193,7 +211,18 @@ impl Run<'_> {
         Ok(Flow { plan, columns })
     }
 
-    /// A rough count of the rows that computing a node handles.
+    /// A rough count of the rows that a node reads before it groups them.
+    fn work(&mut self, node: &Node) -> Result<usize> {
+        match node {
+            Node::Filter(input, _)
+            | Node::Compute(input, _)
+            | Node::Aggregate { input, .. }
+            | Node::Sorted { input, .. } => self.work(input),
+            _ => self.size(node),
+        }
+    }
+
+    /// A rough count of the rows that a node gives, as if no condition dropped any.
     fn size(&mut self, node: &Node) -> Result<usize> {
         Ok(match node {
             Node::Unit | Node::Values(..) => 1,

@@ -61,11 +61,15 @@ impl KeySet {
         Ok(Self(Keys::Encoded { rows, table, hasher }))
     }
 
-    pub fn is_single(&self) -> bool {
+    /// The row of each distinct key, if there are so few that comparing with each is faster than a look-up.
+    pub fn few(&self) -> Option<Vec<usize>> {
+        const FEW: usize = 4;
         match &self.0 {
-            Keys::Ints { members: Ints::Dense(bits), has_null, .. } => bits.len() == 1 && bits.value(0) != *has_null,
-            Keys::Ints { .. } => false,
-            Keys::Encoded { table, .. } => table.len() == 1,
+            Keys::Ints { members: Ints::Dense(bits), has_null, .. } => {
+                (bits.len() == 1 && bits.value(0) != *has_null).then(|| vec![0])
+            }
+            Keys::Ints { .. } => None,
+            Keys::Encoded { table, .. } => (table.len() <= FEW).then(|| table.iter().copied().collect()),
         }
     }
 

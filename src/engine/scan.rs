@@ -160,8 +160,13 @@ impl Run<'_> {
 
 /// Whether a condition is of a kind that few rows usually meet.
 fn is_sharp(condition: &Formula) -> bool {
-    !condition.can_fail()
-        && (condition.as_equality().is_some() || matches!(condition.term(), Term::Call(Kernel::In(_), ..)))
+    match condition.term() {
+        _ if condition.can_fail() => false,
+        Term::Call(Kernel::Op(Op::Or), alternatives, _) => {
+            alternatives.iter().all(|alternative| alternative.conjuncts().iter().any(is_sharp))
+        }
+        term => condition.as_equality().is_some() || matches!(term, Term::Call(Kernel::In(_), ..)),
+    }
 }
 
 /// Whether some value within the bounds `a` compares so with some value within `b`, where that can be told.

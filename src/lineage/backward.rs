@@ -74,7 +74,7 @@ impl Tracer<'_> {
 
     fn pass(&mut self, step: StepId, selector: &Selector, links: &[Link], cell: &Cell) {
         let form = self.selecting.pathway[step].form.clone();
-        let mut rejoined = None;
+
         for (index, link) in links.iter().enumerate() {
             let flows = flows(link, cell);
             if flows.is_empty() {
@@ -83,19 +83,18 @@ impl Tracer<'_> {
             self.reached.onward.entry(step).or_default().insert(link.input);
             let behind = match &form {
                 Form::Join(inputs, conditions) if inputs.len() > 1 => {
-                    let (join, plain) = rejoined.get_or_insert_with(|| self.rejoin(inputs, conditions)).clone();
-                    let selected = selector.replacing(&self.selecting.pathway.row(step), &plain);
                     if self.selecting.pathway[link.input].form.is_base() {
-                        let position = self.selecting.pathway.row(join).part(index).part(0);
-                        self.positions
-                            .entry(link.input)
-                            .or_default()
-                            .push(self.selecting.values(join, &selected, position));
+                        let (join, plain) = self.selecting.rejoin(step);
+                        let rows =
+                            self.selecting.rows(join, &selector.replacing(&self.selecting.pathway.row(step), &plain));
+                        let positions =
+                            self.selecting.pathway.map(rows, |row| row.part(index).part(0), self.selecting.span);
+                        self.positions.entry(link.input).or_default().push(positions);
                         continue;
                     }
                     let key = deciding(link, selector, conditions);
                     Selector::among(
-                        self.selecting.values(join, &selected, key.of(&plain)),
+                        self.selecting.values(step, selector, key.clone()),
                         key.replacing(&link.traced, &link.behind),
                     )
                 }
@@ -107,24 +106,14 @@ impl Tracer<'_> {
         }
     }
 
-    /// The join once more, with each base input's positions beside its rows, so that one run of it
-    /// gives those pools. Also gives the original's row, from the new one's.
-    fn rejoin(&mut self, inputs: &[StepId], conditions: &[Expr]) -> (StepId, Expr) {
-        let selecting = &mut self.selecting;
-        let number = |&input: &StepId| {
-            if selecting.pathway[input].form.is_base() { selecting.add(Form::Positions(input)) } else { input }
-        };
-        let numbered = inputs.iter().map(number).collect_vec();
-        let row = selecting.pathway.joined_row(&numbered);
-        let plain = Expr::tuple(
-            (0..inputs.len())
-                .map(|index| if numbered[index] == inputs[index] { row.part(index) } else { row.part(index).part(1) }),
-        );
-        (selecting.add(Form::Join(numbered, conditions.iter().map(|condition| condition.of(&plain)).collect())), plain)
-    }
-
     /// The rows of a link's input that are behind the selected rows.
     fn behind(&mut self, step: StepId, form: &Form, index: usize, link: &Link, selector: &Selector) -> Selector {
+        if matches!(form, Form::Take { .. })
+            || (matches!(form, Form::Sort(..)) && self.selecting.sample(step, selector).is_some())
+        {
+            let rows = self.selecting.values(step, selector, link.traced.clone());
+            return self.selecting.sampled(link.input, rows);
+        }
         let reads_only_link =
             link.traced.root().is_some() && selector.paths().iter().all(|path| path.is_within(&link.traced));
         if let Some(survivors) = survivors(form, index).filter(|_| reads_only_link) {

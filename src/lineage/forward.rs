@@ -9,18 +9,11 @@ use crate::diagnostic::Span;
 use crate::lower::Picked;
 use crate::siql::{Aggregate, Extent, Form, Pathway, StepId};
 
-/// The rows reached in one step.
-struct Touched {
-    selector: Selector,
-    /// A step with those rows, though perhaps not with every copy, that is cheaper than selecting them.
-    sample: Option<StepId>,
-}
-
 /// Adds the steps that compute the rows reached in each of the `views`.
 pub fn impact(pathway: &mut Pathway, picked: &Picked, mode: Mode, views: &[StepId], span: Span) -> Reached {
     let steps = pathway.below(views, |step| step == picked.from);
     let (mut selecting, start) = Selecting::from(pathway, picked, span);
-    let mut touched = HashMap::from([(picked.from, Touched { selector: start.clone(), sample: None })]);
+    let mut touched = HashMap::from([(picked.from, start.clone())]);
     for &step in steps.iter().filter(|step| **step != picked.from) {
         let form = selecting.pathway[step].form.clone();
         // A source's record is also its key and each of its attributes' pairs.
@@ -32,10 +25,7 @@ pub fn impact(pathway: &mut Pathway, picked: &Picked, mode: Mode, views: &[StepI
                 (selecting.positions(picked.from, &start), selecting.add(Form::Positions(step)));
             let pair = selecting.pathway.row(numbered);
             let rows = selecting.values(numbered, &Selector::among(positions, pair.part(0)), pair.part(1));
-            touched.insert(
-                step,
-                Touched { selector: Selector::among(rows, selecting.pathway.row(step)), sample: Some(rows) },
-            );
+            touched.insert(step, selecting.sampled(step, rows));
         }
         let mut ways = Vec::new();
         for (index, link) in
@@ -44,25 +34,28 @@ pub fn impact(pathway: &mut Pathway, picked: &Picked, mode: Mode, views: &[StepI
             ways.extend(touched.get(&link.input).map(|input| ahead(&mut selecting, step, &form, index, link, input)));
         }
         if !ways.is_empty() {
-            let sample = ways
-                .iter()
-                .map(|way| way.sample)
-                .collect::<Option<_>>()
-                .map(|samples| selecting.pathway.union(samples, span));
-            touched.insert(
-                step,
-                Touched { selector: selecting.merge(step, ways.into_iter().map(|way| way.selector).collect()), sample },
-            );
+            let samples = ways.iter().map(|way| selecting.sample(step, way)).collect::<Option<_>>();
+            let selector = match samples.map(|samples| selecting.pathway.union(samples, span)) {
+                Some(sample) => selecting.sampled(step, sample),
+                None => selecting.merge(step, ways),
+            };
+            touched.insert(step, selector);
         }
     }
-    let pools =
-        views.iter().filter_map(|view| Some((*view, Found::Rows(selecting.rows(*view, &touched.get(view)?.selector)))));
+    let pools = views.iter().filter_map(|view| Some((*view, Found::Rows(selecting.rows(*view, touched.get(view)?)))));
     Reached { pools: pools.collect(), ..Reached::default() }
 }
 
 /// The rows of `step` that the link's touched input rows are behind.
-fn ahead(selecting: &mut Selecting, step: StepId, form: &Form, index: usize, link: &Link, input: &Touched) -> Touched {
-    let (only, row) = (Selector::all_of(link.only.as_slice()), selecting.pathway.row(step));
+fn ahead(
+    selecting: &mut Selecting,
+    step: StepId,
+    form: &Form,
+    index: usize,
+    link: &Link,
+    input: &Selector,
+) -> Selector {
+    let selector = input.clone().then(Selector::all_of(link.only.as_slice()));
     // Where the step's row holds the input's row itself, the same tests apply to that part.
     let holds_input = link.behind.is_row()
         && (index == 0 || !matches!(form, Form::Monus { .. }))
@@ -70,19 +63,16 @@ fn ahead(selecting: &mut Selecting, step: StepId, form: &Form, index: usize, lin
     if holds_input && link.not_after.is_none() {
         let is_padded = matches!(form, Form::Outer { .. }) && index == 1;
         let present = Selector::all_of(is_padded.then(|| link.traced.is_null().negated()).as_slice());
-        return Touched {
-            selector: present.then(input.selector.clone().then(only).replacing(&link.behind, &link.traced)),
-            sample: None,
-        };
+        return present.then(selector.replacing(&link.behind, &link.traced));
     }
-    let (rows, selector) =
-        input.sample.map_or((link.input, input.selector.clone()), |sample| (sample, Selector::default()));
     if let Form::Map(..) | Form::Union(_) = form {
-        let sample = selecting.values(rows, &selector, link.behind.clone());
-        return Touched { selector: Selector::among(sample, row), sample: Some(sample) };
+        let sample = selecting.values(link.input, input, link.behind.clone());
+        return selecting.sampled(step, sample);
     }
     let (place, start) = link.not_after.clone().unzip();
-    let (from, to) =
-        (End { step: rows, key: link.behind.clone(), place: start }, End { step, key: link.traced.clone(), place });
-    Touched { selector: selecting.across(from, &selector.then(only), to, Aggregate::Min), sample: None }
+    let (from, to) = (
+        End { step: link.input, key: link.behind.clone(), place: start },
+        End { step, key: link.traced.clone(), place },
+    );
+    selecting.across(from, &selector, to, Aggregate::Min)
 }

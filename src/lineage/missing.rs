@@ -213,6 +213,10 @@ impl Search<'_> {
                 .map(|condition| condition.replacing(&parts[next], &input_row))
                 .collect_vec();
             let mut rows = self.matching(inputs[next], &of_input);
+            if let Form::Keys(_) = self.selecting.pathway[rows].form {
+                // The optimiser may drop a join's keys, but here only candidates with a real key count.
+                rows = self.selecting.add(Form::Distinct(rows));
+            }
             if next == anchor || !of_input.is_empty() {
                 self.descend(inputs[next], of_input);
             }

@@ -72,6 +72,9 @@ pub struct Selecting<'a> {
     pub span: Span,
     /// The steps made by `rows`, so that none is made twice.
     selected: BTreeMap<StepId, Vec<(Selector, StepId)>>,
+    rejoined: BTreeMap<StepId, (StepId, Expr)>,
+    /// For some selectors of a step, a cheaper step that has their rows, though perhaps not every copy.
+    samples: BTreeMap<StepId, Vec<(Selector, StepId)>>,
 }
 
 impl<'a> Selecting<'a> {
@@ -83,7 +86,13 @@ impl<'a> Selecting<'a> {
             Selector::among(picked.rows, pathway.row(picked.from))
         };
         (
-            Self { pathway, span, selected: BTreeMap::from([(picked.from, vec![(selector.clone(), picked.rows)])]) },
+            Self {
+                pathway,
+                span,
+                rejoined: BTreeMap::new(),
+                samples: BTreeMap::new(),
+                selected: BTreeMap::from([(picked.from, vec![(selector.clone(), picked.rows)])]),
+            },
             selector,
         )
     }
@@ -125,10 +134,56 @@ impl<'a> Selecting<'a> {
         rows
     }
 
-    /// A step with `value` for each selected row.
+    /// A step with the `value` of each selected row, once or more.
     pub fn values(&mut self, step: StepId, selector: &Selector, value: Expr) -> StepId {
-        let rows = self.rows(step, selector);
+        let rows = match (self.sample(step, selector), self.pathway[step].form.clone()) {
+            (Some(sample), _) => sample,
+            // Everything that a trace wants of one join then comes from one run of it.
+            (_, Form::Member(input, test)) if self.pathway.name(step).is_none() => {
+                return crate::stack::grow(|| {
+                    self.values(input, &Selector::member(test).then(selector.clone()), value)
+                });
+            }
+            (_, Form::Join(inputs, _)) if inputs.len() > 1 => {
+                let (join, plain) = self.rejoin(step);
+                let rows = self.rows(join, &selector.replacing(&self.pathway.row(step), &plain));
+                return self.pathway.map(rows, |_| value.of(&plain), self.span);
+            }
+            _ => self.rows(step, selector),
+        };
         self.pathway.map(rows, |_| value, self.span)
+    }
+
+    pub fn sample(&self, step: StepId, selector: &Selector) -> Option<StepId> {
+        self.samples.get(&step)?.iter().find(|(sampled, _)| sampled == selector).map(|(_, sample)| *sample)
+    }
+
+    /// The selector of the rows of `step` that are in `sample`, which has no others.
+    pub fn sampled(&mut self, step: StepId, sample: StepId) -> Selector {
+        let selector = Selector::among(sample, self.pathway.row(step));
+        self.samples.entry(step).or_default().push((selector.clone(), sample));
+        selector
+    }
+
+    /// A join once more, with each base input's positions beside its rows. Also gives the original's row, from the new one's.
+    pub fn rejoin(&mut self, join: StepId) -> (StepId, Expr) {
+        if let Some(rejoined) = self.rejoined.get(&join) {
+            return rejoined.clone();
+        }
+        let Form::Join(inputs, conditions) = self.pathway[join].form.clone() else {
+            unreachable!("only a join is rejoined")
+        };
+        let numbered: Vec<_> = inputs
+            .iter()
+            .map(|&input| if self.pathway[input].form.is_base() { self.add(Form::Positions(input)) } else { input })
+            .collect();
+        let row = self.pathway.joined_row(&numbered);
+        let plain = Expr::tuple(
+            (0..inputs.len())
+                .map(|index| if numbered[index] == inputs[index] { row.part(index) } else { row.part(index).part(1) }),
+        );
+        let step = self.add(Form::Join(numbered, conditions.iter().map(|condition| condition.of(&plain)).collect()));
+        self.rejoined.entry(join).or_insert((step, plain)).clone()
     }
 
     /// A step with the position of each selected row of a source's construct or a constant bag.

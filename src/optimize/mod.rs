@@ -3,6 +3,7 @@
 
 mod flatten;
 mod formula;
+mod keys;
 mod node;
 mod planner;
 mod prune;
@@ -22,14 +23,14 @@ use crate::siql::{Pathway, StepId};
 pub struct Plan {
     /// A stage reads only earlier ones, and results that the engine has kept.
     pub stages: BTreeMap<Id, Stage>,
-    /// Where the rows of each root, and of each constant bag, end up.
+    /// Where the rows of each root, constant bag and `take` end up.
     pub results: BTreeMap<StepId, Shape>,
 }
 
 /// Plans the `roots`, reading the `kept` results instead of computing them. Unless it may `reorder`,
 /// each condition stays behind what was written before it.
 pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option<Shape>, reorder: bool) -> Plan {
-    let mut plan = planner::plan(pathway, roots, kept);
+    let mut plan = planner::plan(pathway, roots, kept, reorder);
     if reorder {
         for stage in plan.stages.values_mut() {
             stage.node = push_down(std::mem::take(&mut stage.node), Vec::new());

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::Plan;
 use super::flatten::{comparable, flatten, fresh_columns, packed, part};
 use super::formula::{Column, Formula, Id, Kernel, KeyColumns};
+use super::keys::substitute_keys;
 use super::node::{Measure, Node, Origin, Sequence, Shape, Stage};
 use super::relation::{Relation, collect, grouped, measure, name_columns, unify, union, varies};
 
@@ -26,15 +27,16 @@ const MAX_INLINED: usize = 32;
 
 struct Planner<'a> {
     pathway: &'a Pathway,
+    reorder: bool,
     stages: BTreeMap<Id, Stage>,
     staged: HashMap<StepId, Shape>,
 }
 
-pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option<Shape>) -> Plan {
+pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option<Shape>, reorder: bool) -> Plan {
     let steps = pathway.below(roots, |step| kept(step).is_some());
     let inputs = |step: StepId| if kept(step).is_some() { Vec::new() } else { pathway[step].form.inputs() };
     let uses = steps.iter().flat_map(|step| inputs(*step)).counts();
-    let mut planner = Planner { pathway, stages: BTreeMap::new(), staged: HashMap::new() };
+    let mut planner = Planner { pathway, reorder, stages: BTreeMap::new(), staged: HashMap::new() };
     let mut results = BTreeMap::new();
     // For each step that is not a stage: how deep its operators go, and whether they only scan, map and filter.
     let mut fused: HashMap<StepId, (usize, bool)> = HashMap::new();
@@ -54,7 +56,7 @@ pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option
         let (depth, light) = below
             .fold((1, is_light(pathway, form)), |(depth, light), below| (depth.max(below.0 + 1), light && below.1));
         let is_shared = uses.get(&step).is_some_and(|uses| *uses > 1) && !(light && depth <= MAX_REPEATED);
-        if roots.contains(&step) || matches!(form, Form::Constant(_)) {
+        if roots.contains(&step) || matches!(form, Form::Constant(_) | Form::Take { keyed: false, .. }) {
             results.insert(step, planner.stage(step, kept));
         } else if is_shared || depth > MAX_FUSED || kept(step).is_some() {
             planner.stage(step, kept);
@@ -166,9 +168,14 @@ impl Planner<'_> {
             Form::Join(inputs, conditions) => {
                 let (mut nodes, mut rows): (Vec<_>, Vec<_>) =
                     inputs.iter().map(|input| self.relation(*input)).map(|input| (input.node, input.row)).unzip();
-                let row = if rows.len() == 1 { rows.remove(0) } else { packed(rows) };
-                let conditions =
+                let keys = (self.reorder && matches!(pathway[inputs[0]].form, Form::Keys(_)) && inputs.len() > 1)
+                    .then(|| rows[0].clone());
+                let mut row = if rows.len() == 1 { rows.remove(0) } else { packed(rows) };
+                let mut conditions =
                     conditions.iter().flat_map(|condition| flatten(condition, &row)[0].conjuncts()).collect();
+                if keys.is_some_and(|keys| substitute_keys(&keys, &mut row, &mut conditions)) {
+                    nodes.remove(0);
+                }
                 Relation::new(
                     if nodes.len() == 1 { nodes.remove(0).filter(conditions) } else { Node::Join(nodes, conditions) },
                     row,

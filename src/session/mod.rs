@@ -162,8 +162,9 @@ impl Session {
             self.control.begin(format!("running line {}", self.line(span)));
             let answer = self.guarded(span, |session| session.answer(&question, span));
             let pathway = &self.lowering.pathway;
-            self.engine.release(|step| {
-                pathway.name(step).is_some() || matches!(&pathway[step].form, Form::Constant(rows) if rows.len() > 100)
+            self.engine.release(|step| match &pathway[step].form {
+                Form::Constant(rows) => rows.len() > 100,
+                form => pathway.name(step).is_some() || matches!(form, Form::Take { .. }),
             });
             let answer::Answered { answer, partial, errors } = answer.map_err(|error| vec![error])?;
             if let Some(answer) = answer {
