@@ -23,6 +23,11 @@ CORRELATED = {
         """count [c | c <- customers; (id, total) <- gc sum [(o.customer, o.amount) | o <- orders];
             id = c.id; total > c.budget]""",
     ),
+    "A sum that also compares with the row": (
+        "count [c | c <- customers; sum [o.amount | o <- orders; o.customer = c.id; o.amount > c.budget] > 900]",
+        """count [id | (id, total) <- gc sum [(c.id, o.amount) | c <- customers; o <- orders;
+            o.customer = c.id; o.amount > c.budget]; total > 900]""",
+    ),
     "A bag for each row": (
         "sum [a | c <- customers; a <- [o.amount | o <- orders; o.customer = c.id; o.amount > c.budget]]",
         "sum [o.amount | c <- customers; o <- orders; o.customer = c.id; o.amount > c.budget]",

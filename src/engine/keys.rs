@@ -1,6 +1,6 @@
 //! A set of keys that rows are tested against: for `member`, for traces, and to narrow a join's scan.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, Int64Array};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{max, min};
 use datafusion::arrow::datatypes::Int64Type;
@@ -8,6 +8,7 @@ use datafusion::arrow::row::Rows;
 use datafusion::error::Result;
 use hashbrown::{HashSet, HashTable};
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use super::encoding::to_rows;
 
@@ -18,6 +19,11 @@ enum Keys {
         members: Ints,
         range: (i64, i64),
         has_null: bool,
+    },
+    /// Several ints as the digits of one, each with its column's lowest value and its radix.
+    Packed {
+        digits: Vec<(i64, i64)>,
+        set: Box<KeySet>,
     },
     /// The table holds the index of one row for each distinct key.
     Encoded {
@@ -49,9 +55,17 @@ impl KeySet {
                     ints.iter().flatten().for_each(|int| bits.set_bit(int.abs_diff(range.0) as usize, true));
                     Ints::Dense(bits.finish())
                 }
-                _ => Ints::Sparse(ints.iter().flatten().collect()),
+                _ => {
+                    let mut set = HashSet::with_capacity(ints.len());
+                    set.extend(ints.iter().flatten());
+                    Ints::Sparse(set)
+                }
             };
             return Ok(Self(Keys::Ints { members, range, has_null: ints.null_count() > 0 }));
+        }
+        if let Some(digits) = digits(columns) {
+            let set = Box::new(Self::new(&[pack(columns, &digits)])?);
+            return Ok(Self(Keys::Packed { digits, set }));
         }
         let (rows, mut table, hasher) = (to_rows(columns)?, HashTable::new(), foldhash::fast::RandomState::default());
         let hash = |index: &usize| hasher.hash_one(rows.row(*index).data());
@@ -69,6 +83,7 @@ impl KeySet {
                 (bits.len() == 1 && bits.value(0) != *has_null).then(|| vec![0])
             }
             Keys::Ints { .. } => None,
+            Keys::Packed { set, .. } => set.few(),
             Keys::Encoded { table, .. } => (table.len() <= FEW).then(|| table.iter().copied().collect()),
         }
     }
@@ -107,6 +122,7 @@ impl KeySet {
                     None => found,
                 }
             }
+            Keys::Packed { digits, set } => set.holds(&[pack(columns, digits)])?,
             Keys::Encoded { rows, table, hasher } => {
                 let probes = to_rows(columns)?;
                 BooleanBuffer::collect_bool(count, |row| {
@@ -116,4 +132,29 @@ impl KeySet {
             }
         })
     }
+}
+
+/// Each column's lowest value and radix, if all are ints without nulls and fit in one together.
+fn digits(columns: &[ArrayRef]) -> Option<Vec<(i64, i64)>> {
+    let digit = |column: &ArrayRef| {
+        let ints = column.as_primitive_opt::<Int64Type>().filter(|ints| ints.null_count() == 0)?;
+        let low = min(ints)?;
+        Some((low, max(ints)?.checked_sub(low)?.checked_add(1)?))
+    };
+    let digits: Vec<_> = columns.iter().map(digit).collect::<Option<_>>()?;
+    digits.iter().try_fold(1i64, |product, (_, radix)| product.checked_mul(*radix)).map(|_| digits)
+}
+
+/// The columns as one number, or -1 where a value is null or no digit.
+fn pack(columns: &[ArrayRef], digits: &[(i64, i64)]) -> ArrayRef {
+    let mut packed = vec![0; columns[0].len()];
+    for (column, (low, radix)) in columns.iter().zip(digits) {
+        for (packed, value) in packed.iter_mut().zip(column.as_primitive::<Int64Type>()) {
+            let digit = value
+                .and_then(|value| value.checked_sub(*low))
+                .filter(|digit| (0..*radix).contains(digit) && *packed >= 0);
+            *packed = digit.map_or(-1, |digit| *packed * radix + digit);
+        }
+    }
+    Arc::new(Int64Array::from(packed))
 }

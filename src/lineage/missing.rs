@@ -77,11 +77,7 @@ pub fn suspects(pathway: &mut Pathway, picked: &Picked, span: Span) -> Result<Ve
 
 /// An expression that has left its guards behind.
 fn lenient(condition: &Expr) -> Expr {
-    if condition.can_fail() {
-        Expr::plain(Op::Try, vec![condition.clone()], condition.ty().clone())
-    } else {
-        condition.clone()
-    }
+    if condition.can_fail() { condition.lenient() } else { condition.clone() }
 }
 
 fn reads_only(condition: &Expr, parts: &[Expr]) -> bool {

@@ -101,6 +101,9 @@ impl Lowering {
     pub(super) fn call(&mut self, builtin: Builtin, arguments: &[Meaning], span: Span) -> Result<Meaning> {
         let first = &arguments[0];
         match builtin.primitive {
+            Primitive::Scalar(Op::Try) => {
+                return self.data(first, span).and_then(|tried| self.attempt(&tried, span)).map(Meaning::Data);
+            }
             Primitive::Scalar(op) => return self.operate(op, arguments, span),
             Primitive::Part(index) => return first.part(Some(index), span),
             Primitive::Place(part) => return Ok(Meaning::Data(self.place_of(first, span)?.part(part))),

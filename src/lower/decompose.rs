@@ -215,24 +215,42 @@ impl Lowering {
         span: Span,
     ) -> Result<StepId> {
         let mut frame = Frame::new(outer, span, self);
+        let head = self.add_clauses(&mut frame, clauses, head)?;
+        Ok(frame.finish(head, self))
+    }
+
+    /// Gives the head, with its subqueries in the rows.
+    fn add_clauses(&mut self, frame: &mut Frame, clauses: &[Clause], head: &Expr) -> Result<Expr> {
         for clause in self.hoisted(clauses) {
-            match clause {
-                Clause::Generator(variable, bag)
-                    if self.queries[*bag].free.is_empty() && !matches!(self.queries[*bag].form, Nested::Held(_)) =>
+            let (variable, bag) = match clause {
+                Clause::Generator(variable, bag) => (variable, *bag),
+                Clause::Condition(condition) => {
+                    self.require(frame, condition)?;
+                    continue;
+                }
+            };
+            let is_new = |clause: &Clause| !matches!(clause, Clause::Generator(inner, _) if frame.has(inner));
+            match (&self.queries[bag].form, self.queries[bag].free.is_empty()) {
+                // Drawing from a comprehension is the same as having its clauses, which saves joining it back on its keys.
+                (Nested::Comprehension(inner, element), false)
+                    if inner.iter().all(is_new) && frame.may_define(element) =>
                 {
-                    let step = self.decompose(*bag, None)?;
+                    let (inner, element) = (inner.clone(), element.clone());
+                    let element = crate::stack::grow(|| self.add_clauses(frame, &inner, &element))?;
+                    frame.define(variable, element);
+                }
+                (Nested::Held(_), _) | (_, false) => {
+                    let element = self.draw_correlated(frame, bag)?;
+                    frame.alias(variable, &element);
+                }
+                _ => {
+                    let step = self.decompose(bag, None)?;
                     let element = frame.join(step, self);
                     frame.alias(variable, &element);
                 }
-                Clause::Generator(variable, bag) => {
-                    let element = self.draw_correlated(&mut frame, *bag)?;
-                    frame.alias(variable, &element);
-                }
-                Clause::Condition(condition) => self.require(&mut frame, condition)?,
             }
         }
-        let head = self.resolve(&mut frame, head, &[])?;
-        Ok(frame.finish(head, self))
+        self.resolve(frame, head, &[])
     }
 
     /// Moves each simple condition ahead of the subqueries before it, which then see fewer rows and no cross product.

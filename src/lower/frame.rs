@@ -12,6 +12,7 @@ use crate::value::Type;
 
 /// How many subqueries and large expressions one comprehension may have.
 const MAX_SUBQUERIES: usize = 500;
+const MAX_DEFINED: usize = 100;
 
 /// A join that is still being collected. Its expressions are over variables, until it becomes steps.
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub(super) struct Frame {
     memberships: Vec<(Membership, Span)>,
     /// For each variable or outer path: the input that has its value, and where in that input's row.
     places: HashMap<Expr, (usize, Expr)>,
+    /// The variables that stand for an expression over those.
+    definitions: HashMap<Expr, Expr>,
     /// Each subquery in the rows: its variable, the guard under which it was computed, and its value.
     computed: Vec<(Expr, Vec<Expr>, Expr)>,
     /// Under a correlation, the key of the row.
@@ -35,6 +38,7 @@ impl Frame {
             conditions: Vec::new(),
             memberships: Vec::new(),
             places: HashMap::new(),
+            definitions: HashMap::new(),
             computed: Vec::new(),
             key: None,
             span,
@@ -90,6 +94,35 @@ impl Frame {
         self.put(variable, path.rewrite(&|part| self.places.get(part).map(|(_, place)| place.clone())));
     }
 
+    /// Whether a variable, or one of a tuple of them, is bound already.
+    pub fn has(&self, binder: &Expr) -> bool {
+        binder
+            .paths()
+            .iter()
+            .any(|variable| self.places.contains_key(variable) || self.definitions.contains_key(variable))
+    }
+
+    /// Whether an expression is small enough to copy to each use.
+    pub fn may_define(&self, value: &Expr) -> bool {
+        self.defined(value).size() <= MAX_DEFINED
+    }
+
+    /// Lets a variable, or a tuple of them, stand for an expression.
+    pub fn define(&mut self, binder: &Expr, value: Expr) {
+        match binder.kind() {
+            Kind::Pack(parts) => {
+                parts.iter().enumerate().for_each(|(index, part)| self.define(part, value.part(index)))
+            }
+            _ => drop(self.definitions.insert(binder.clone(), self.defined(&value))),
+        }
+    }
+
+    fn defined(&self, expr: &Expr) -> Expr {
+        expr.rewrite(&|part| {
+            if let Kind::Variable(_) = part.kind() { self.definitions.get(part).cloned() } else { None }
+        })
+    }
+
     /// Binds a variable, or a tuple of them, to a place in the last input's row.
     fn put(&mut self, binder: &Expr, place: Expr) {
         match binder.kind() {
@@ -109,7 +142,7 @@ impl Frame {
     }
 
     fn filter(&mut self, condition: Expr, lowering: &mut Lowering) {
-        if !self.memberships.is_empty() && condition.can_fail() {
+        if !self.memberships.is_empty() && self.defined(&condition).can_fail() {
             self.flush(lowering);
         }
         // With no row to test yet, the condition guards what follows from a row of its own.
@@ -124,7 +157,8 @@ impl Frame {
         let row = lowering.pathway.joined_row(&self.inputs);
         let is_placed = |part: &Expr| part.root().is_some() || matches!(part.kind(), Kind::Call(Op::Numbered, ..));
         let place = |part: &Expr| if is_placed(part) { self.places.get(part) } else { None };
-        expr.rewrite(&|part| place(part).map(|(input, place)| place.of(&row.unbundle(*input, self.inputs.len()))))
+        self.defined(expr)
+            .rewrite(&|part| place(part).map(|(input, place)| place.of(&row.unbundle(*input, self.inputs.len()))))
     }
 
     /// Makes steps of what has been collected: form 9, then form 10 or 11 for each `member`.
@@ -291,6 +325,11 @@ impl Lowering {
         let mut operands = Vec::new();
         for operand in expr.children() {
             let own = if self.queries.has_subquery(operand) { expr.guards(&operands) } else { Vec::new() };
+            // A guard that fails does so where the expression itself is evaluated, which may be inside `try`.
+            let own: Vec<_> = own
+                .iter()
+                .map(|guard| if frame.defined(guard).can_fail() { guard.lenient().is_true() } else { guard.clone() })
+                .collect();
             operands.push(self.resolve(frame, operand, &[guard, &own].concat())?);
         }
         Ok(expr.with_children(operands))

@@ -1,6 +1,7 @@
 //! From checked syntax to steps. `inline` runs the functions away and finds exact types, which leaves
 //! a nested query; `decompose` takes that apart, depth first, into the steps of the pathway.
 
+mod attempt;
 mod bags;
 mod builtin;
 mod decompose;

@@ -74,31 +74,41 @@ pub struct Queries {
     variables: usize,
 }
 
+impl Nested {
+    /// The bags that it reads directly, apart from a comprehension's, which each depend on the clauses before.
+    pub fn inputs_mut(&mut self) -> Vec<&mut QueryId> {
+        match self {
+            Self::Step(_) | Self::Literal(_) | Self::Held(_) | Self::Comprehension(..) => Vec::new(),
+            Self::Union(inputs) => inputs.iter_mut().collect(),
+            Self::Monus(a, b) | Self::Take { input: a, count: b, .. } => vec![a, b],
+            Self::Alias(input)
+            | Self::Window(input, _)
+            | Self::Distinct(input)
+            | Self::Optional(input)
+            | Self::Positions(input)
+            | Self::Sort(input, _)
+            | Self::Group(_, input)
+            | Self::Map(input, ..) => vec![input],
+        }
+    }
+}
+
 impl Queries {
     pub fn variable(&mut self, ty: Type) -> Expr {
         self.variables += 1;
         Expr::new(Kind::Variable(Variable(self.variables)), ty)
     }
 
-    pub fn add(&mut self, form: Nested, ty: Type, span: Span) -> QueryId {
+    pub fn add(&mut self, mut form: Nested, ty: Type, span: Span) -> QueryId {
         let of = |query: &QueryId| self[*query].free.clone();
         let unbound = |paths: Vec<Expr>, variables: &[&Expr]| {
             paths.into_iter().filter(|path| !variables.iter().any(|binder| binder.binds(path))).collect()
         };
-        let free: Vec<Expr> = match &form {
-            Nested::Step(_) => Vec::new(),
+        let of_inputs: Vec<Expr> = form.inputs_mut().into_iter().flat_map(|input| of(input)).collect();
+        let own: Vec<Expr> = match &form {
             Nested::Literal(elements) => elements.iter().flat_map(|element| self.free(element)).collect(),
             Nested::Held(bag) => self.free(bag),
-            Nested::Union(inputs) => inputs.iter().flat_map(of).collect(),
-            Nested::Monus(a, b) | Nested::Take { input: a, count: b, .. } => [of(a), of(b)].concat(),
-            Nested::Alias(input)
-            | Nested::Window(input, _)
-            | Nested::Distinct(input)
-            | Nested::Optional(input)
-            | Nested::Positions(input)
-            | Nested::Sort(input, _)
-            | Nested::Group(_, input) => of(input),
-            Nested::Map(input, variable, body) => unbound([of(input), self.free(body)].concat(), &[variable]),
+            Nested::Map(_, variable, body) => unbound(self.free(body), &[variable]),
             Nested::Comprehension(clauses, head) => {
                 let (mut paths, mut variables) = (self.free(head), Vec::new());
                 for clause in clauses {
@@ -112,13 +122,14 @@ impl Queries {
                 }
                 unbound(paths, &variables)
             }
+            _ => Vec::new(),
         };
         let ordered = match &form {
             Nested::Sort(..) => true,
             Nested::Alias(input) | Nested::Map(input, ..) | Nested::Take { input, .. } => self[*input].ordered,
             _ => false,
         };
-        self.queries.push(Query { form, ty, ordered, free: widest(free), span });
+        self.queries.push(Query { form, ty, ordered, free: widest([of_inputs, own].concat()), span });
         QueryId(self.queries.len() - 1)
     }
 

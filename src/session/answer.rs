@@ -17,6 +17,11 @@ use crate::value::Value;
 /// A statement that is ready to run.
 pub enum Question {
     Bag(StepId),
+    /// A bag that is computed as one value, and so may be null.
+    Held {
+        rows: StepId,
+        is_null: StepId,
+    },
     /// A bag of one.
     Single(StepId),
     Trace(Traced),
@@ -30,7 +35,7 @@ impl Question {
     /// The steps that it computes.
     fn steps(&self) -> Vec<StepId> {
         match self {
-            Self::Bag(step) | Self::Single(step) => vec![*step],
+            Self::Bag(step) | Self::Held { rows: step, .. } | Self::Single(step) => vec![*step],
             Self::Trace(traced) => traced.steps(),
             Self::Missing(picked, suspects) => {
                 suspects.iter().flat_map(|it| it.unless.iter().copied().chain([it.rows])).chain([picked.rows]).collect()
@@ -63,7 +68,10 @@ impl Session {
         };
         self.engine.compute(&self.lowering.pathway, &steps, span)?;
         answered.answer = Some(match question {
-            Question::Bag(step) => Answer::Bag(self.rows(*step, self.limit, span)?),
+            Question::Held { is_null, .. } if self.single(*is_null, span)? == Value::Bool(true) => {
+                Answer::Value(Value::Null)
+            }
+            Question::Bag(step) | Question::Held { rows: step, .. } => Answer::Bag(self.rows(*step, self.limit, span)?),
             Question::Single(step) => Answer::Value(self.single(*step, span)?),
             Question::Trace(traced) => Answer::Trace(self.pools(traced, span)?),
             Question::Missing(picked, suspects) => Answer::Missing(self.reasons(picked, suspects, span)?),

@@ -11,7 +11,7 @@ use super::scope::Entry;
 use super::{Script, Session};
 use crate::check::{self, Definition, File, Typed};
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
-use crate::lower::Context;
+use crate::lower::{Context, Meaning};
 use crate::syntax::Parsed;
 use crate::syntax::tree::{self, Located, Statement};
 
@@ -185,7 +185,14 @@ impl Session {
             Statement::Show(query) => {
                 let meaning = self.lowering.evaluate(query, context)?;
                 let step = self.lowering.step(&meaning, span)?;
-                return Ok(Some(if meaning.is_bag() { Question::Bag(step) } else { Question::Single(step) }));
+                return Ok(Some(match &meaning {
+                    Meaning::Data(held) if meaning.is_bag() => Question::Held {
+                        rows: step,
+                        is_null: self.lowering.step(&Meaning::Data(held.is_null()), span)?,
+                    },
+                    Meaning::Bag(_) => Question::Bag(step),
+                    _ => Question::Single(step),
+                }));
             }
             Statement::Trace(trace) => return Ok(Some(self.lower_trace(trace, context, span)?)),
             Statement::Assert(assert) => {
@@ -247,7 +254,7 @@ impl Session {
         for ((name, mut meaning), (_, signature)) in
             self.lowering.bindings(binding, context)?.into_iter().zip(&typed.defined)
         {
-            if meaning.is_bag() {
+            if let Meaning::Bag(_) = meaning {
                 (meaning, _) = self.lowering.view(&meaning, name.clone(), span)?;
             }
             self.scope

@@ -34,6 +34,7 @@ pub struct Locals {
     pub home: Option<Arc<Home>>,
     pub arguments: Vec<(Name, Argument)>,
     pub reversed: bool,
+    pub in_loop: bool,
 }
 
 #[derive(Clone)]
@@ -148,6 +149,7 @@ impl Session {
             home: Some(pathway.home.clone()),
             arguments: parameters.into_iter().zip(arguments).collect(),
             reversed: apply.reverse != caller.reversed,
+            in_loop: false,
         };
 
         // A pathway that was applied here is undone step by step as it went, whatever its loops would find now.
@@ -242,16 +244,28 @@ impl Session {
             unreachable!("only these expand")
         };
         let (spans, at) = (&located.spans, located.spans.at(header.spot));
+        let irreversible = || {
+            let error = Diagnostic::new(
+                Code::Schema,
+                "this cannot be reversed without having been applied",
+                at,
+                "the steps inside change what this gives",
+            );
+            Err(error.hint("range over something that they leave as it is, such as a parameter or the attributes of another relation").into())
+        };
+        if locals.reversed && changes_what_it_asks(&located.statement, expression(header)) {
+            return irreversible();
+        }
         let chosen = self.header(header, spans, locals)?;
         match (&*located.statement, &chosen) {
             (Statement::For(variable, _, body), Value::Bag(values)) => {
                 let earlier = self.scope.schema.added();
                 for value in in_direction(values, locals) {
-                    let mut inner = locals.clone();
+                    let mut inner = Locals { in_loop: true, ..locals.clone() };
                     inner.arguments.push((variable.name.clone(), self.value_argument(value, at)?));
                     self.block(body, spans, &inner, pass)?;
                 }
-                if locals.reversed {
+                if locals.reversed && !locals.in_loop {
                     // The loop ran backward, but fields should come in its own order.
                     self.scope.schema.reverse_since(earlier);
                 }
@@ -270,19 +284,7 @@ impl Session {
                 .into());
             }
         }
-        if locals.reversed
-            && (changes_what_it_asks(&located.statement, expression(header))
-                || self.header(header, spans, locals).ok() != Some(chosen))
-        {
-            let error = Diagnostic::new(
-                Code::Schema,
-                "this cannot be reversed without having been applied",
-                at,
-                "the steps inside change what this gives",
-            );
-            return Err(error.hint("range over something that they leave as it is, such as a parameter or the attributes of another relation").into());
-        }
-        Ok(())
+        if locals.reversed && self.header(header, spans, locals).ok() != Some(chosen) { irreversible() } else { Ok(()) }
     }
 
     /// The constant that a `for` ranges over or an `if` tests. A bag that is written out keeps its order.

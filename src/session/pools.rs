@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::trace::Traced;
 use super::{Missing, Pool, Reason, Route, Session, Trace};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::lineage::{self, Found, Reached, Suspect, Why};
+use crate::lineage::{self, Found, Mode, Reached, Suspect, Why};
 use crate::lower::Picked;
 use crate::siql::{Expr, Form, StepId};
 use crate::value::Type;
@@ -27,7 +27,12 @@ impl Session {
             _ if *is_impact && reached.pools.is_empty() => {
                 Some("no view reads these rows: pick them from a source or a named view, before the views that use it")
             }
-            _ if *is_impact => Some("these rows reach no row of any view: a condition or a join drops them"),
+            _ if *is_impact => Some(match mode {
+                Mode::Affect => "these rows reach no row of any view: a condition or a join drops them",
+                Mode::Origin => {
+                    "these rows are the origin of no row of any view; `trace impact` tells which they affect"
+                }
+            }),
             _ if reached.skips_zeros => Some(
                 "no row is an origin: a sum of zeros, of nulls or of nothing has none; `trace affect` shows the rows that it read",
             ),

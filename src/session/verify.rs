@@ -108,10 +108,12 @@ impl Session {
             let missing =
                 promise.whole.then(|| self.lowering.difference(promise.deleted, promise.restored, span)).transpose()?;
             let extra = self.lowering.difference(promise.restored, promise.deleted, span)?;
-            let message = format!(
-                "its step's query does not give back {} the rows deleted",
-                if promise.whole { "exactly" } else { "only" }
-            );
+            let message = if promise.whole {
+                "its step's query does not give back exactly the rows deleted"
+            } else {
+                "its step's query gives rows that were not deleted"
+            }
+            .to_owned();
             checks.push(Check {
                 construct: promise.construct,
                 missing,
@@ -168,7 +170,7 @@ impl Session {
         };
         let arguments = kind.syntax.labels.iter().zip(&construct.labels).map(label).collect::<Checked<_>>()?;
         let (locals, spans) =
-            (Locals { home: Some(kind.home.clone()), arguments, reversed: false }, kind.spans_for(span));
+            (Locals { home: Some(kind.home.clone()), arguments, ..Locals::default() }, kind.spans_for(span));
         for rule in kind.syntax.rules.iter().map(|rule| spans.locate(rule)) {
             if let (Statement::Assert(assert), context) =
                 (&*rule.statement, self.check_statement(&rule, &locals, false).1?)
@@ -196,7 +198,7 @@ impl Session {
             }
             let (extra, reason) =
                 (breach.flatten(), assertion.message.as_deref().unwrap_or("a constraint does not hold").to_owned());
-            let listings = [(&missing, "missing"), (&extra, "too many")]
+            let listings = [(&missing, "missing"), (&extra, "at fault")]
                 .into_iter()
                 .filter_map(|(rows, what)| Some(listing(what, rows.as_ref()?)))
                 .join("\n");

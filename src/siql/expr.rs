@@ -172,6 +172,11 @@ impl Expr {
         Self::test(Op::IsNull, [self.clone()])
     }
 
+    /// The value, or null where it fails.
+    pub fn lenient(&self) -> Self {
+        Self::plain(Op::Try, vec![self.clone()], self.ty().clone())
+    }
+
     /// Whether this condition is true, rather than false or null.
     pub fn is_true(&self) -> Self {
         Self::test(Op::Coalesce, [self.clone(), Self::bool(false)])

@@ -81,7 +81,7 @@ pub fn write_verification(out: &mut impl Write, failures: &[Failure], style: &St
     )?;
     for Failure { construct, reason, missing, extra } in failures {
         section(out, style, &format!("{construct}: {reason}"), None)?;
-        for (title, rows) in [("Missing", missing), ("Extra", extra)] {
+        for (title, rows) in [("Missing", missing), ("At fault", extra)] {
             rows.iter().try_for_each(|rows| section(out, style, title, Some(Grid::of_rows(rows))))?;
         }
     }

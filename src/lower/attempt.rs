@@ -1,0 +1,158 @@
+//! `try` over subqueries. A step cannot fail for one outer row alone, so each subquery is built again
+//! with `try` in all of its own expressions, and beside it a bag with a row wherever one of those failed.
+//! The subquery's value then fails within the outer row, where `try` sees it.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::Lowering;
+use super::query::{Clause, Nested, QueryId, Subquery};
+use crate::diagnostic::{Result, Span};
+use crate::siql::{Aggregate, Comparison, Expr, Function, Op};
+use crate::value::Type;
+
+struct Attempt<'a> {
+    lowering: &'a mut Lowering,
+    span: Span,
+    bags: HashMap<QueryId, (QueryId, Option<QueryId>)>,
+    subqueries: HashMap<Expr, Expr>,
+}
+
+impl Lowering {
+    /// `try expr`.
+    pub(super) fn attempt(&mut self, expr: &Expr, span: Span) -> Result<Expr> {
+        let in_row =
+            Attempt { lowering: self, span, bags: HashMap::new(), subqueries: HashMap::new() }.failing_in_row(expr)?;
+        Op::Try.call(vec![in_row], span)
+    }
+}
+
+impl Attempt<'_> {
+    /// The same value, from subqueries that do not fail themselves.
+    fn failing_in_row(&mut self, expr: &Expr) -> Result<Expr> {
+        let Some((subquery, span)) = self.lowering.queries.subquery(expr) else {
+            return Ok(
+                expr.with_children(expr.children().iter().map(|child| self.failing_in_row(child)).try_collect()?)
+            );
+        };
+        if let Some(done) = self.subqueries.get(expr) {
+            return Ok(done.clone());
+        }
+        let (value, failures) = crate::stack::grow(|| match subquery {
+            Subquery::Shared(inner) => {
+                let inner = self.failing_in_row(&inner)?;
+                let outcome = Op::Try.call(vec![Expr::pair(inner, Expr::bool(true))], span)?;
+                let outcome = self.lowering.queries.defer(Subquery::Shared(outcome), span);
+                Ok((self.unless(outcome.is_null(), outcome.part(0))?, None))
+            }
+            Subquery::Member(bag, probe, matching) => {
+                let ((bag, mut failures), mut own) = (self.lenient(bag)?, Vec::new());
+                let probe = self.tried(&probe, &[], &mut own)?;
+                failures = self.any(own.into_iter().chain(failures).collect())?;
+                Ok((self.lowering.queries.defer(Subquery::Member(bag, probe, matching), span), failures))
+            }
+            // Ints are summed as decimals, so that it is the conversion back that overflows.
+            Subquery::Aggregate(Aggregate::Sum, bag) if self.lowering.queries[bag].ty == Type::Int => {
+                let (bag, failures) = self.lenient(bag)?;
+                let decimals =
+                    self.lowering.map(bag, span, |_, int| Op::Function(Function::ToDecimal).call(vec![int], span))?;
+                Ok((
+                    Op::Function(Function::ToInt)
+                        .call(vec![self.lowering.aggregate(Aggregate::Sum, decimals, span)?], span)?,
+                    failures,
+                ))
+            }
+            Subquery::Aggregate(aggregate, bag) => self.lenient(bag).map(|(bag, failures)| {
+                (self.lowering.queries.defer(Subquery::Aggregate(aggregate, bag), span), failures)
+            }),
+        })?;
+        let value = match failures {
+            Some(failures) => {
+                let count = self.lowering.aggregate(Aggregate::Count, failures, span)?;
+                self.unless(count.differs_from_zero(), value)?
+            }
+            None => value,
+        };
+        Ok(self.subqueries.entry(expr.clone()).or_insert(value).clone())
+    }
+
+    /// `value`, or a division by zero where `failed` holds.
+    fn unless(&self, failed: Expr, value: Expr) -> Result<Expr> {
+        let call = |op: Op, operands| op.call(operands, self.span);
+        let one = call(Op::Divide, vec![Expr::int(1), call(Op::If, vec![failed, Expr::int(0), Expr::int(1)])?])?;
+        call(
+            Op::If,
+            vec![call(Op::Compare(Comparison::Greater), vec![one, Expr::int(0)])?, value, Expr::null(Type::Null)],
+        )
+    }
+
+    /// `try expr`, for the rows of some clauses. Adds the bag of those in which it fails.
+    fn tried(&mut self, expr: &Expr, clauses: &[Clause], failures: &mut Vec<QueryId>) -> Result<Expr> {
+        let expr = self.failing_in_row(expr)?;
+        if !expr.can_fail() {
+            return Ok(expr);
+        }
+        let fails = Op::Try.call(vec![Expr::pair(expr.clone(), Expr::bool(true))], self.span)?.is_null();
+        failures.push(self.lowering.comprehension(
+            [clauses, &[Clause::Condition(fails)]].concat(),
+            Expr::tuple([]),
+            self.span,
+        ));
+        Op::Try.call(vec![expr], self.span)
+    }
+
+    fn any(&mut self, failures: Vec<QueryId>) -> Result<Option<QueryId>> {
+        (!failures.is_empty()).then(|| self.lowering.union(&failures, self.span)).transpose()
+    }
+
+    /// The bag with nulls where its expressions fail and, if they can, a bag that then has a row.
+    fn lenient(&mut self, bag: QueryId) -> Result<(QueryId, Option<QueryId>)> {
+        if let Some(done) = self.bags.get(&bag) {
+            return Ok(*done);
+        }
+        let (query, mut failures) = (self.lowering.queries[bag].clone(), Vec::new());
+        let mut form = query.form;
+        for input in form.inputs_mut() {
+            let (lenient, failed) = crate::stack::grow(|| self.lenient(*input))?;
+            *input = lenient;
+            failures.extend(failed);
+        }
+        match &mut form {
+            Nested::Literal(elements) => {
+                *elements = elements.iter().map(|element| self.tried(element, &[], &mut failures)).try_collect()?
+            }
+            Nested::Held(held) => *held = self.tried(held, &[], &mut failures)?,
+            Nested::Map(input, binder, body) => {
+                *body = self.tried(body, &[Clause::Generator(binder.clone(), *input)], &mut failures)?
+            }
+            Nested::Comprehension(clauses, head) => {
+                for index in 0..clauses.len() {
+                    clauses[index] = match &clauses[index] {
+                        Clause::Condition(condition) => {
+                            Clause::Condition(self.tried(condition, &clauses[..index], &mut failures)?)
+                        }
+                        Clause::Generator(binder, input) => {
+                            let (lenient, failed) = crate::stack::grow(|| self.lenient(*input))?;
+                            let reached = failed.map(|failed| {
+                                [&clauses[..index], &[Clause::Generator(self.lowering.element(failed), failed)]]
+                                    .concat()
+                            });
+                            failures.extend(
+                                reached.map(|clauses| self.lowering.comprehension(clauses, Expr::tuple([]), self.span)),
+                            );
+                            Clause::Generator(binder.clone(), lenient)
+                        }
+                    };
+                }
+                *head = self.tried(head, clauses, &mut failures)?;
+            }
+            _ => {}
+        }
+        let done = match self.any(failures)? {
+            Some(failures) => (self.lowering.queries.add(form, query.ty, query.span), Some(failures)),
+            None => (bag, None),
+        };
+        Ok(*self.bags.entry(bag).or_insert(done))
+    }
+}
