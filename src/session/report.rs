@@ -1,9 +1,13 @@
 //! Draws a diagnostic beside the lines that it points at.
 
-use ariadne::{Color, Config, IndexType, Label, Report, ReportKind};
+use std::collections::HashMap;
+
+use ariadne::{Color, Config, FnCache, Label, Report, ReportKind, Source};
+use itertools::Itertools;
 
 use super::Session;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, FileId, Span};
+use crate::output::is_unsafe;
 
 /// A line longer than this is not drawn, since it would bury the message.
 const LONGEST_LINE: usize = 1000;
@@ -12,44 +16,73 @@ impl Session {
     /// The diagnostic as a person reads it, with or without terminal colours.
     pub fn render(&self, diagnostic: &Diagnostic, colour: bool) -> String {
         let Diagnostic { code, title, labels, hint } = diagnostic;
-        if labels.iter().any(|(span, _)| self.lines_around(*span).lines().any(|line| line.len() > LONGEST_LINE)) {
-            let (span, hint) =
-                (diagnostic.place(), hint.as_ref().map(|hint| format!("   Help: {hint}\n")).unwrap_or_default());
-            let before = &self.script(span).text[..span.start];
-            let column = 1 + before.rsplit('\n').next().unwrap_or_default().chars().count();
-            return format!(
-                "[{}] Error: {title}\n   at {}:{}:{column}: {}\n{hint}",
-                code.name(),
-                self.script(span).name,
-                self.line(span),
-                labels[0].1
-            );
+        let is_long = |span| self.text(self.lines_around(span)).lines().any(|line| line.len() > LONGEST_LINE);
+        if labels.iter().any(|(span, _)| is_long(*span)) {
+            return harmless(&self.render_without_lines(diagnostic));
         }
-        let place = |span: Span| (Shown(span.file.0, &self.script(span).name), span.start..span.end);
-        let config = Config::new().with_index_type(IndexType::Byte).with_color(colour);
+        // Only the lines from a script's first label to its last are laid out, however long it is.
+        let excerpts: HashMap<FileId, Span> = labels
+            .iter()
+            .map(|(span, _)| self.lines_around(*span))
+            .into_grouping_map_by(|lines| lines.file)
+            .reduce(|a, _, b| Span { start: a.start.min(b.start), end: a.end.max(b.end), ..a });
+        // Empty lines stand for those above them, to keep the numbering.
+        let above = |lines: Span| self.line(lines) as usize - 1;
+        let shown = |span: Span| Shown(span.file.0, &self.script(span).name);
+        let place = |span: Span| {
+            let lines = excerpts[&span.file];
+            let offset = |end| above(lines) + self.text(Span { end, ..lines }).chars().count();
+            (shown(span), offset(span.start)..offset(span.end))
+        };
         let drawn = labels.iter().enumerate().map(|(index, (span, text))| {
-            Label::new(place(*span)).with_message(text).with_color(if index == 0 { Color::Red } else { Color::Blue })
+            let colour = if index == 0 { Color::Red } else { Color::Blue };
+            Label::new(place(*span)).with_message(harmless(text)).with_color(colour)
         });
-        let report = Report::build(ReportKind::Error, place(diagnostic.place()))
-            .with_config(config)
+        let mut report = Report::build(ReportKind::Error, place(diagnostic.place()))
+            .with_config(Config::new().with_color(colour))
             .with_code(code.name())
-            .with_message(title);
-        let mut report = report.with_labels(drawn);
-        report.with_helps(hint);
-        let mut text = Vec::new();
-        // The newline lets a label stand at the very end of a script.
-        let sources =
-            ariadne::FnCache::new(|file: &Shown| Ok::<_, ()>(format!("{}\n", self.scripts[file.0 as usize].text)));
+            .with_message(harmless(title))
+            .with_labels(drawn);
+        report.with_helps(hint.as_deref().map(harmless));
+        let sources = excerpts.values().map(|&lines| {
+            // The newline lets a label stand at the very end of a script.
+            (shown(lines), Source::from("\n".repeat(above(lines)) + &harmless(&format!("{}\n", self.text(lines)))))
+        });
+        let (sources, mut text) = (FnCache::new(|_: &Shown| Err(())).with_sources(sources.collect()), Vec::new());
         report.finish().write(sources, &mut text).expect("writing to memory cannot fail");
         String::from_utf8_lossy(&text).lines().map(|line| format!("{}\n", line.trim_end())).collect()
     }
 
+    fn render_without_lines(&self, Diagnostic { code, title, labels, hint }: &Diagnostic) -> String {
+        let places = labels.iter().map(|(span, label)| {
+            let column = 1 + self.text(Span { end: span.start, ..self.lines_around(*span) }).chars().count();
+            format!("   at {}:{}:{column}: {label}\n", self.script(*span).name, self.line(*span))
+        });
+        let hint = hint.as_ref().map(|hint| format!("   Help: {hint}\n"));
+        format!("[{}] Error: {title}\n{}", code.name(), places.chain(hint).format(""))
+    }
+
+    fn text(&self, span: Span) -> &str {
+        &self.script(span).text[span.start..span.end]
+    }
+
     /// The whole lines that a span touches.
-    fn lines_around(&self, span: Span) -> &str {
+    fn lines_around(&self, span: Span) -> Span {
         let text = &self.script(span).text;
         let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
-        &text[start..text[span.end..].find('\n').map_or(text.len(), |newline| span.end + newline)]
+        Span { start, end: text[span.end..].find('\n').map_or(text.len(), |newline| span.end + newline), ..span }
     }
+}
+
+/// The text with a stand-in for each character that a terminal would obey. One for one, so labels keep their places.
+fn harmless(text: &str) -> String {
+    let shown = |(at, character)| match character {
+        '\n' | '\t' => character,
+        '\r' if text[at..].starts_with("\r\n") => ' ',
+        _ if is_unsafe(character) => char::REPLACEMENT_CHARACTER,
+        _ => character,
+    };
+    text.char_indices().map(shown).collect()
 }
 
 /// A script's number and name. Two entries of the REPL may share the name.
@@ -58,6 +91,6 @@ struct Shown<'a>(u32, &'a str);
 
 impl std::fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.1)
+        f.write_str(&harmless(self.1))
     }
 }

@@ -14,6 +14,7 @@ use indicatif::HumanCount;
 use crate::{Answer, Outcome};
 use grid::Grid;
 
+pub(crate) use text::is_unsafe;
 pub use text::one_line;
 
 /// How tables look. The default suits a file: no colour, and nothing cut to a width.
