@@ -226,9 +226,12 @@ impl Schema {
         self.gone.remove(&new);
         self.records.remove(&labels[0]);
         self.constructs.insert(new.clone(), construct);
-        for name in self.dependents(old).iter().map(|dependent| dependent.name()).collect_vec() {
-            // One that rests on it twice over has moved already.
-            let Some(dependent) = self.constructs.get_mut(&name) else { continue };
+        // Moving one dependent may rename another, so each is looked for afresh.
+        while new != *old
+            && let Some((name, dependent)) =
+                self.constructs.iter_mut().filter(|(_, other)| other.rests_on(old)).min_by_key(|(_, other)| other.order)
+        {
+            let name = name.clone();
             let mut moved = dependent.labels.clone();
             for end in dependent.ends.iter_mut().flatten().filter(|end| end.construct == *old) {
                 end.construct = new.clone();
@@ -252,7 +255,8 @@ impl Schema {
     /// The error for using a construct that a step took away, if one did.
     pub fn taken_away(&self, name: &Name, shown: &str, at: Span) -> Option<Diagnostic> {
         let Gone { step, renamed_to, .. } = self.gone.get(name)?;
-        let (fate, hint) = match renamed_to {
+        let later = |name: &&Name| self.gone.get(*name)?.renamed_to.as_ref();
+        let (fate, hint) = match std::iter::successors(renamed_to.as_ref(), later).last() {
             Some(new) => ("renamed", format!("it is now `{new}`")),
             None => ("deleted", "move this before that step, or use what the step's query reads".to_owned()),
         };
