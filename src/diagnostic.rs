@@ -1,5 +1,8 @@
 //! Errors that point at a place in a script.
 
+/// How many errors one run reports. A text that has more is hardly a script.
+pub const MAX_ERRORS: usize = 1000;
+
 /// A script's number among those that a session has read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FileId(pub u32);
@@ -101,9 +104,12 @@ impl Diagnostic {
 /// The candidate that `name` is most likely a misspelling of.
 pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
     let name = name.to_lowercase();
-    let allowed = (name.chars().count() + 1) / 3;
+    let length = name.chars().count();
+    let allowed = (length + 1) / 3;
     candidates
         .into_iter()
+        // The distance takes the product of the lengths to find.
+        .filter(|candidate| length <= 200 && candidate.as_ref().chars().count().abs_diff(length) <= allowed)
         .map(|candidate| (strsim::osa_distance(&name, &candidate.as_ref().to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= allowed)
         .min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref())))

@@ -1,5 +1,6 @@
 //! Checks and lowers a script's statements in order. It goes on after an error, to report them all.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::pathway::{Declared, Locals, Taken};
 use super::scope::Entry;
 use super::{Script, Session};
 use crate::check::{self, Definition, File, Typed};
-use crate::diagnostic::{Code, Diagnostic, FileId, Span};
+use crate::diagnostic::{Code, Diagnostic, FileId, MAX_ERRORS, Span};
 use crate::lower::{Context, Meaning};
 use crate::syntax::Parsed;
 use crate::syntax::tree::{self, Located, Statement};
@@ -43,6 +44,17 @@ pub struct Pass {
     pub work: usize,
 }
 
+/// The errors in the script's order, one for each place, and no more than can be read.
+fn reported(errors: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut errors = errors.into_iter().sorted_by_key(Diagnostic::place).dedup_by(|a, b| a.place() == b.place());
+    let mut reported = errors.by_ref().take(MAX_ERRORS).collect_vec();
+    reported.extend(errors.next().map(|next| {
+        let title = format!("there are more than {MAX_ERRORS} errors");
+        Diagnostic::new(Code::Limit, title, next.place(), "the next is here").hint("mend those above to see the rest")
+    }));
+    reported
+}
+
 impl Session {
     pub(super) fn compile(
         &mut self,
@@ -60,7 +72,7 @@ impl Session {
             return Ok(pass.questions);
         }
         self.scope = before;
-        Err(pass.errors.into_iter().sorted_by_key(Diagnostic::place).dedup_by(|a, b| a.place() == b.place()).collect())
+        Err(reported(pass.errors))
     }
 
     /// Gives the script a number, and parses it. Also gives the place where it starts.
@@ -76,17 +88,24 @@ impl Session {
     pub(super) fn compile_file(&mut self, script: &Script, pass: &mut Pass) -> Span {
         let (parsed, start) = self.parse(script);
         pass.errors.extend_from_slice(&parsed.diagnostics);
+        let faults: BTreeSet<usize> = parsed.diagnostics.iter().map(|error| error.place().start).collect();
+        // Past the last syntax error that the parser keeps, it is unknown which statements are whole.
+        let is_cut_short = parsed.diagnostics.len() > MAX_ERRORS;
+        let mut places = HashSet::new();
         for located in &parsed.statements {
             let span = located.span;
-            let is_whole =
-                !parsed.diagnostics.iter().any(|error| (span.start..=span.end).contains(&error.place().start));
+            if places.len() > MAX_ERRORS || faults.last().is_some_and(|last| is_cut_short && *last < span.end) {
+                break;
+            }
+            let is_whole = faults.range(span.start..=span.end).next().is_none();
             pass.work = 0;
             let done = self.guarded(span, |session| Ok(session.carry_out(located, &Locals::default(), is_whole, pass)));
             if self.control.is_cancelled() {
                 pass.errors = vec![Diagnostic::cancelled(span)];
                 break;
             }
-            pass.errors.extend(done.unwrap_or_else(|error| Err(error.into())).err().unwrap_or_default().0);
+            let errors = done.unwrap_or_else(|error| Err(error.into())).err().unwrap_or_default().0;
+            pass.errors.extend(errors.into_iter().filter(|error| places.insert(error.place())));
         }
         start
     }
@@ -104,7 +123,13 @@ impl Session {
         for reference in &names.references {
             match self.look_up(reference, locals, spans.at(reference.spot)) {
                 Ok(entry) => read.push((reference.name.clone(), entry)),
-                Err(unknown) => (errors, is_known) = ([errors, unknown.0].concat(), false),
+                Err(unknown) => {
+                    errors.extend(unknown.0);
+                    is_known = false;
+                }
+            }
+            if errors.len() > MAX_ERRORS {
+                break;
             }
         }
         let environment =

@@ -126,7 +126,7 @@ impl Session {
         if parameters.len() != apply.arguments.len() {
             let error = Diagnostic::new(
                 Code::Type,
-                format!("`{name}` takes {} arguments", parameters.len()),
+                format!("`{name}` takes {} argument{}", parameters.len(), if parameters.len() == 1 { "" } else { "s" }),
                 located.span,
                 format!("this gives {}", apply.arguments.len()),
             );
@@ -220,6 +220,7 @@ impl Session {
     }
 
     fn block(&mut self, body: &[Inner], spans: &Spans, locals: &Locals, pass: &mut Pass) -> Checked<()> {
+        let mut failed: Option<Errors> = None;
         for inner in in_direction(body, locals) {
             let located = spans.locate(inner);
             pass.work += 1;
@@ -232,9 +233,16 @@ impl Session {
                 );
                 return Err(error.hint("loop over fewer names").into());
             }
-            crate::stack::grow(|| self.carry_out(&located, locals, true, pass))?;
+            if let Err(Errors(errors)) = crate::stack::grow(|| self.carry_out(&located, locals, true, pass)) {
+                // Later steps have errors of their own to tell, unless they would only reach the same limit.
+                let is_last = locals.in_library() || errors.iter().any(|error| error.code == Code::Limit);
+                failed.get_or_insert_default().0.extend(errors);
+                if is_last {
+                    break;
+                }
+            }
         }
-        Ok(())
+        failed.map_or(Ok(()), Err)
     }
 
     /// Carries out a `for` or an `if`. In reverse, it has only the schema after it to go by, so what it

@@ -84,6 +84,11 @@ impl Scope {
         }
     }
 
+    /// Fails without a word if a step on one of these constructs had an error, which may be why it is still there.
+    pub fn expect_undoubted<'a>(&self, names: impl IntoIterator<Item = &'a Name>) -> Checked<()> {
+        if names.into_iter().any(|name| self.doubtful.contains(name)) { Err(Errors::default()) } else { Ok(()) }
+    }
+
     pub fn absent(&self, name: &Name, labels: &[Name], at: Span) -> Errors {
         self.unless_doubted([name, &labels[0]], || self.schema.absent(name, labels, at))
     }
@@ -158,6 +163,8 @@ impl Session {
         for label in written {
             match label {
                 Label::Name(name) => labels.push(name.clone()),
+                // It nests too deep, which the parser has reported.
+                Label::Nested(inner) if inner.is_empty() => return Err(Errors::default()),
                 Label::Nested(inner) => match &self.labels(inner, locals, at)?[..] {
                     [node] => labels.push(node.clone()),
                     edge => labels.push(scheme_name(edge)),

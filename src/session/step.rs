@@ -185,6 +185,7 @@ impl Session {
     ) -> Checked<()> {
         let Taking { kind, labels, name, scheme, .. } = taking;
         if let Some(existing) = self.scope.schema.get(&name) {
+            self.scope.expect_undoubted([&name])?;
             let error =
                 Diagnostic::new(Code::Schema, format!("`{name}` is already in the schema"), scheme, "added again");
             return Err(error
@@ -241,6 +242,7 @@ impl Session {
         let (name, construct) = (&taking.name, self.existing(&taking)?.clone());
         let dependents = self.scope.schema.dependents(name);
         if !dependents.is_empty() {
+            self.scope.expect_undoubted(&dependents.iter().map(|dependent| dependent.name()).collect_vec())?;
             let title = format!(
                 "`{name}` still has {}",
                 if dependents.len() == self.scope.schema.attributes(name).len() {

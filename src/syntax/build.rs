@@ -7,7 +7,7 @@ use super::complaint::{self, ParseError};
 use super::token::{Spanned, Token};
 use super::tree::*;
 use super::{MAX_BLOCKS, MAX_NESTING, literal};
-use crate::diagnostic::{Code, Diagnostic, FileId, Span};
+use crate::diagnostic::{Code, Diagnostic, FileId, MAX_ERRORS, Span};
 use crate::value::{Name, Value};
 
 pub struct Builder<'a> {
@@ -61,8 +61,10 @@ impl<'a> Builder<'a> {
     }
 
     pub fn broken(&mut self, error: ParseError) -> ExprKind {
-        let statement = self.statement_around(complaint::position(&error));
-        self.diagnostics.push(complaint::explain(self.file, self.text, statement, &error));
+        if self.diagnostics.len() <= MAX_ERRORS {
+            let statement = self.statement_around(complaint::position(&error));
+            self.diagnostics.push(complaint::explain(self.file, self.text, statement, &error));
+        }
         ExprKind::Broken
     }
 
@@ -70,13 +72,32 @@ impl<'a> Builder<'a> {
     pub fn broken_statement(&mut self, error: ParseError, end: usize) -> (usize, Statement) {
         self.broken(error);
         let tokens = self.statement_around(end);
+        (tokens[0].0, self.defining_nothing(tokens))
+    }
+
+    /// Stands in for the faulty statement that holds this spot.
+    pub(super) fn broken_around(&self, spot: Spot) -> Statement {
+        self.defining_nothing(self.statement_around(self.at(spot).start))
+    }
+
+    /// A broken statement, with the names that it was probably meant to define.
+    fn defining_nothing(&self, tokens: &[Spanned]) -> Statement {
         let defining = |(start, token, end): Spanned| {
             matches!(token, Token::Let | Token::OpenScheme | Token::Param | Token::Pathway)
                 || &self.text[start..end] == "source"
         };
         let named = tokens.windows(2).filter(|pair| defining(pair[0]) && pair[1].1 == Token::Name);
-        let names = named.map(|pair| self.name(pair[1].0, pair[1].2)).collect();
-        (tokens[0].0, Statement::Broken(names))
+        let pattern = match tokens {
+            [(_, Token::Let, _), (_, Token::OpenRound | Token::OpenCurly, _), rest @ ..] => rest,
+            _ => &[],
+        };
+        let bound = pattern
+            .iter()
+            .take_while(|(_, token, _)| *token != Token::Equal)
+            .filter(|(_, token, _)| *token == Token::Name);
+        Statement::Broken(
+            named.map(|pair| &pair[1]).chain(bound).map(|(start, _, end)| self.name(*start, *end)).collect(),
+        )
     }
 
     pub fn name(&self, start: usize, end: usize) -> Name {
@@ -116,9 +137,7 @@ impl<'a> Builder<'a> {
             return Expr { kind, spot, height };
         }
         if !std::mem::replace(&mut self.too_deep, true) {
-            let title = format!("this expression nests more than {MAX_NESTING} levels deep");
-            let error = Diagnostic::new(Code::Limit, title, self.at(spot), "too deep");
-            self.diagnostics.push(error.hint("name its inner parts with `let` statements"));
+            self.diagnostics.push(complaint::too_deep(self.at(spot)));
         }
         Expr { kind: ExprKind::Broken, spot, height: 1 }
     }
@@ -183,8 +202,23 @@ impl<'a> Builder<'a> {
     }
 
     pub fn lambda(&mut self, start: usize, end: usize, parameters: Vec<Expr>, body: Expr) -> Expr {
+        // Each parameter is one more level of function.
+        if parameters.len() > MAX_NESTING.into() {
+            self.diagnostics.push(complaint::too_deep(self.span(start, end)));
+            return self.expr(start, end, ExprKind::Broken);
+        }
         let parameters = parameters.into_iter().map(|parameter| self.pattern(parameter)).collect();
         self.expr(start, end, ExprKind::Lambda(Arc::new(Lambda { parameters, body })))
+    }
+
+    /// Each generator and `let` is one more level of scope.
+    pub fn comprehension(&mut self, start: usize, end: usize, head: Expr, qualifiers: Vec<Qualifier>) -> ExprKind {
+        let levels = qualifiers.iter().filter(|qualifier| !matches!(qualifier, Qualifier::Condition(_))).count();
+        if levels > MAX_NESTING.into() {
+            self.diagnostics.push(complaint::too_deep(self.span(start, end)));
+            return ExprKind::Broken;
+        }
+        ExprKind::Comprehension(Box::new(head), qualifiers)
     }
 
     /// `let f x y = e` is `let f = \x y -> e`.

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 
 use itertools::Itertools;
 
+use super::MAX_NESTING;
 use super::layout::unclosed;
 use super::token::{Spanned, Token};
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
@@ -95,9 +96,15 @@ fn describe(expected: &[&str]) -> String {
     names.unique().chain(has("+").then(|| "an operator".to_owned())).join(" or ")
 }
 
+pub fn too_deep(span: Span) -> Diagnostic {
+    let title = format!("this expression nests more than {MAX_NESTING} levels deep");
+    Diagnostic::new(Code::Limit, title, span, "too deep").hint("name its inner parts with `let` statements")
+}
+
 fn invalid(span: Span, found: &str) -> Diagnostic {
     let unexpected = format!("unexpected `{found}`");
     let (title, hint) = match found {
+        "(" | "[" | "{" | "<<" | "⟨⟨" => return too_deep(span),
         "==" => (&*unexpected, "equality is `=`"),
         "<>" => (&*unexpected, "inequality is `!=`"),
         "&&" | "&" => (&*unexpected, "write `and`"),

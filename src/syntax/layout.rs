@@ -1,6 +1,7 @@
 //! Between lexer and parser: finds where statements and blocks end, and retags words by where they
 //! stand, so that few words are reserved and a broken statement does not swallow the next.
 
+use super::MAX_NESTING;
 use super::token::{Spanned, Token, lex};
 
 const MODES: [&str; 4] = ["affect", "origin", "impact", "missing"];
@@ -20,7 +21,24 @@ pub fn tokens(text: &str) -> Vec<Spanned> {
         layout.place(index, unclosed.binary_search(&index).is_ok());
     }
     layout.end();
-    layout.output
+    layout
+        .output
+        .split_inclusive(|(_, token, _)| matches!(token, Token::End | Token::OpenBlock))
+        .flat_map(shallow)
+        .collect()
+}
+
+/// A statement whose brackets nest too deep is cut down to its head and the bracket at fault, made
+/// invalid. Recovering from an error costs the parser the square of the depth.
+fn shallow(statement: &[Spanned]) -> Vec<Spanned> {
+    let mut depth = 0u16;
+    let too_deep = statement.iter().find(|(_, token, _)| {
+        depth = (depth + u16::from(token.closer().is_some())).saturating_sub(token.is_closer().into());
+        depth > MAX_NESTING
+    });
+    let Some(&(start, _, end)) = too_deep else { return statement.to_vec() };
+    let head = statement.iter().take_while(|(_, token, _)| token.closer().is_none());
+    head.chain([&(start, Token::Invalid, end)]).chain(statement.last()).copied().collect()
 }
 
 /// The indexes of the opening brackets that nothing closes, ascending.
@@ -63,6 +81,8 @@ struct Statement {
     /// Whether it has a bracket that nothing closes.
     broken: bool,
     in_lambda_head: bool,
+    /// Whether it starts like `renameAtt`, whose last argument is a label.
+    renames: bool,
 }
 
 impl Layout<'_> {
@@ -86,6 +106,7 @@ impl Layout<'_> {
             self.end();
         }
         self.output.push((start, token, end));
+        self.statement.renames |= self.statement.previous.is_none() && self.word(index).starts_with("rename");
         let statement = &mut self.statement;
         statement.previous = Some(token);
         match token {
@@ -123,9 +144,18 @@ impl Layout<'_> {
 
     fn retag(&self, index: usize) -> Token {
         use Token::*;
-        let Statement { previous, clause, ref open, broken, in_lambda_head } = self.statement;
+        let Statement { previous, clause, ref open, broken, in_lambda_head, renames } = self.statement;
         let (token, next, outside) = (self.token(index), self.token(index + 1), open.is_empty());
+        let is_pun = open.last() == Some(&CloseCurly)
+            && matches!(previous, Some(OpenCurly | Comma))
+            && matches!(next, Comma | CloseCurly);
+        let is_new_name = renames
+            && previous == Some(Comma)
+            && next == CloseRound
+            && matches!(self.input[..index], [.., (_, CloseScheme, _), _]);
         let is_label = matches!(previous, Some(Dot | On | Source | Splice))
+            || is_pun
+            || is_new_name
             || next == Colon
             || open.last() == Some(&CloseScheme)
             || (matches!(clause, Some(Source | Key)) && !outside);

@@ -58,6 +58,9 @@ impl Builder<'_> {
     /// A step looks like a call, `addRel(<<r>>, q)`, so it is told apart here.
     pub fn step_or_show(&mut self, expr: Expr) -> Statement {
         let Some((name, arguments)) = call(&expr) else { return Statement::Show(expr) };
+        if matches!(arguments, [Expr { kind: ExprKind::Broken, .. }]) && step_name(name).is_some() {
+            return self.broken_around(expr.spot);
+        }
         let has_scheme = matches!(arguments.first(), Some(Expr { kind: ExprKind::Scheme(_), .. }));
         let is_step =
             |(_, kind): &(Verb, &str)| has_scheme || matches!(*kind, "Rel" | "Att" | "Node" | "Edge" | "Constraint");
@@ -79,7 +82,7 @@ impl Builder<'_> {
                 "this has other arguments",
                 example,
             );
-            return Statement::Broken(Vec::new());
+            return self.broken_around(spot);
         };
         Statement::Step(Step { verb, kind, scheme, operand })
     }
@@ -147,7 +150,7 @@ impl Builder<'_> {
                 "not a name",
                 "write `let bad = trace origin ...;`, and then `bad.orders`",
             );
-            return Statement::Broken(Vec::new());
+            return self.broken_around(head.spot);
         };
         Statement::LetTrace(Word { name, spot: head.spot }, trace)
     }
