@@ -13,7 +13,9 @@ use crate::value::{Name, Quoted};
 
 /// How deep a type may nest.
 const MAX_DEPTH: usize = 200;
-/// How many parts of types one statement may visit. Only types that double again and again get there.
+/// How many parts one type may have. Only types that double again and again get there.
+const MAX_SIZE: usize = 100_000;
+/// How many parts of types one statement may visit.
 const MAX_WORK: usize = 20_000_000;
 
 enum Slot {
@@ -37,6 +39,8 @@ pub struct Solver {
     level: usize,
     pending: Vec<(Constraint, Spot)>,
     work: usize,
+    /// The parts visited of the type at hand.
+    size: usize,
     pub complaints: Vec<Complaint>,
 }
 
@@ -53,7 +57,8 @@ impl Solver {
 
     /// Counts one visit at this depth, and says whether to go on.
     fn visit(&mut self, depth: usize) -> bool {
-        self.work += if depth > MAX_DEPTH { MAX_WORK } else { 1 };
+        self.size = if depth == 0 { 1 } else { self.size + 1 };
+        self.work += if depth > MAX_DEPTH || self.size > MAX_SIZE { MAX_WORK } else { 1 };
         !self.is_exhausted()
     }
 

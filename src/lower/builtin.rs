@@ -107,6 +107,7 @@ impl Lowering {
             Primitive::Scalar(op) => return self.operate(op, arguments, span),
             Primitive::Part(index) => return first.part(Some(index), span),
             Primitive::Place(part) => return Ok(Meaning::Data(self.place_of(first, span)?.part(part))),
+            Primitive::Desc if let Meaning::Descending(ascending) = first => return Ok(Meaning::clone(ascending)),
             Primitive::Desc => return Ok(Meaning::Descending(first.clone().into())),
             Primitive::Member(matching) => return self.member(first, &arguments[1], matching, span).map(Meaning::Data),
             _ => {}

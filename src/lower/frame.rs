@@ -26,6 +26,8 @@ pub(super) struct Frame {
     definitions: HashMap<Expr, Expr>,
     /// Each subquery in the rows: its variable, the guard under which it was computed, and its value.
     computed: Vec<(Expr, Vec<Expr>, Expr)>,
+    /// How many subqueries have been begun.
+    subqueries: usize,
     /// Under a correlation, the key of the row.
     key: Option<Expr>,
     span: Span,
@@ -40,6 +42,7 @@ impl Frame {
             places: HashMap::new(),
             definitions: HashMap::new(),
             computed: Vec::new(),
+            subqueries: 0,
             key: None,
             span,
         }
@@ -306,9 +309,9 @@ impl Lowering {
             {
                 return Ok(value.clone());
             }
-            let value = crate::stack::grow(|| self.compute(frame, &subquery, guard, span))?;
-            frame.computed.push((expr.clone(), guard.to_vec(), value.clone()));
-            if frame.computed.len() > MAX_SUBQUERIES {
+            // Counted on the way in, so that a long chain is refused before any of it is computed.
+            frame.subqueries += 1;
+            if frame.subqueries > MAX_SUBQUERIES {
                 let error = Diagnostic::new(
                     Code::Limit,
                     format!("this expression has more than {MAX_SUBQUERIES} subqueries or very long parts"),
@@ -317,6 +320,8 @@ impl Lowering {
                 );
                 return Err(error.hint("split it over several views"));
             }
+            let value = crate::stack::grow(|| self.compute(frame, &subquery, guard, span))?;
+            frame.computed.push((expr.clone(), guard.to_vec(), value.clone()));
             return Ok(value);
         }
         if !self.queries.has_subquery(expr) {

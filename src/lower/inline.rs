@@ -12,8 +12,8 @@ use crate::siql::{Expr, Kind, Op};
 use crate::syntax::tree::{self, Entry, ExprKind, Link, Operator, Pattern, Qualifier, Spot};
 use crate::value::{Name, Type, Value};
 
-/// How many expressions one statement may inline.
-const MAX_WORK: usize = 20_000_000;
+/// How many expressions one statement's functions may expand to.
+const MAX_WORK: usize = 1_000_000;
 /// Past these, an expression is computed by a step of its own, which keeps every expression small.
 const SHARED_SIZE: usize = 300;
 const SHARED_HEIGHT: usize = 100;
@@ -25,6 +25,14 @@ impl Lowering {
 
     pub(super) fn inline(&mut self, expr: &tree::Expr, scope: &Scope) -> Result<Meaning> {
         let span = self.at(expr.spot, scope);
+        // What stands outside every function is inlined once, however long it is.
+        if scope.in_function {
+            self.spend(span)?;
+        }
+        crate::stack::grow(|| self.inline_kind(&expr.kind, scope, span))
+    }
+
+    fn spend(&mut self, span: Span) -> Result<()> {
         self.work += 1;
         if self.work > MAX_WORK {
             let error = Diagnostic::new(
@@ -33,9 +41,11 @@ impl Lowering {
                 span,
                 "while applying this",
             );
-            return Err(error.hint("a statement may expand to 20 million operations; put large data in a file"));
+            return Err(
+                error.hint("a statement's functions may expand to a million operations; keep large data outside them")
+            );
         }
-        crate::stack::grow(|| self.inline_kind(&expr.kind, scope, span))
+        Ok(())
     }
 
     fn inline_kind(&mut self, kind: &ExprKind, scope: &Scope, span: Span) -> Result<Meaning> {
@@ -66,7 +76,7 @@ impl Lowering {
                     .into_iter()
                     .try_fold(function, |function, argument| self.apply(&function, argument, span))?
             }
-            ExprKind::Lambda(lambda) => Meaning::Closure(lambda.clone(), scope.clone(), 0),
+            ExprKind::Lambda(lambda) => Meaning::Closure(lambda.clone(), Arc::new(scope.clone()), 0),
             ExprKind::Let(binding, body) => {
                 let (value, mut scope) = (self.inline(&binding.value, scope)?, scope.clone());
                 self.bind(&binding.pattern, value, &mut scope, &mut Vec::new())?;
@@ -201,12 +211,16 @@ impl Lowering {
     }
 
     pub(super) fn apply(&mut self, function: &Meaning, argument: Meaning, span: Span) -> Result<Meaning> {
+        self.spend(span)?;
         match function {
             Meaning::Closure(lambda, scope, given) => {
-                let (outer_site, mut scope) = (std::mem::replace(&mut self.call_site, span), scope.clone());
+                let (outer_site, mut scope) = (std::mem::replace(&mut self.call_site, span), Scope::clone(scope));
+                scope.in_function = true;
                 self.bind(&lambda.parameters[*given], argument, &mut scope, &mut Vec::new())?;
                 let result = match given + 1 {
-                    given if given < lambda.parameters.len() => Ok(Meaning::Closure(lambda.clone(), scope, given)),
+                    given if given < lambda.parameters.len() => {
+                        Ok(Meaning::Closure(lambda.clone(), Arc::new(scope), given))
+                    }
                     _ => self.inline(&lambda.body, &scope),
                 };
                 self.call_site = outer_site;
@@ -221,8 +235,9 @@ impl Lowering {
                 }
             }
             Meaning::Choice(condition, functions) => {
-                let mut branch = |function| crate::stack::grow(|| self.apply(function, argument.clone(), span));
-                let (yes, no) = (branch(&functions[0])?, branch(&functions[1])?);
+                let mut branch =
+                    |function| crate::stack::grow(|| self.apply(&self.meaning(function), argument.clone(), span));
+                let (yes, no) = (branch(functions[0])?, branch(functions[1])?);
                 self.choose(condition.clone(), yes, no, span)
             }
             _ => Err(misuse("this is not a function", span, "null cannot be applied to an argument")),
@@ -234,7 +249,7 @@ impl Lowering {
             (Some(known), ..) if yes.is_function() || yes.is_bag() => {
                 Ok(if *known == Value::Bool(true) { yes } else { no })
             }
-            _ if yes.is_function() => Ok(Meaning::Choice(condition, Arc::new([yes, no]))),
+            _ if yes.is_function() => Ok(Meaning::Choice(condition, [yes, no].map(|function| self.define(function)))),
             (_, Meaning::Bag(yes), Meaning::Bag(no)) => {
                 let branches = [(condition.clone(), *yes), (condition.is_true().negated(), *no)].map(|(guard, bag)| {
                     let element = self.element(bag);

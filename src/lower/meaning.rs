@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::builtin::Builtin;
 use super::query::{Nested, QueryId, Subquery};
-use super::{Context, Lowering};
+use super::{Context, Global, Lowering};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::siql::{Aggregate, Expr, Kind, Op};
 use crate::syntax::tree::Lambda;
@@ -20,23 +20,31 @@ pub enum Meaning {
     /// A tuple or record as written, whose parts may be bags or functions. The type gives only its field names.
     Compound(Type, Arc<[Meaning]>),
     /// A lambda, the scope that has its first arguments, and how many those are.
-    Closure(Arc<Lambda>, Scope, usize),
+    Closure(Arc<Lambda>, Arc<Scope>, usize),
     /// A builtin and its first arguments.
     Builtin(Builtin, Arc<[Meaning]>),
     /// `if` between two functions.
-    Choice(Expr, Arc<[Meaning; 2]>),
+    Choice(Expr, [Global; 2]),
     Descending(Arc<Meaning>),
 }
 
 #[derive(Clone)]
 pub struct Scope {
     pub(super) context: Arc<Context>,
+    pub(super) in_function: bool,
     locals: Vec<(Name, Meaning)>,
+}
+
+/// Closures may hold one another in a chain of any length.
+impl Drop for Scope {
+    fn drop(&mut self) {
+        crate::stack::grow(|| self.locals.clear());
+    }
 }
 
 impl Scope {
     pub(super) fn new(context: &Arc<Context>) -> Self {
-        Self { context: context.clone(), locals: Vec::new() }
+        Self { context: context.clone(), in_function: false, locals: Vec::new() }
     }
 
     pub(super) fn local(&self, name: &str) -> Option<&Meaning> {

@@ -50,7 +50,7 @@ pub struct Lowering {
     places: HashMap<Expr, (Expr, QueryId)>,
     /// The user's innermost call that is being inlined.
     call_site: Span,
-    /// The expressions inlined for this statement so far.
+    /// The expressions that this statement's functions have expanded to so far.
     work: usize,
 }
 

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::query::Nested;
 use super::{Lowering, Meaning};
 use crate::diagnostic::{Result, Span};
-use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Op, StepId, widen};
+use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Op, Pathway, StepId, widen};
 use crate::value::{Name, Type, Value};
 
 impl Lowering {
@@ -35,20 +35,15 @@ impl Lowering {
             widen(&key, self.pathway[*pairs].ty.part(0), span)
         })?;
         let pathway = &mut self.pathway;
-        let mut rows = pathway.map(keys, |row| Expr::pair(row.cast(&key, span), Expr::tuple([])), span);
-        let mut keyed = vec![(keys, rows)];
-        for (index, (_, pairs)) in attributes.iter().enumerate() {
-            let right =
-                pathway.map(*pairs, |row| row.cast(&Type::pair(key.clone(), row.ty().part(1).clone()), span), span);
-            let joined = pathway.add(Form::Outer { left: rows, right, key: pathway.row(rows).part(0) }, span);
-            let values = |row: &Expr| {
-                (0..index).map(|earlier| row.part(0).part(1).part(earlier)).chain([row.part(1).part(1)]).collect_vec()
-            };
-            let shape = Type::Record(attributes[..=index].iter().map(|(name, _)| (name.clone(), Type::Null)).collect());
-            rows = pathway.map(joined, |row| Expr::pair(row.part(0).part(0), Expr::pack(&shape, values(&row))), span);
-            keyed.push((*pairs, right));
-        }
-        let repeated = keyed.into_iter().map(|(construct, pairs)| {
+        let bare = pathway.map(keys, |row| Expr::pair(row.cast(&key, span), Expr::tuple([])), span);
+        let widened = |row: Expr| row.cast(&Type::pair(key.clone(), row.ty().part(1).clone()), span);
+        let columns =
+            attributes.iter().map(|(name, pairs)| (name.clone(), pathway.map(*pairs, widened, span))).collect_vec();
+        let rows = gather(pathway, bare, &columns, span);
+        let keyed = [(keys, bare)]
+            .into_iter()
+            .chain(attributes.iter().zip(&columns).map(|(given, widened)| (given.1, widened.1)));
+        let repeated = keyed.map(|(construct, pairs)| {
             let counts = pathway.add(Form::Group(Aggregator::One(Aggregate::Count), pairs), span);
             let several = Expr::test(Op::Compare(Comparison::Greater), [pathway.row(counts).part(1), Expr::int(1)]);
             let (several, name) = (
@@ -78,6 +73,26 @@ impl Lowering {
         );
         (Meaning::Compound(ty.clone(), bags.iter().map(|(_, step)| self.of_step(*step)).collect()), ty)
     }
+}
+
+/// Each key of `bare` with a record of its values in the `columns`. Every join copies the fields so far,
+/// so many columns are gathered by halves.
+fn gather(pathway: &mut Pathway, bare: StepId, columns: &[(Name, StepId)], span: Span) -> StepId {
+    const ONE_BY_ONE: usize = 32;
+    let Some(((_, last), _)) = columns.split_last() else { return bare };
+    let by_halves = columns.len() > ONE_BY_ONE;
+    let (earlier, later) = columns.split_at(if by_halves { columns.len() / 2 } else { columns.len() - 1 });
+    let left = gather(pathway, bare, earlier, span);
+    let right = if by_halves { gather(pathway, bare, later, span) } else { *last };
+    let joined = pathway.add(Form::Outer { left, right, key: pathway.row(left).part(0) }, span);
+    let shape = Type::Record(columns.iter().map(|(name, _)| (name.clone(), Type::Null)).collect());
+    let record = |row: Expr| {
+        let (old, new) = (row.part(0).part(1), row.part(1).part(1));
+        let old = (0..earlier.len()).map(|index| old.part(index));
+        let new = (0..later.len()).map(|index| new.unbundle(index, later.len()));
+        Expr::pair(row.part(0).part(0), Expr::pack(&shape, old.chain(new).collect()))
+    };
+    pathway.map(joined, record, span)
 }
 
 fn constant(value: &Value, span: Span) -> Result<Expr> {

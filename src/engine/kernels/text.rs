@@ -16,9 +16,16 @@ const TOO_WIDE: Cause = Cause { title: "text cannot be padded to more than 10000
 const LONGEST_TEXT: usize = 64 << 20;
 const TOO_LONG: Cause = Cause { title: "overflow: the text would be longer than 64 MiB", hint: TRY };
 
-pub fn concat(call: &Call) -> ArrayRef {
+pub fn concat(call: &mut Call) -> ArrayRef {
     let parts = call.operands.iter().map(|operand| operand.texts()).collect_vec();
-    call.each_text(|row| parts.iter().map(|part| part(row)).collect::<Option<String>>())
+    call.each_as::<StringViewArray, _>(|row| {
+        let length: usize = parts.iter().map(|part| part(row).map(str::len)).sum::<Option<_>>()?;
+        Some(if length > LONGEST_TEXT {
+            Err(TOO_LONG)
+        } else {
+            Ok(parts.iter().filter_map(|part| part(row)).collect::<String>())
+        })
+    })
 }
 
 pub fn function(call: &mut Call, function: Function) -> Result<ArrayRef> {
