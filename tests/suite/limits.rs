@@ -1,0 +1,128 @@
+//! Bad, odd and very large input gives a right result or a clear error.
+
+use iql::{Answer, Options, Script, Session};
+use itertools::Itertools;
+
+fn session() -> Session {
+    Session::new(Options::default()).unwrap()
+}
+
+/// The last statement's result as source, or the title of each error on a line of its own.
+fn run_in(session: &mut Session, script: &str) -> String {
+    match session.evaluate(&Script::new("test.iql", script)).map(|mut outcomes| outcomes.pop().unwrap().answer) {
+        Ok(Answer::Value(value)) => value.to_string(),
+        Ok(Answer::Bag(rows)) => format!("[{}]", rows.iter().join(", ")),
+        Ok(other) => panic!("this has no source: {other:?}"),
+        Err(errors) => errors.iter().map(|error| &error.title).join("\n"),
+    }
+}
+
+fn run(script: &str) -> String {
+    run_in(&mut session(), script)
+}
+
+fn rendered(script: &str) -> String {
+    let mut session = session();
+    let errors = session.evaluate(&Script::new("test.iql", script)).unwrap_err();
+    errors.iter().map(|error| session.render(error, false)).collect()
+}
+
+/// Definitions 1 to `count`, in which `@` is the number and `%` the one before.
+fn series(definition: &str, count: usize) -> String {
+    (1..=count).map(|n| definition.replace('@', &n.to_string()).replace('%', &(n - 1).to_string())).collect()
+}
+
+const TOO_DEEP: &str = "this expression nests more than 1000 levels deep";
+
+#[test]
+fn deep_brackets_are_one_error_whether_closed_or_not() {
+    for (open, close) in [("(", ")"), ("[", "]"), ("{a:", "}"), ("<< ", " >>"), ("[1,", ""), ("(", "+)")] {
+        assert_eq!(run(&format!("let x = {}1{};\nx", open.repeat(20_000), close.repeat(20_000))), TOO_DEEP);
+    }
+    assert_eq!(run(&format!("{}1{}", "(".repeat(1000), ")".repeat(1000))), "1");
+    assert_eq!(run(&format!("{}a{}", "<< ".repeat(500), " >>".repeat(500))), "this nests more than 100 levels deep");
+}
+
+#[test]
+fn deep_forms_without_brackets_are_one_error() {
+    for form in ["not ", "- ", "\\x -> ", "let x = 1 in ", "if true then 1 else "] {
+        assert_eq!(run(&format!("{}null", form.repeat(5000))), TOO_DEEP);
+    }
+    assert_eq!(run(&format!("\\{}-> 1", series("x@ ", 5000))), TOO_DEEP);
+    assert_eq!(run(&format!("[1 | {}]", series("x@ <- [1]; ", 5000))), TOO_DEEP);
+}
+
+#[test]
+fn long_chains_of_functions_need_no_deep_stack() {
+    assert_eq!(run("let t f x = f (f x); let wrap f x = f x; (t t t t wrap (\\x -> x)) 1"), "1");
+    assert_eq!(run("let t f x = f (f x); sortBy (t t t t desc) [2, 1]"), "[1, 2]");
+}
+
+#[test]
+fn what_doubles_stops_at_a_limit() {
+    let too_large = "the types here grow too large or nest too deep";
+    assert_eq!(run(&format!("let s0 = 1; {} s20", series("let s@ = (s%, s%);", 20))), too_large);
+    let text = format!("let s0 = \"ab\"; {} length s40", series("let s@ = s% ++ s%;", 40));
+    assert_eq!(run(&text), "overflow: the text would be longer than 64 MiB");
+    let calls = format!("let f0 x = x; {} f40 1", series("let f@ x = f% (f% x);", 40));
+    assert_eq!(run(&calls), "this grows too large when its functions are applied");
+}
+
+#[test]
+fn a_flood_of_errors_is_cut_off() {
+    for script in ["1 +;\n".repeat(5000), series("x@;\n", 5000), format!("[{}]", series("x@,", 5000))] {
+        let titles = run(&script);
+        assert_eq!((titles.lines().count(), titles.lines().last()), (1001, Some("there are more than 1000 errors")));
+    }
+}
+
+#[test]
+fn a_wide_relation_has_its_records() {
+    let (columns, values) = (series("c@: int,", 100), series("@,", 100));
+    let changed = format!("source s({columns}) = [({values}), ({values})]; addAtt(<<s, z>>, [(1, 0)]);");
+    let fields = series("c@: @, ", 100);
+    assert_eq!(run(&format!("{changed} s")), format!("[{{{fields}z: 0}}, {{{fields}z: null}}]"));
+}
+
+#[test]
+fn reserved_words_are_fields_and_labels() {
+    assert_eq!(run("[{then, if}.if | {if, then} <- [{if: 1, then: 2}]]"), "[1]");
+    assert_eq!(run("source t(a: int) = [1]; renameAtt(<<t, a>>, in); [r.in | r <- t]"), "[1]");
+}
+
+#[test]
+fn an_error_has_no_echo() {
+    assert_eq!(run("addRel(<<b>>, 1 +); <<b>>"), "unexpected `)`");
+    assert_eq!(run("let (a, b) = 1 +; a; b"), "unexpected `;`");
+    let deletes = "source s(a: int) = [1]; delAtt(<<s, a>>, zz); addAtt(<<s, a>>, []); delRel(<<s>>, [1])";
+    assert_eq!(run(deletes), "unknown name `zz`");
+}
+
+#[test]
+fn a_faulty_pathway_tells_every_error_and_changes_nothing() {
+    let mut session = session();
+    assert_eq!(run_in(&mut session, "source s(a: int) = [1]; 0"), "0");
+    let script =
+        "pathway p { renameAtt(<<s, a>>, b); addRel(<<x>>, xx); addRel(<<y>>, <<x>>); addRel(<<z>>, zz) } apply p";
+    assert_eq!(run_in(&mut session, script), "unknown name `xx`\nunknown name `zz`");
+    assert_eq!(run_in(&mut session, "s"), "[{a: 1}]");
+    assert_eq!(run("pathway p { apply p; apply p; } apply p"), "`apply` nests more than 50 deep");
+}
+
+#[test]
+fn a_rename_reaches_an_edge_that_rests_on_it_twice() {
+    let schema = "addNode(<<s>>, [1]); addNode(<<n>>, [2]); addEdge(<<e, s, n>>, [(1, 2)]);
+        addEdge(<<f, <<e, s, n>>, n>>, [((1, 2), 2)]); renameNode(<<n>>, m);";
+    assert_eq!(run(&format!("{schema} <<f, <<e, s, m>>, m>>")), "[((1, 2), 2)]");
+    assert!(rendered(&format!("{schema} <<f, <<e, s, n>>, n>>")).contains("it is now `<<f, <<e, s, m>>, m>>`"));
+}
+
+#[test]
+fn a_report_holds_nothing_that_a_terminal_obeys() {
+    let long = format!("`\x1b[2J`; # {}", "x".repeat(2000));
+    for script in ["1;\n`a\x1b[2J\u{9b}\u{202e}`; # \x07\r \x0c", "assert false else \"\\u{1b}[2J\"", "\x1b", &long] {
+        let report = rendered(script);
+        assert!(!report.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'), "{report:?}");
+    }
+    assert!(rendered("1; # \x0c\u{2028}\r\n\"é\"; x\r\n").contains("test.iql:2:6"));
+}
