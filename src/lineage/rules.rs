@@ -61,11 +61,9 @@ pub fn links(pathway: &Pathway, step: StepId, mode: Mode) -> Vec<Link> {
             let each: Vec<_> = values
                 .map(|((aggregate, result), (_, value))| narrow(group.clone(), aggregate, mode, result, value))
                 .collect();
-            let key = group.clone().carrying(t.part(0), Some(x(*input).part(0)));
-            unite(&each, group)
-                .into_iter()
-                .chain(each.into_iter().chain([key]).map(|link| link.covered(true)))
-                .collect()
+            // The key's cell comes from the rows behind the whole row, and from no others.
+            let keyed = |link: Link| link.carrying(t.part(0), Some(x(*input).part(0)));
+            unite(&each, group).into_iter().map(keyed).chain(each.into_iter().map(|link| link.covered(true))).collect()
         }
 
         (Form::Join(inputs, _), _) => {
@@ -128,8 +126,7 @@ fn narrow(read: Link, aggregate: Aggregate, mode: Mode, result: Expr, value: Exp
 
 /// The union of several aggregates' links into one group, in as few links as say it.
 fn unite(links: &[Link], group: Link) -> Vec<Link> {
-    let links = links.iter().map(|link| Link { carries: None, ..link.clone() });
-    let (whole, mut extremes): (Vec<_>, Vec<_>) = links.partition(|link| link.traced == group.traced);
+    let (whole, mut extremes): (Vec<_>, Vec<_>) = links.iter().cloned().partition(|link| link.traced == group.traced);
     match whole.into_iter().map(|link| link.only).collect::<Option<Vec<_>>>() {
         Some(sums) if sums.is_empty() && !extremes.is_empty() => extremes,
         Some(sums) if !sums.is_empty() => {

@@ -3,14 +3,17 @@
 use iql::{Answer, Options, Script, Session};
 use itertools::Itertools;
 
-/// The last statement's result as source, from a new session.
+/// The last statement's result as text, from a new session.
 fn run(script: &str) -> String {
     let mut outcomes = Session::new(Options::default()).unwrap().evaluate(&Script::new("test.iql", script)).unwrap();
     match outcomes.pop().unwrap().answer {
         Answer::Value(value) => value.to_string(),
         Answer::Bag(rows) => format!("[{}]", rows.iter().join(", ")),
         Answer::Explanation(steps) => steps,
-        other => panic!("this has no source: {other:?}"),
+        Answer::Trace(trace) => {
+            trace.pools.iter().map(|pool| format!("{}: {}", pool.construct, pool.values.iter().join(", "))).join("; ")
+        }
+        other => panic!("this has no text: {other:?}"),
     }
 }
 
@@ -32,4 +35,11 @@ fn a_bag_keeps_its_order_in_a_construct_and_in_a_row() {
     let query = r#"[joinWith "" (map upper (split s ",")) | s <- ["c,a,b", "a,b,c"]]"#;
     assert_eq!(run(query), r#"["ABC", "CAB"]"#);
     assert_eq!(run_explained(query), r#"["ABC", "CAB"]"#);
+}
+
+#[test]
+fn the_origin_of_a_groups_key_is_within_that_of_its_row() {
+    let trace = |aggregate| run(&format!("let d = [(1, 0), (1, 5), (1, 7)]; trace origin _ in gc {aggregate} d on 1"));
+    assert_eq!(trace("max"), "d: (1, 7)");
+    assert_eq!(trace("sum"), "d: (1, 5), (1, 7)");
 }
