@@ -32,9 +32,7 @@ fn reads(expr: &Expr, guard: &[Expr], found: &mut Vec<(Vec<Expr>, Expr)>) {
         Kind::Part(whole, index) => reads(&part_of(whole, *index).unwrap_or_else(|| whole.clone()), guard, found),
         _ => {
             for (index, operand) in expr.children().iter().enumerate() {
-                let chooses = matches!(expr.kind(), Kind::Call(Op::If | Op::Coalesce, ..));
-                let own = if chooses { expr.guards(&expr.children()[..index]) } else { Vec::new() };
-                reads(operand, &[guard, &own].concat(), found);
+                reads(operand, &[guard, &expr.guards(&expr.children()[..index])].concat(), found);
             }
         }
     }

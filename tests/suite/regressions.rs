@@ -43,3 +43,11 @@ fn the_origin_of_a_groups_key_is_within_that_of_its_row() {
     assert_eq!(trace("max"), "d: (1, 7)");
     assert_eq!(trace("sum"), "d: (1, 5), (1, 7)");
 }
+
+#[test]
+fn no_value_flows_from_an_operand_that_is_not_evaluated() {
+    let trace = |cell| run(&format!("let l = [1]; let r = [2]; trace affect _ in [({cell}, 0) | x <- l; y <- r] on 1"));
+    assert_eq!(trace("x = 1 or y = 2"), "l: 1");
+    assert_eq!(trace("x = 0 and y = 2"), "l: 1");
+    assert_eq!(trace("x = 0 or y = 2"), "l: 1; r: 2");
+}
