@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::Mode;
-use super::rules::links;
+use super::rules::{Link, links};
 use super::selector::{Selecting, Selector};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::Picked;
@@ -38,7 +38,7 @@ pub struct Suspect {
     pub why: Why,
     pub span: Span,
     pub rows: StepId,
-    /// The side of a join that lacks a partner, or the source that lacks a row.
+    /// The side of a join that lacks a partner, or the source that lacks a row. A row's own bag is no step.
     pub side: Option<StepId>,
     /// Rows that came further, and so are a better reason.
     pub unless: Vec<StepId>,
@@ -52,10 +52,17 @@ struct Search<'a> {
     found: Vec<Suspect>,
 }
 
-pub fn suspects(pathway: &mut Pathway, picked: &Picked, span: Span) -> Result<Vec<Suspect>> {
-    let waiting = vec![(picked.from, picked.conditions.clone(), Vec::new())];
-    let mut search =
-        Search { selecting: Selecting::from(pathway, picked, span).0, waiting, unless: Vec::new(), found: Vec::new() };
+/// `condition` is where the trace's own `where` is written.
+pub fn suspects(pathway: &mut Pathway, picked: &Picked, condition: Span, span: Span) -> Result<Vec<Suspect>> {
+    let selecting = Selecting::from(pathway, picked, span).0;
+    let mut search = Search { selecting, waiting: Vec::new(), unless: Vec::new(), found: Vec::new() };
+    if !picked.is_simple {
+        // A `where` that reads a bag is not pushed down, so it alone turns away the rows that fit the rest.
+        let others = search.matching(picked.from, &picked.conditions);
+        search.suspect(Why::Condition, condition, others, None);
+        search.unless.push(others);
+    }
+    search.descend(picked.from, picked.conditions.clone());
     let mut seen = HashSet::new();
     while let Some((step, wanted, unless)) = search.waiting.pop() {
         if wanted.iter().map(Expr::size).fold(0, usize::saturating_add) > MAX_SIZE || seen.len() > MAX_VISITS {
@@ -100,7 +107,9 @@ impl Search<'_> {
     fn visit(&mut self, step: StepId, wanted: &[Expr]) {
         let (form, span) = (self.selecting.pathway[step].form.clone(), self.selecting.pathway[step].span);
         match &form {
-            Form::Source(..) | Form::Constant(_) => return self.base(step, &form, wanted),
+            Form::Source(..) | Form::Constant(_) | Form::Unit => return self.base(step, &form, wanted),
+            // No pool lies behind the keys of a correlated bag, but the outer rows that they come from may be lacking.
+            Form::Keys(input) => return self.descend(*input, wanted.to_vec()),
             Form::Join(inputs, conditions) => return self.join(step, inputs, conditions, wanted),
             Form::Member(input, test) => {
                 let candidates = self.matching(*input, wanted);
@@ -138,11 +147,23 @@ impl Search<'_> {
                 let others = self.matching(step, &key);
                 self.other_value(step, others, &rest);
             }
-            self.descend(
-                link.input,
-                key.iter().map(|condition| condition.replacing(&link.traced, &link.behind)).collect(),
-            );
+            let of_input = key.iter().map(|condition| condition.replacing(&link.traced, &link.behind)).collect_vec();
+            match form {
+                Form::Unnest(..) => self.unpaired(step, link, &of_input, None),
+                Form::Outer { left, .. } if link.input != left => self.unpaired(step, link, &of_input, Some(left)),
+                _ => {}
+            }
+            self.descend(link.input, of_input);
         }
+    }
+
+    /// Suspects the candidates that are part of no row of the step, such as those whose bag is empty.
+    fn unpaired(&mut self, step: StepId, link: &Link, wanted: &[Expr], side: Option<StepId>) {
+        let candidates = self.matching(link.input, wanted);
+        let set = self.selecting.values(step, &Selector::default(), link.traced.clone());
+        let test = Membership { set, probe: link.behind.clone(), matching: Matching::Same, negated: true };
+        let alone = self.selecting.add(Form::Member(candidates, test));
+        self.suspect(Why::NoPartner, self.selecting.pathway[step].span, alone, side);
     }
 
     /// `rows` have the wanted key. They are the reason if all of them fail the `rest` of what is wanted.

@@ -163,7 +163,8 @@ impl Session {
         }
         let mut reasons = Vec::new();
         for Suspect { why, span: at, rows, side, .. } in guilty.into_iter().sorted_by_key(|suspect| suspect.span) {
-            let side = side.map(|side| self.construct(side));
+            let own_bag = (*why == Why::NoPartner).then(|| "an empty bag".to_owned());
+            let side = side.map(|side| self.construct(side)).or(own_bag);
             let text = side.clone().filter(|_| *why == Why::NoSourceRow).unwrap_or_else(|| self.excerpt(*at));
             let dropped = self.rows(*rows, Some(self.limit.map_or(SAMPLE, |limit| limit.min(SAMPLE))), span)?;
             reasons.push(Reason {

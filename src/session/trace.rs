@@ -72,7 +72,8 @@ impl Session {
             return Err(error.hint("`on` and `with route` go with `origin` and `affect`; `at` with `impact` too"));
         }
         if is_missing {
-            let suspects = lineage::suspects(&mut self.lowering.pathway, &picked, span)?;
+            let condition = trace.condition.as_ref().map_or(span, |condition| context.spans.at(condition.spot));
+            let suspects = lineage::suspects(&mut self.lowering.pathway, &picked, condition, span)?;
             return Ok(Question::Missing(picked, suspects));
         }
         let cell = trace

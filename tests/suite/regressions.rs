@@ -13,6 +13,10 @@ fn run(script: &str) -> String {
         Answer::Trace(trace) => {
             trace.pools.iter().map(|pool| format!("{}: {}", pool.construct, pool.values.iter().join(", "))).join("; ")
         }
+        Answer::Missing(missing) => {
+            let reasons = missing.reasons.iter();
+            reasons.map(|reason| format!("{}: {}", reason.why.name(), reason.dropped.iter().join(", "))).join("; ")
+        }
         other => panic!("this has no text: {other:?}"),
     }
 }
@@ -50,4 +54,14 @@ fn no_value_flows_from_an_operand_that_is_not_evaluated() {
     assert_eq!(trace("x = 1 or y = 2"), "l: 1");
     assert_eq!(trace("x = 0 and y = 2"), "l: 1");
     assert_eq!(trace("x = 0 or y = 2"), "l: 1; r: 2");
+}
+
+#[test]
+fn a_missing_row_always_has_a_reason() {
+    assert_eq!(run("trace missing x in [1] where member [2] x"), "condition: 1");
+    assert_eq!(run("trace missing (1, _) in [(k, x) | (k, b) <- [(1, []), (2, [3])]; x <- b]"), "no_partner: (1, [])");
+    assert_eq!(run("trace missing (_, 0) in [(x, count [y | y <- [1]; y < x]) | x <- [1]; x > 5]"), "condition: 1");
+    assert_eq!(run("trace missing 2 in [1 | true]"), "no_source_row: ");
+    let stray = "addRel(<<r>>, [1]); addAtt(<<r, a>>, [(2, 5)]); trace missing {a: 5} in r";
+    assert_eq!(run(stray), "no_partner: (2, 5)");
 }
