@@ -68,6 +68,16 @@ impl Bag {
         values.into_iter().zip(1..).map(row).collect()
     }
 
+    /// The same rows as a view, which a trace can stop at.
+    pub fn named(&self, construct: &str) -> Self {
+        let construct = std::rc::Rc::<str>::from(construct);
+        let row = |(row, position): (&Row, _)| Row {
+            value: row.value.clone(),
+            lineage: row.lineage.clone().through(construct.clone(), position),
+        };
+        Self { sorted: self.sorted, ..Self::in_order(self.rows.iter().zip(1..).map(row).collect()) }
+    }
+
     pub fn values(&self) -> Vec<Value> {
         self.rows.iter().map(|row| row.value.clone()).collect()
     }

@@ -2,21 +2,25 @@
 
 use std::cell::Cell;
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use super::aggregate::aggregate;
 use super::bag::{Bag, Row, lineage_of};
 use super::lineage::Lineage;
-use super::operator::{apply, settles};
+use super::operator::{apply, fails, settles};
 use super::tree::*;
 use super::value::Value;
+use super::window::{Entry, over};
 
 /// The variables in scope, innermost last. Only a `let` has lineage of its own, which counts where it is mentioned.
-type Scope<'a> = Vec<(&'a str, Row)>;
+pub type Scope<'a> = Vec<(&'a str, Row)>;
 
 pub struct Oracle {
     extents: HashMap<String, Rc<Bag>>,
+    lines: HashMap<String, Rc<Bag>>,
+    /// Inside a `try`: whether its operand has failed.
+    failed: Cell<Option<bool>>,
     allowance: usize,
     /// How many more rows it may visit. After that every bag is empty, so that a costly query ends soon.
     budget: Cell<usize>,
@@ -25,14 +29,15 @@ pub struct Oracle {
 impl Oracle {
     /// `None` if the pathway's steps visit more rows than the allowance. Each query then has it afresh.
     pub fn new(pathway: &Pathway, allowance: usize) -> Option<Self> {
-        let mut oracle = Self { extents: HashMap::new(), allowance, budget: allowance.into() };
+        let (extents, lines) = Default::default();
+        let mut oracle = Self { extents, lines, failed: None.into(), allowance, budget: allowance.into() };
         pathway.sources.iter().for_each(|source| oracle.declare(source));
         for Step { name, query, .. } in &pathway.steps {
             let extent = match query {
-                Query::Constant(values) => Bag::base(name, values.clone()).into(),
-                _ => oracle.query(query, &Scope::new()),
+                Query::Constant(values) => Bag::base(name, values.clone()),
+                _ => oracle.query(query, &Scope::new()).named(name),
             };
-            oracle.extents.insert(name.clone(), extent);
+            oracle.extents.insert(name.clone(), extent.into());
         }
         oracle.is_within_budget().then_some(oracle)
     }
@@ -52,6 +57,17 @@ impl Oracle {
         for column in 0..source.columns.len() {
             define(source.column_scheme(column), &|key, row| Value::pair(key, row[column].clone()));
         }
+        // The header is the first line.
+        let records = &self.extents[&source.name].rows;
+        let located = source.rows.iter().zip(2..).map(|(row, line)| {
+            let record = Value::Record(row.clone());
+            records[records.partition_point(|other| other.value < record)].giving(Value::pair(Value::Int(line), record))
+        });
+        self.lines.insert(source.name.clone(), Rc::new(located.collect()));
+    }
+
+    pub fn extent(&self, construct: &str) -> &Bag {
+        &self.extents[construct]
     }
 
     /// `None` if it costs more than the budget.
@@ -70,7 +86,7 @@ impl Oracle {
         picked.cloned().collect()
     }
 
-    fn query<'a>(&self, query: &'a Query, scope: &Scope<'a>) -> Rc<Bag> {
+    pub(super) fn query<'a>(&self, query: &'a Query, scope: &Scope<'a>) -> Rc<Bag> {
         if !self.is_within_budget() {
             return Bag::from_iter([]).into();
         }
@@ -121,7 +137,45 @@ impl Oracle {
             Query::Flatten(input) => bag(input).rows.iter().flat_map(Bag::elements).collect(),
             Query::Optional(input) => bag(input).optional(),
             Query::Comprehension(head, qualifiers) => self.comprehend(head, qualifiers, scope).into_iter().collect(),
+            Query::Window(window, input) => self.window(window, &bag(input)),
+            Query::Numbered(input) => {
+                let whole = Expr::Tuple(Vec::new());
+                let window = Window {
+                    function: Windowing::RowNumber,
+                    pattern: Pattern::Any,
+                    partition: whole,
+                    order: Vec::new(),
+                };
+                self.window(&window, &bag(input))
+            }
+            Query::Lines(source) => return self.lines[source].clone(),
         })
+    }
+
+    fn window(&self, Window { function, pattern, partition, order: keys }: &Window, input: &Bag) -> Bag {
+        let mut partitions = BTreeMap::<_, Vec<_>>::new();
+        for row in &input.rows {
+            let scope = matched(pattern, row, &Scope::new()).expect("a function takes any row");
+            let of = |expr| self.expr(expr, &scope).value;
+            let added = if let Windowing::RunningSum(added, _) = function { of(added) } else { Value::Null };
+            let order = keys.iter().map(|key| of(&key.expr)).collect();
+            partitions.entry(of(partition)).or_default().push(Entry {
+                row: row.clone(),
+                order,
+                added: row.giving(added),
+            });
+        }
+        let latest_first = matches!(function, Windowing::Latest);
+        let keys: Vec<_> =
+            keys.iter().map(|key| SortKey { descending: key.descending != latest_first, ..key.clone() }).collect();
+        let rows = partitions.into_values().flat_map(|mut entries| {
+            // Each row may look at all those before it.
+            self.budget.set(self.budget.get().saturating_sub(entries.len().pow(2) / 8));
+            // The sort is stable, so ties stay as the input prints.
+            entries.sort_by(|left, right| order(&keys, &left.order, &right.order));
+            if self.is_within_budget() { over(function, &entries) } else { Vec::new() }
+        });
+        rows.collect()
     }
 
     fn comprehend<'a>(&self, head: &'a Expr, qualifiers: &'a [Qualifier], scope: &Scope<'a>) -> Vec<Row> {
@@ -151,7 +205,7 @@ impl Oracle {
     }
 
     /// The value, with the lineage of the subqueries that were evaluated for it.
-    fn expr<'a>(&self, expr: &'a Expr, scope: &Scope<'a>) -> Row {
+    pub(super) fn expr<'a>(&self, expr: &'a Expr, scope: &Scope<'a>) -> Row {
         let of = |expr| self.expr(expr, scope);
         let whole = |parts: &'a [Expr], build: fn(Vec<Value>) -> Value| {
             let parts: Vec<_> = parts.iter().map(of).collect();
@@ -171,11 +225,22 @@ impl Oracle {
                 _ => Value::Null,
             }),
             Expr::IsNull(operand) => unary(of(operand), |value| Value::Bool(*value == Value::Null)),
+            Expr::Try(operand) => {
+                let outer = self.failed.replace(Some(false));
+                let result = of(operand);
+                if self.failed.replace(outer) == Some(true) { result.giving(Value::Null) } else { result }
+            }
             Expr::Binary(operator, left, right) => match of(left) {
                 left if settles(*operator, &left.value) => left,
                 left => {
                     let right = of(right);
-                    Row { value: apply(*operator, &left.value, &right.value), lineage: lineage_of([&left, &right]) }
+                    let value = if fails(*operator, &left.value, &right.value) {
+                        self.failed.replace(Some(true)).expect("only what is tried divides by zero");
+                        Value::Null
+                    } else {
+                        apply(*operator, &left.value, &right.value)
+                    };
+                    Row { value, lineage: lineage_of([&left, &right]) }
                 }
             },
             Expr::If(condition, then, otherwise) => {
@@ -204,7 +269,7 @@ fn matched<'a>(pattern: &'a Pattern, row: &Row, outer: &Scope<'a>) -> Option<Sco
     bind(pattern, Row::plain(row.value.clone()), &mut scope).then_some(scope)
 }
 
-fn bind<'a>(pattern: &'a Pattern, row: Row, scope: &mut Scope<'a>) -> bool {
+pub fn bind<'a>(pattern: &'a Pattern, row: Row, scope: &mut Scope<'a>) -> bool {
     match pattern {
         Pattern::Any => true,
         Pattern::Variable(name) => {

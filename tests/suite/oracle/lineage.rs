@@ -13,6 +13,7 @@ pub struct Lineage(Rc<Link>);
 
 enum Link {
     Base { construct: Rc<str>, position: u64 },
+    View { construct: Rc<str>, position: u64, behind: Lineage },
     All(Vec<Lineage>),
     AffectOnly(Lineage),
 }
@@ -20,6 +21,11 @@ enum Link {
 impl Lineage {
     pub fn base(construct: Rc<str>, position: u64) -> Self {
         Self(Link::Base { construct, position }.into())
+    }
+
+    /// This, as the lineage of a view's row.
+    pub fn through(self, construct: Rc<str>, position: u64) -> Self {
+        Self(Link::View { construct, position, behind: self }.into())
     }
 
     pub fn none() -> Self {
@@ -43,14 +49,39 @@ impl FromIterator<Self> for Lineage {
 }
 
 pub fn pools(lineage: &Lineage, mode: Mode) -> Pools {
-    let (mut pools, mut seen, mut pending) = (Pools::new(), HashSet::new(), vec![lineage]);
+    pools_at(lineage, mode, &[])
+}
+
+/// The pools of a trace that stops at these views.
+pub fn pools_at(lineage: &Lineage, mode: Mode, stops: &[String]) -> Pools {
+    follow(lineage, mode, stops).0
+}
+
+/// The rows of every construct on the way, views included.
+pub fn passed(lineage: &Lineage, mode: Mode) -> Pools {
+    let (ends, views) = follow(lineage, mode, &[]);
+    ends.into_iter().chain(views).collect()
+}
+
+/// The rows that a trace ends at, and those that it goes through.
+fn follow(lineage: &Lineage, mode: Mode, stops: &[String]) -> (Pools, Pools) {
+    let (mut ends, mut views) = (Pools::new(), Pools::new());
+    let (mut seen, mut pending) = (HashSet::new(), vec![lineage]);
+    let note =
+        |pools: &mut Pools, name: &str, position: u64| _ = pools.entry(name.into()).or_default().insert(position);
     while let Some(Lineage(link)) = pending.pop() {
         match &**link {
             _ if !seen.insert(Rc::as_ptr(link)) => {}
-            Link::Base { construct, position } => _ = pools.entry(construct.to_string()).or_default().insert(*position),
+            Link::View { construct, position, behind } if !stops.iter().any(|stop| **stop == **construct) => {
+                note(&mut views, construct, *position);
+                pending.push(behind);
+            }
+            Link::Base { construct, position } | Link::View { construct, position, .. } => {
+                note(&mut ends, construct, *position)
+            }
             Link::All(parts) => pending.extend(parts),
             Link::AffectOnly(rows) => pending.extend(matches!(mode, Mode::Affect).then_some(rows)),
         }
     }
-    pools
+    (ends, views)
 }

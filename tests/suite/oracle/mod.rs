@@ -4,6 +4,7 @@
 
 mod aggregate;
 mod bag;
+mod cell;
 mod evaluate;
 mod generate;
 mod lineage;
@@ -11,10 +12,11 @@ mod operator;
 mod print;
 mod tree;
 mod value;
+mod window;
 
 pub use bag::Bag;
 pub use evaluate::Oracle;
 pub use generate::{Generator, Size};
-pub use lineage::{Pools, pools};
-pub use tree::{Pathway, Pick, Query};
-pub use value::Value;
+pub use lineage::{Pools, passed, pools, pools_at};
+pub use tree::{Pathway, Pick, Query, Step, StepKind};
+pub use value::{FIELDS, Type, Value};

@@ -15,6 +15,10 @@ pub fn settles(operator: Operator, left: &Value) -> bool {
     }
 }
 
+pub fn fails(operator: Operator, left: &Value, right: &Value) -> bool {
+    matches!(operator, Divide | Div | Mod) && *left != Null && *right == Int(0)
+}
+
 /// The result where the left operand does not settle it.
 pub fn apply(operator: Operator, left: &Value, right: &Value) -> Value {
     let ordered = |holds: fn(Ordering) -> bool| compare(left, right).map(holds).map_or(Null, Bool);

@@ -21,6 +21,7 @@ impl Display for Pathway {
         self.steps.iter().try_for_each(|Step { kind, name, query }| match kind {
             StepKind::Let => writeln!(f, "let {name} = {query};"),
             StepKind::AddRel => writeln!(f, "addRel({name}, {query});"),
+            StepKind::AddNode => writeln!(f, "addNode({name}, {query});"),
             StepKind::AddAtt => writeln!(f, "addAtt({name}, {query});"),
         })
     }
@@ -85,6 +86,29 @@ impl Display for Query {
             Self::Flatten(input) => write!(f, "(flatten {input})"),
             Self::Optional(input) => write!(f, "(optional {input})"),
             Self::Comprehension(head, qualifiers) => write!(f, "[{head} | {}]", qualifiers.iter().join("; ")),
+            Self::Window(window, input) => write!(f, "({window} {input})"),
+            Self::Numbered(input) => write!(f, "(numbered {input})"),
+            Self::Lines(source) => write!(f, "[(lineOf r, r) | r <- {source}]"),
+        }
+    }
+}
+
+impl Display for Window {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let Self { function, pattern, partition, order } = self;
+        let name = match function {
+            Windowing::RowNumber => "rowNumber",
+            Windowing::Rank => "rank",
+            Windowing::DenseRank => "denseRank",
+            Windowing::Lag => "lag",
+            Windowing::Lead => "lead",
+            Windowing::RunningSum(..) => "runningSum",
+            Windowing::Latest => "latestBy",
+        };
+        write!(f, "{name} (\\{pattern} -> {partition}) (\\{pattern} -> ({}))", list(order))?;
+        match function {
+            Windowing::RunningSum(added, _) => write!(f, " (\\{pattern} -> {added})"),
+            _ => Ok(()),
         }
     }
 }
@@ -131,6 +155,7 @@ impl Display for Expr {
             Self::Field(record, index) => write!(f, "{record}.{}", FIELDS[*index]),
             Self::Widened(int, _) => write!(f, "{int}"),
             Self::Not(operand) => write!(f, "(not {operand})"),
+            Self::Try(operand) => write!(f, "(try {operand})"),
             Self::IsNull(operand) => write!(f, "(isNull {operand})"),
             Self::Binary(function @ (Operator::Div | Operator::Mod), left, right) => {
                 write!(f, "({function} {left} {right})")

@@ -33,6 +33,12 @@ impl Source {
         format!("<<{}>>", self.name)
     }
 
+    /// Its records, its keys and each of its attributes.
+    pub fn constructs(&self) -> Vec<String> {
+        let attributes = (0..self.columns.len()).map(|column| self.column_scheme(column));
+        [self.name.clone(), self.key_scheme()].into_iter().chain(attributes).collect()
+    }
+
     pub fn column_scheme(&self, column: usize) -> String {
         format!("<<{}, {}>>", self.name, FIELDS[column])
     }
@@ -51,6 +57,7 @@ pub enum StepKind {
     Let,
     AddRel,
     AddAtt,
+    AddNode,
 }
 
 /// An expression whose value is a bag.
@@ -80,6 +87,30 @@ pub enum Query {
     Flatten(Box<Query>),
     Optional(Box<Query>),
     Comprehension(Box<Expr>, Vec<Qualifier>),
+    Window(Box<Window>, Box<Query>),
+    Numbered(Box<Query>),
+    /// The pairs `(line, record)` of a source that is a file.
+    Lines(String),
+}
+
+/// Its functions share one pattern.
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub function: Windowing,
+    pub pattern: Pattern,
+    pub partition: Expr,
+    pub order: Vec<SortKey>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Windowing {
+    RowNumber,
+    Rank,
+    DenseRank,
+    Lag,
+    Lead,
+    RunningSum(Expr, Type),
+    Latest,
 }
 
 #[derive(Clone, Debug)]
@@ -118,6 +149,7 @@ pub enum Expr {
     Widened(Box<Expr>, Type),
     Not(Box<Expr>),
     IsNull(Box<Expr>),
+    Try(Box<Expr>),
     Binary(Operator, Box<Expr>, Box<Expr>),
     If(Box<Expr>, Box<Expr>, Box<Expr>),
     Aggregate(Aggregate, Query),

@@ -43,7 +43,12 @@ impl Generator {
     pub(super) fn source(&mut self, name: &str, size: Size) -> Source {
         let mut columns = self.several(2..=3, Self::scalar_type);
         let (rows, file) = match size {
-            Size::Small => (self.few_rows(&columns), None),
+            Size::Small => {
+                let rows = self.few_rows(&columns);
+                // A blank line is no row.
+                let fits_a_file = rows.iter().all(|row| row.iter().any(|cell| *cell != Value::Null));
+                (rows, (fits_a_file && self.chance(25)).then(|| format!("{name}.csv")))
+            }
             Size::Large => {
                 columns[0] = Type::Int;
                 (self.many_rows(&columns), Some(format!("{name}.csv")))
@@ -60,10 +65,11 @@ impl Generator {
         }
         self.constructs.push((source.key_scheme(), key));
         self.constructs.extend(std::iter::repeat_n((name.into(), Type::Record(source.columns.clone())), 2));
+        self.files.extend(source.file.as_ref().map(|_| (name.into(), Type::Record(source.columns.clone()))));
         source
     }
 
-    fn row(&mut self, columns: &[Type]) -> Vec<Value> {
+    pub(super) fn row(&mut self, columns: &[Type]) -> Vec<Value> {
         columns.iter().map(|column| self.nullable_value(column)).collect()
     }
 

@@ -25,6 +25,11 @@ impl Generator {
                 let divisor = self.choose(&scope.divisors);
                 self.quotient(ty, divisor, scope)
             }
+            60..63 if ty.is_scalar() => {
+                let mut unguarded = scope.clone();
+                unguarded.divisors.push(self.atom(&Type::Int, scope));
+                Expr::Try(self.expr(ty, &unguarded, 0).into())
+            }
             _ => match (ty, self.any(&scope.paths_of(ty))) {
                 (_, Some(path)) if self.chance(85) => path,
                 (Type::Tuple(parts), _) => Expr::Tuple(parts.iter().map(|ty| self.expr(ty, scope, depth)).collect()),

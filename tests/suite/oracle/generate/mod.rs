@@ -1,10 +1,13 @@
-//! Random pathways that are well typed and never divide by zero.
+//! Random pathways that are well typed and divide by zero only under `try`.
 
 mod data;
 mod expr;
 mod pattern;
 mod query;
+mod restructure;
 mod scope;
+mod shape;
+mod window;
 
 use fastrand::Rng;
 
@@ -14,7 +17,7 @@ use scope::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Size {
-    /// A few rows a source, written in the script.
+    /// A few rows a source, mostly written in the script.
     Small,
     /// One source is a file with enough rows to be read and computed in several parts.
     Large,
@@ -24,12 +27,14 @@ pub struct Generator {
     rng: Rng,
     /// The names that a query can read, with the types of their rows.
     constructs: Vec<(String, Type)>,
+    /// The sources that are files, with the types of their records.
+    files: Vec<(String, Type)>,
     variables: usize,
 }
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), constructs: Vec::new(), variables: 0 }
+        Self { rng: Rng::with_seed(seed), constructs: Vec::new(), files: Vec::new(), variables: 0 }
     }
 
     pub fn pathway(&mut self, size: Size) -> Pathway {
@@ -66,6 +71,12 @@ impl Generator {
         self.query(&Scope::default(), depth)
     }
 
+    /// A bag that reads the pathway's views, if it has any.
+    pub fn view(&mut self) -> (Query, Type) {
+        let depth = self.rng.u32(1..=3);
+        self.query(&Scope::default(), depth)
+    }
+
     /// A bag of ints, any of which may be zero.
     pub fn divisors(&mut self) -> Query {
         self.query_of(&Type::Int, &Scope::default(), 2)
@@ -81,7 +92,7 @@ impl Generator {
         self.rng.u32(..100) < percent
     }
 
-    fn choose<T: Clone>(&mut self, options: &[T]) -> T {
+    pub fn choose<T: Clone>(&mut self, options: &[T]) -> T {
         self.any(options).expect("there is an option")
     }
 

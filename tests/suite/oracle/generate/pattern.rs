@@ -47,6 +47,17 @@ impl Generator {
         picks
     }
 
+    /// Picks of rows that may well not be there.
+    pub fn guesses(&mut self, ty: &Type) -> Vec<Pick> {
+        let rows = self.several(2..=2, |this| this.nullable_value(ty));
+        self.picks(&rows, ty)
+    }
+
+    /// The type of a construct's rows.
+    pub fn type_of(&self, construct: &str) -> Type {
+        self.constructs.iter().find(|(name, _)| name == construct).expect("it was generated").1.clone()
+    }
+
     fn pasted(&mut self, value: &Value, omitted: u32) -> Pattern {
         match value {
             Value::Tuple(parts) => Pattern::Tuple(parts.iter().map(|part| self.pasted(part, omitted)).collect()),

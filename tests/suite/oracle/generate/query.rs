@@ -1,14 +1,14 @@
 //! Queries. Any of them may mention the variables in scope, which makes it correlated.
 
 use super::{Generator, Scope};
-use crate::oracle::tree::{Aggregate, Aggregates, Expr, Operator, Pattern, Qualifier, Query, SortKey};
+use crate::oracle::tree::{Aggregate, Aggregates, Expr, Operator, Pattern, Qualifier, Query};
 use crate::oracle::value::{Type, Value};
 
 impl Generator {
     /// Any query, with the type of its rows.
     pub(super) fn query(&mut self, scope: &Scope, depth: u32) -> (Query, Type) {
         let Some(below) = depth.checked_sub(1) else { return self.leaf(scope) };
-        match self.rng.u32(..20) {
+        match self.rng.u32(..24) {
             0..7 => {
                 let (qualifiers, inner) = self.qualifiers(scope, below);
                 let ty = self.row_type(&inner);
@@ -29,6 +29,10 @@ impl Generator {
             13 if self.chance(40) => {
                 let ty = self.scalar_type();
                 (Query::Flatten(self.query_of(&Type::Bag(ty.clone().into()), scope, below).into()), ty)
+            }
+            20.. => {
+                let (input, ty) = self.query(scope, below);
+                self.window(input, ty)
             }
             _ => {
                 let (input, ty) = self.query(scope, below);
@@ -65,6 +69,10 @@ impl Generator {
         match (self.any(&scope.bags()), self.any(&scope.drawn)) {
             (Some((path, ty)), _) if self.chance(60) => (Query::Held(path.into()), ty),
             (_, Some((path, ty))) if self.chance(6) => (Query::Written(vec![path, self.atom(&ty, scope)]), ty),
+            _ if !self.files.is_empty() && self.chance(20) => {
+                let (source, record) = self.choose(&self.files.clone());
+                (Query::Lines(source), Type::Tuple(vec![Type::Int, record]))
+            }
             _ if self.chance(8) => {
                 let ty = self.key_type();
                 (self.constant(&ty), ty)
@@ -76,14 +84,14 @@ impl Generator {
         }
     }
 
-    fn constant(&mut self, ty: &Type) -> Query {
+    pub(super) fn constant(&mut self, ty: &Type) -> Query {
         let mut values = self.several(0..=3, |this| this.nullable_value(ty));
         values.insert(self.rng.usize(..=values.len()), self.value(ty));
         Query::Constant(values)
     }
 
     /// One more step, which keeps the type of the rows.
-    fn same_type(&mut self, input: Query, ty: &Type, scope: &Scope, depth: u32) -> Query {
+    pub(super) fn same_type(&mut self, input: Query, ty: &Type, scope: &Scope, depth: u32) -> Query {
         let (input, mut inner) = (Box::new(input), scope.clone());
         match self.rng.u32(..14) {
             0..3 => Query::Union(input, self.query_of(ty, scope, depth).into()),
@@ -94,10 +102,7 @@ impl Generator {
             10 => Query::Filter(self.binder(ty, &mut inner), self.condition(&inner, depth).into(), input),
             _ => {
                 let pattern = self.binder(ty, &mut inner);
-                let keys = self.several(1..=2, |this| {
-                    let ty = this.any(&inner.paths).map(|(_, ty)| ty).filter(Type::is_scalar).unwrap_or(Type::Int);
-                    SortKey { expr: this.expr(&ty, &inner, 0), descending: this.rng.bool() }
-                });
+                let keys = self.several(1..=2, |this| this.sort_key(&inner));
                 let sorted = Query::SortBy(pattern, keys, input);
                 if self.chance(60) { Query::Take(self.rng.usize(1..4), sorted.into()) } else { sorted }
             }
@@ -125,6 +130,14 @@ impl Generator {
             _ if result.is_number() && self.chance(55) => (Aggregate::Sum(result.clone()), result.clone()),
             _ => (self.choose(&[Aggregate::Max, Aggregate::Min]), result.clone()),
         }
+    }
+
+    /// An aggregate whose result has the type that it takes.
+    pub(super) fn aggregate_keeping(&mut self, ty: &Type) -> Aggregate {
+        if ty.is_number() && self.rng.bool() {
+            return Aggregate::Sum(ty.clone());
+        }
+        self.choose(&[Aggregate::Max, Aggregate::Min])
     }
 
     /// A comprehension's qualifiers, and the scope of its head.
@@ -178,7 +191,7 @@ impl Generator {
     }
 
     /// A condition that joins a variable of the outer scope to one that the inner scope added.
-    fn link(&mut self, outer: &Scope, inner: &Scope) -> Option<Expr> {
+    pub(super) fn link(&mut self, outer: &Scope, inner: &Scope) -> Option<Expr> {
         let added = &inner.paths[outer.paths.len()..];
         let pairs = added.iter().flat_map(|(new, ty)| outer.paths_of(ty).into_iter().map(move |old| (new, old, ty)));
         let (new, old, ty) = self.any(&pairs.collect::<Vec<_>>())?;
@@ -186,7 +199,7 @@ impl Generator {
         Some(new.clone().binary(operator, old))
     }
 
-    fn key_type(&mut self) -> Type {
+    pub(super) fn key_type(&mut self) -> Type {
         if self.chance(85) { self.scalar_type() } else { Type::Tuple(self.several(2..=2, Self::scalar_type)) }
     }
 
