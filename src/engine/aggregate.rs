@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::error::Result;
 use datafusion::functions_aggregate::{count::count_udaf, min_max::max_udaf, min_max::min_udaf};
 use datafusion::physical_expr::aggregate::AggregateExprBuilder;
@@ -15,11 +16,63 @@ use itertools::Itertools;
 use super::execute::{Run, Wanted};
 use super::flow::Flow;
 use super::sum;
-use crate::optimize::{Column, Formula, Measure};
+use crate::diagnostic::Span;
+use crate::optimize::{Column, Formula, Measure, Node};
 use crate::siql::Aggregate;
 
+/// The most rows that are held in memory just to see whether they are distinct already.
+const HELD_ROWS: usize = 4_000_000;
+
 impl Run<'_> {
-    pub fn aggregate(
+    /// Grouping on several columns is slow, so it is avoided where one of them is a key of the others.
+    pub fn group(
+        &mut self,
+        input: Node,
+        mut keys: Vec<(Column, Formula)>,
+        mut measures: Vec<(Column, Measure)>,
+        read: &Wanted,
+    ) -> Result<Flow> {
+        let is_number = |(column, _): &(Column, Formula)| {
+            matches!(column.ty, DataType::Int64 | DataType::Decimal128(..) | DataType::Date32)
+        };
+        let may_be_distinct = keys.len() > 1
+            && measures.is_empty()
+            && keys.iter().any(is_number)
+            && input.is_scan()
+            && !self.careful
+            && self.size(&input)? <= HELD_ROWS;
+        let mut input = self.flow(input, read)?;
+        if may_be_distinct {
+            let rows = self.project(input, &Wanted::new(), keys.clone())?;
+            let rows = self.collect(rows)?;
+            if (0..keys.len()).any(|place| rows.is_key(place)) {
+                return rows.flow(self.threads);
+            }
+            (input, keys) = (
+                rows.flow(self.threads)?,
+                keys.into_iter().map(|(column, _)| (column.clone(), Formula::from(&column))).collect(),
+            );
+        }
+        let decides = |key: &Formula, other: &Formula| {
+            key == other
+                || other
+                    .as_column()
+                    .and_then(|other| self.key_of.get(&other))
+                    .is_some_and(|id| Some(*id) == key.as_column())
+        };
+        let deciding =
+            keys.iter().position(|(_, key)| keys.iter().all(|other| is_number(other) && decides(key, &other.1)));
+        if let Some(deciding) = deciding {
+            let key = keys.remove(deciding);
+            let others = std::mem::replace(&mut keys, vec![key]).into_iter();
+            measures.extend(others.map(|(column, argument)| {
+                (column, Measure { function: Aggregate::Min, argument, span: Span::default() })
+            }));
+        }
+        self.aggregate(input, keys, measures)
+    }
+
+    fn aggregate(
         &mut self,
         input: Flow,
         keys: Vec<(Column, Formula)>,

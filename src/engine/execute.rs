@@ -34,6 +34,8 @@ pub struct Run<'a> {
     waiting: BTreeMap<Id, Stage>,
     pub stored: HashMap<Id, Arc<Stored>>,
     sets: HashMap<KeyColumns, Arc<KeySet>>,
+    /// For some columns, one that a join has found to be their key: rows that agree in it agree in them.
+    pub key_of: HashMap<Id, Id>,
 }
 
 /// `wanted` and the columns that the formulas read.
@@ -44,7 +46,15 @@ pub fn with<'a>(wanted: &Wanted, formulas: impl IntoIterator<Item = &'a Formula>
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, stages: BTreeMap<Id, Stage>, careful: bool) -> Self {
         let threads = if careful { 1 } else { engine.threads };
-        Self { engine, careful, threads, waiting: stages, stored: HashMap::new(), sets: HashMap::new() }
+        Self {
+            engine,
+            careful,
+            threads,
+            waiting: stages,
+            stored: HashMap::new(),
+            sets: HashMap::new(),
+            key_of: HashMap::new(),
+        }
     }
 
     pub fn stage(&mut self, id: Id) -> Result<Arc<Stored>> {
@@ -109,10 +119,7 @@ impl<'a> Run<'a> {
             Node::Union(columns, inputs) => self.union(columns, inputs),
             Node::Join(inputs, conditions) => self.join(inputs, conditions, wanted),
             Node::Outer(sides, keys) => self.outer_join(*sides, keys, wanted),
-            Node::Aggregate { input, keys, measures } => {
-                let input = self.flow(*input, &below)?;
-                self.aggregate(input, keys, measures)
-            }
+            Node::Aggregate { input, keys, measures } => self.group(*input, keys, measures, &below),
             Node::Sorted { input, partition, order, then } => {
                 let input = self.flow(*input, &below)?;
                 self.sequence(input, partition, order, then, wanted)

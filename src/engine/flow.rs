@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use datafusion::arrow::compute::concat_batches;
-use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::{concat_batches, max, min};
+use datafusion::arrow::datatypes::{Field, Fields, Int64Type, Schema, SchemaRef};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::expressions;
@@ -134,6 +134,29 @@ impl Stored {
         let places: Vec<_> = ids.iter().map(|id| place(&self.columns, *id)).collect();
         let batches = self.batches.iter().map(|batch| batch.project(&places)).collect::<Result<Vec<_>, _>>()?;
         Ok(concat_batches(&Arc::new(schema(&self.columns).project(&places)?), &batches)?.columns().to_vec())
+    }
+
+    /// Whether the column at `place` is a key: ints close together, none null and none repeated.
+    pub fn is_key(&self, place: usize) -> bool {
+        /// How far apart they may be on average, which bounds the memory of this test.
+        const SPREAD: u64 = 16;
+        let arrays = self
+            .batches
+            .iter()
+            .map(|batch| batch.column(place).as_primitive_opt::<Int64Type>().filter(|ints| ints.null_count() == 0));
+        let Some(arrays) = arrays.collect::<Option<Vec<_>>>() else { return false };
+        let (Some(low), Some(high)) =
+            (arrays.iter().filter_map(|ints| min(ints)).min(), arrays.iter().filter_map(|ints| max(ints)).max())
+        else {
+            return false;
+        };
+        high.abs_diff(low) < SPREAD * self.rows() as u64 && {
+            let mut seen = vec![false; high.abs_diff(low) as usize + 1];
+            arrays
+                .iter()
+                .flat_map(|ints| ints.values())
+                .all(|int| !std::mem::replace(&mut seen[int.abs_diff(low) as usize], true))
+        }
     }
 
     /// Its batches, dealt out to at most `threads` partitions.

@@ -4,22 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{JoinType, NullEquality};
+use datafusion::common::JoinType;
 use datafusion::error::Result;
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, PartitionMode};
 use itertools::{Either, Itertools};
 
 use super::execute::{Run, Wanted, with};
 use super::flow::{Flow, Stored};
+use super::pair::Key;
 use crate::optimize::{Column, Formula, Id, KeyColumns, Node, Origin, Sequence, push_down};
-
-/// An equality that a hash join can use: a formula on each side, and whether null matches null.
-struct Key {
-    probe: Formula,
-    build: Formula,
-    nulls: bool,
-}
 
 fn ids(columns: &[Column]) -> Wanted {
     columns.iter().map(|column| column.id).collect()
@@ -176,41 +168,6 @@ impl Run<'_> {
         self.pair(left, right, keys, JoinType::Right, wanted)
     }
 
-    /// Streams `probe` past `build`. `JoinType::Right` keeps every probe row.
-    fn pair(&mut self, probe: Flow, build: Stored, keys: Vec<Key>, kind: JoinType, wanted: &Wanted) -> Result<Flow> {
-        // DataFusion treats null alike in all keys, so a key in which null matches nothing loses its nulls first.
-        let strict = keys.iter().filter(|key| !key.nulls).map(|key| key.build.is_present()).collect_vec();
-        let named = |side: fn(&Key) -> &Formula| {
-            keys.iter().map(|key| (Column::fresh(side(key).ty().clone()), side(key).clone())).collect()
-        };
-        let build = self.filter_at_once(build.flow(1)?, &strict, &with(wanted, keys.iter().map(|key| &key.build)))?;
-        let build = self.project(build, wanted, named(|key| &key.build))?;
-        let (build, probe) = (self.collect(build)?, self.project(probe, wanted, named(|key| &key.probe))?);
-        let (build_kept, probe_kept) = (build.columns.len() - keys.len(), probe.columns.len() - keys.len());
-        let has_nulls =
-            build.batches.iter().flat_map(|batch| &batch.columns()[build_kept..]).any(|key| key.null_count() > 0);
-        let (columns, build) = ([&build.columns[..build_kept], &probe.columns[..probe_kept]].concat(), build.flow(1)?);
-        let plan: Arc<dyn ExecutionPlan> = if keys.is_empty() {
-            Arc::new(CrossJoinExec::new(build.plan, probe.plan))
-        } else {
-            let on = (0..keys.len()).map(|key| (build.expr(build_kept + key), probe.expr(probe_kept + key))).collect();
-            let kept = (0..build_kept).chain((0..probe_kept).map(|place| build.columns.len() + place)).collect();
-            let nulls = if has_nulls { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing };
-            Arc::new(HashJoinExec::try_new(
-                build.plan,
-                probe.plan,
-                on,
-                None,
-                &kind,
-                Some(kept),
-                PartitionMode::CollectLeft,
-                nulls,
-                false,
-            )?)
-        };
-        Ok(Flow { plan, columns })
-    }
-
     /// A rough count of the rows that a node reads before it groups them.
     fn work(&mut self, node: &Node) -> Result<usize> {
         match node {
@@ -223,7 +180,7 @@ impl Run<'_> {
     }
 
     /// A rough count of the rows that a node gives, as if no condition dropped any.
-    fn size(&mut self, node: &Node) -> Result<usize> {
+    pub fn size(&mut self, node: &Node) -> Result<usize> {
         Ok(match node {
             Node::Unit | Node::Values(..) => 1,
             Node::Scan { origin: Origin::Stage(stage), .. } => self.stage(*stage)?.rows(),

@@ -130,6 +130,14 @@ impl Node {
         }
     }
 
+    /// Whether it only reads rows and drops some, and so gives no more than it reads.
+    pub fn is_scan(&self) -> bool {
+        match self {
+            Self::Filter(input, _) | Self::Compute(input, _) => input.is_scan(),
+            other => matches!(other, Self::Scan { .. }),
+        }
+    }
+
     /// The columns that it gives.
     pub fn columns(&self) -> Vec<Column> {
         let added = |pairs: &[(Column, Formula)]| pairs.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>();

@@ -3,6 +3,7 @@
 mod cli;
 mod functions;
 mod golden;
+mod large;
 mod limits;
 mod oracle;
 mod properties;

@@ -1,0 +1,91 @@
+//! What only shows in files of many parts, on many threads.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::parquet::file::properties::WriterProperties;
+use iql::{Answer, Options, Script, Session, Value};
+
+const ROWS: i64 = 90_000;
+
+/// Row `n` has the id `n`. Each three floats in turn sum to exactly 1, which adding them in any order would lose.
+fn write_parquet(folder: &Path) {
+    let ids = 1..=ROWS;
+    let floats = ids.clone().map(|id| [1e100, 1.0, -1e100][(id % 3) as usize]);
+    let columns: [(&str, ArrayRef); 4] = [
+        ("id", Arc::new(Int64Array::from_iter_values(ids.clone()))),
+        ("x", Arc::new(Float64Array::from_iter_values(floats))),
+        ("rest", Arc::new(ids.clone().map(|id| Some(id % 1000).filter(|rest| *rest > 0)).collect::<Int64Array>())),
+        ("name", Arc::new(StringArray::from_iter_values(ids.map(|id| format!("n{}", id % 7))))),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(7_000)).build();
+    let file = File::create(folder.join("t.parquet")).unwrap();
+    let mut writer = ArrowWriter::try_new(file, batch.schema(), Some(properties)).unwrap();
+    writer.write(&batch).unwrap();
+    writer.close().unwrap();
+}
+
+/// The answers on one thread and on four.
+fn answers(folder: &Path, text: &str) -> [Vec<Answer>; 2] {
+    [1, 4].map(|threads| {
+        let mut session = Session::new(Options { threads: threads.try_into().ok(), ..Options::default() }).unwrap();
+        let outcomes = session.evaluate(&Script { folder: folder.into(), ..Script::new("test.iql", text) }).unwrap();
+        outcomes.into_iter().map(|outcome| outcome.answer).collect()
+    })
+}
+
+#[test]
+fn a_float_sum_is_exact_on_any_number_of_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    let script = r#"source t from "t.parquet";
+        sum [r.x | r <- t];
+        sum (map second (gc sum [(div (r.id - 1) 300, r.x) | r <- t]));"#;
+    for answer in answers(folder.path(), script).iter().flatten() {
+        assert!(matches!(answer, Answer::Value(sum) if *sum == Value::float((ROWS / 3) as f64)), "{answer:?}");
+    }
+}
+
+#[test]
+fn positions_are_right_where_parts_and_rows_are_skipped() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    type Wanted = fn(&u64) -> bool;
+    let cases: [(&str, Wanted); 5] = [
+        ("r.id = 77001", |id| *id == 77_001),
+        ("r.id > 13999; r.id <= 14001", |id| (14_000..=14_001).contains(id)),
+        ("same r.rest null", |id| id % 1000 == 0),
+        (r#"r.name = "n3"; r.id < 50000"#, |id| id % 7 == 3 && *id < 50_000),
+        ("s <- t; s.id = 2 * r.id; s.id = 60000; r.rest ?? 0 = 0", |id| [30_000, 60_000].contains(id)),
+    ];
+    for (conditions, is_in_pool) in cases {
+        let script = format!(r#"source t from "t.parquet"; trace origin _ in count [r | r <- t; {conditions}];"#);
+        let expected: Vec<u64> = (1..=ROWS as u64).filter(is_in_pool).collect();
+        for answer in answers(folder.path(), &script).into_iter().flatten() {
+            let Answer::Trace(trace) = answer else { panic!("a trace gives a trace") };
+            let ids = trace.pools[0].values.iter().map(|row| match row {
+                Value::Record(fields) => fields[0].1.to_string(),
+                other => panic!("not a record: {other}"),
+            });
+            assert!(ids.eq(expected.iter().map(u64::to_string)), "{conditions}");
+            assert_eq!(trace.pools[0].rows.as_ref(), Some(&expected), "{conditions}");
+        }
+    }
+}
+
+#[test]
+fn lines_are_right_after_many_quoted_newlines() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = (1..=ROWS).map(|id| format!("{id},\"a note that runs\n{id},over two lines\"\n"));
+    std::fs::write(folder.path().join("t.csv"), ["id,note\n".to_owned()].into_iter().chain(rows).collect::<String>())
+        .unwrap();
+    for answers in answers(folder.path(), r#"source t from "t.csv"; count t; trace origin {id: 88888} in t;"#) {
+        let [Answer::Value(count), Answer::Trace(trace)] = &answers[..] else { panic!("{answers:?}") };
+        assert_eq!(*count, Value::Int(ROWS));
+        assert_eq!((&trace.pools[0].rows, &trace.pools[0].lines), (&Some(vec![88_888]), &Some(vec![2 * 88_888])));
+    }
+}
