@@ -8,10 +8,11 @@ use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, Reco
 use datafusion::arrow::compute::{BatchCoalescer, concat, filter_record_batch, take_arrays};
 use datafusion::arrow::datatypes::Int64Type;
 use datafusion::error::Result;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::collect_partitioned;
-use datafusion::physical_plan::union::UnionExec;
+
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, collect_partitioned};
+
 use futures::executor::block_on;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use super::Engine;
@@ -294,23 +295,22 @@ impl<'a> Run<'a> {
             let input = self.flow(input, &with(&Wanted::new(), &formulas))?;
             Ok(self.project(input, &Wanted::new(), columns.iter().cloned().zip(formulas).collect())?.plan)
         });
-        let mut flow = Flow { plan: UnionExec::try_new(plans.collect::<Result<_>>()?)?, columns };
-        if self.careful {
-            // One input after another, so that the same error comes first on every run.
-            let (plan, partitions) = (flow.plan.clone(), flow.partitions());
-            return Flow::generate(flow.columns, 1, move |_, context| {
-                use futures::{StreamExt, TryStreamExt};
-                let plan = plan.clone();
-                futures::stream::iter(0..partitions)
-                    .map(move |partition| plan.execute(partition, context.clone()))
-                    .try_flatten()
-                    .boxed()
-            });
-        }
-        if flow.partitions() > 4 * self.threads {
-            flow.plan = Arc::new(CoalescePartitionsExec::new(flow.plan));
-        }
-        Ok(flow)
+        let plans: Vec<Arc<dyn ExecutionPlan>> = plans.collect::<Result<_>>()?;
+        let parts = plans
+            .iter()
+            .flat_map(|plan| {
+                (0..plan.output_partitioning().partition_count()).map(move |partition| (plan.clone(), partition))
+            })
+            .collect_vec();
+        // Each thread reads its share one after another, so that on one thread the same error comes first on every run.
+        let threads = self.threads.min(parts.len());
+        Flow::generate(columns, threads, move |thread, context| {
+            let share = parts.iter().skip(thread).step_by(threads).cloned().collect_vec();
+            stream::iter(share)
+                .map(move |(plan, partition)| plan.execute(partition, context.clone()))
+                .try_flatten()
+                .boxed()
+        })
     }
 
     /// Gives each row several times. From the formula's values, `copies` says how often, and gives the `added` columns.

@@ -2,7 +2,7 @@
 
 use super::{Comparison, Expr, Function, Kind};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::value::{Decimal, Type};
+use crate::value::{Decimal, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -39,6 +39,16 @@ impl Op {
             Self::Add | Self::Subtract | Self::Multiply | Self::Divide | Self::Negate => true,
             Self::Function(function) => function.can_fail(),
             _ => false,
+        }
+    }
+
+    /// Arithmetic on literals is done at once, so that a long chain of it stays one constant.
+    fn on_ints(self, a: i64, b: i64) -> Option<i64> {
+        match self {
+            Self::Add => a.checked_add(b),
+            Self::Subtract => a.checked_sub(b),
+            Self::Multiply => a.checked_mul(b),
+            _ => None,
         }
     }
 
@@ -86,6 +96,12 @@ impl Op {
                 ([vec![operands[0].cast(&Type::Bool, span)], all_as(&operands[1..], &ty)].concat(), ty)
             }
         };
+        if let [Some(Value::Int(a)), Some(Value::Int(b))] =
+            operands.iter().take(3).map(Expr::as_constant).collect::<Vec<_>>()[..]
+            && let Some(known) = self.on_ints(*a, *b)
+        {
+            return Ok(Expr::int(known));
+        }
         Ok(Expr::new(Kind::Call(self, operands, span), ty))
     }
 }

@@ -163,7 +163,7 @@ fn a_bad_row_is_a_fault_that_try_catches() {
         let s = padLeft "" 10000 "x" in replaceRegex s "x" s  =>  64 MiB
         let s = padLeft "" 10000 "x" in joinWith s (split s "")  =>  64 MiB
         matches "a" (trim "(")  =>  not a regular expression
-        extract "a" "a" (0 + 1)  =>  no such group
+        extract "a" "a" (abs 1)  =>  no such group
         makeDate 2023 2 29  =>  no date has
         makeDate 4294969320 1 1  =>  no date has
         addMonths (date "2024-01-01") (-9223372036854775807 - 1)  =>  years 1 to 9999

@@ -53,6 +53,12 @@ fn deep_forms_without_brackets_are_one_error() {
 }
 
 #[test]
+fn long_chains_of_operators_give_their_value() {
+    assert_eq!(run(&format!("count ([0]{})", series(" ++ [@]", 20_000))), "20001");
+    assert_eq!(run(&format!("0{}", series(" + @", 100_000))), "5000050000");
+}
+
+#[test]
 fn long_chains_of_functions_need_no_deep_stack() {
     assert_eq!(run("let t f x = f (f x); let wrap f x = f x; (t t t t wrap (\\x -> x)) 1"), "1");
     assert_eq!(run("let t f x = f (f x); sortBy (t t t t desc) [2, 1]"), "[1, 2]");
