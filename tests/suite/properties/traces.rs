@@ -121,8 +121,9 @@ fn a_step_over_its_affect_pool_gives_the_row_again() {
         let inputs = ["left", "right"].into_iter().filter(|input| step.contains(input)).collect_vec();
         run.define(&format!("let pool = trace affect {} at {};", pick.within(&case.query), inputs.join(", ")))?;
         let again = inputs.iter().fold(step.clone(), |step, input| step.replace(input, &format!("pool.{input}")));
-        let found = values_of(run.answer(&again)?).into_iter().filter(|row| picked.values().contains(row));
-        run.compare(&again, found.sorted().collect(), picked.values())
+        // A pool holds every copy of a value, so `take` may give more copies than it did.
+        let found = Bag::base("again", values_of(run.answer(&again)?));
+        run.compare(&again, picked.monus(&found).values(), Vec::new())
     });
 }
 
