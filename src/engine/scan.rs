@@ -160,13 +160,11 @@ impl Run<'_> {
 
 /// Whether a condition is of a kind that few rows usually meet.
 fn is_sharp(condition: &Formula) -> bool {
-    match condition.term() {
-        _ if condition.can_fail() => false,
-        Term::Call(Kernel::Op(Op::Or), alternatives, _) => {
-            alternatives.iter().all(|alternative| alternative.conjuncts().iter().any(is_sharp))
-        }
-        term => condition.as_equality().is_some() || matches!(term, Term::Call(Kernel::In(_), ..)),
-    }
+    let is_lookup = condition.as_equality().is_some() || matches!(condition.term(), Term::Call(Kernel::In(_), ..));
+    !condition.can_fail()
+        && condition
+            .alternatives()
+            .map_or(is_lookup, |alternatives| alternatives.iter().all(|demands| demands.iter().any(is_sharp)))
 }
 
 /// Whether some value within the bounds `a` compares so with some value within `b`, where that can be told.

@@ -121,6 +121,12 @@ impl Formula {
             }
             _ => {}
         }
+        // A test has no fault to point at, and without a place it is equal to the same test written elsewhere.
+        let span = if ty == DataType::Boolean && !matches!(kernel, Kernel::Op(op) if op.can_fail()) {
+            Span::default()
+        } else {
+            span
+        };
         let size = operands.iter().fold(1usize, |size, operand| size.saturating_add(operand.size()));
         Self(Arc::new((Term::Call(kernel, operands, span), ty, size)))
     }
@@ -177,6 +183,15 @@ impl Formula {
             Term::Call(Kernel::Op(Op::And), parts, _) => parts.iter().flat_map(Self::conjuncts).collect(),
             Term::Constant(Value::Bool(true)) => Vec::new(),
             _ => vec![self.clone()],
+        }
+    }
+
+    /// For an `or`, the conjuncts of each alternative.
+    pub fn alternatives(&self) -> Option<Vec<Vec<Formula>>> {
+        if let Term::Call(Kernel::Op(Op::Or), alternatives, _) = self.term() {
+            Some(alternatives.iter().map(Self::conjuncts).collect())
+        } else {
+            None
         }
     }
 

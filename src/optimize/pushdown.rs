@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use super::formula::{Column, Formula, Id, Kernel, KeyColumns, Term};
 use super::node::Node;
+use crate::siql::Op;
 
 /// The node, filtered by the conditions.
 pub fn push_down(mut node: Node, conditions: Vec<Formula>) -> Node {
@@ -66,6 +67,7 @@ fn push_into_join(join: Node, outer: Vec<Formula>) -> Node {
     let (mut inputs, mut conditions) = (Vec::new(), Vec::new());
     gather(join, &mut inputs, &mut conditions);
     conditions.extend(outer);
+    conditions.extend(common_to_alternatives(&conditions));
     conditions.extend(carried_over(&conditions));
     for input in &mut inputs {
         let below;
@@ -73,6 +75,18 @@ fn push_into_join(join: Node, outer: Vec<Formula>) -> Node {
         *input = push_down(take(input), below);
     }
     Node::Join(inputs, conditions.into_iter().unique().collect())
+}
+
+/// What every alternative of an `or` demands, which may be the key of the join.
+fn common_to_alternatives(conditions: &[Formula]) -> Vec<Formula> {
+    let common = |alternatives: Vec<Vec<Formula>>| {
+        alternatives[0]
+            .iter()
+            .filter(|demand| alternatives.iter().all(|other| other.contains(demand)))
+            .cloned()
+            .collect_vec()
+    };
+    conditions.iter().filter_map(Formula::alternatives).flat_map(common).collect()
 }
 
 /// Where `a = b`, what is demanded of `a` alone is demanded of `b` too.
@@ -100,12 +114,23 @@ fn inlined(conditions: &[Formula], definitions: &[(Column, Formula)]) -> Vec<For
     conditions.iter().flat_map(|condition| condition.substitute(&definition).conjuncts()).collect()
 }
 
-/// The conditions that can be tested with these columns, and those that cannot. A membership that
-/// cannot still says something of the columns that are there, which joins the first kind.
+/// The conditions that can be tested with these columns, and those that cannot. A membership or `or` that
+/// cannot may still say something of the columns that are there, which joins the first kind.
 fn split(conditions: Vec<Formula>, available: &HashSet<Id>) -> (Vec<Formula>, Vec<Formula>) {
     let is_available = |formula: &Formula| formula.reads_only(|id| available.contains(&id));
     let (mut below, above): (Vec<_>, Vec<_>) = conditions.into_iter().partition(is_available);
     for condition in &above {
+        if let Some(alternatives) = condition.alternatives() {
+            let known = alternatives
+                .iter()
+                .map(|demands| {
+                    demands.iter().filter(|demand| is_available(demand) && !demand.can_fail()).cloned().collect_vec()
+                })
+                .collect_vec();
+            if known.iter().all(|demands| !demands.is_empty()) {
+                below.push(Formula::test(Op::Or, known.into_iter().map(|demands| Formula::test(Op::And, demands))));
+            }
+        }
         if let Term::Call(Kernel::In(keys), probe, _) = condition.term() {
             let known =
                 keys.columns.iter().copied().zip(probe.iter().cloned()).filter(|(_, value)| is_available(value));

@@ -8,7 +8,7 @@ pub type Spanned = (usize, Token, usize);
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[\s\u{feff}]+")]
 pub enum Token {
-    #[regex(r"#[^\n]*", allow_greedy = true)]
+    #[regex(r"#[^\n\r]*", allow_greedy = true)]
     #[token("/*", |lexer| close(lexer, "*/"))]
     Comment,
 

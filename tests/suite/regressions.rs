@@ -65,3 +65,8 @@ fn a_missing_row_always_has_a_reason() {
     let stray = "addRel(<<r>>, [1]); addAtt(<<r, a>>, [(2, 5)]); trace missing {a: 5} in r";
     assert_eq!(run(stray), "no_partner: (2, 5)");
 }
+
+#[test]
+fn a_comment_ends_at_any_line_end() {
+    assert_eq!(run("# one\r1 + # two\r\n2"), "3");
+}
