@@ -82,7 +82,7 @@ impl Tracer<'_> {
             }
             self.reached.onward.entry(step).or_default().insert(link.input);
             let behind = match &form {
-                Form::Join(inputs, conditions) if inputs.len() > 1 => {
+                Form::Join(inputs, conditions) if inputs.len() > 1 && index < inputs.len() => {
                     if self.selecting.pathway[link.input].form.is_base() {
                         let (join, plain) = self.selecting.rejoin(step);
                         let rows =
@@ -149,7 +149,7 @@ fn survivors(form: &Form, link: usize) -> Option<Selector> {
         | Form::Located(_) => Some(Selector::default()),
         Form::Window(_, Window { function: Windowing::Latest, .. }) => None,
         Form::Outer { .. } | Form::Window(..) if link == 0 => Some(Selector::default()),
-        Form::Join(_, conditions) => Some(Selector::all_of(conditions)),
+        Form::Join(_, conditions) if link == 0 => Some(Selector::all_of(conditions)),
         Form::Member(_, test) if link == 0 => Some(Selector::member(test.clone())),
         _ => None,
     }

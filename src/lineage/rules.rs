@@ -66,8 +66,22 @@ pub fn links(pathway: &Pathway, step: StepId, mode: Mode) -> Vec<Link> {
             unite(&each, group).into_iter().map(keyed).chain(each.into_iter().map(|link| link.covered(true))).collect()
         }
 
-        (Form::Join(inputs, _), _) => {
-            inputs.iter().enumerate().map(|(index, input)| copied_to(*input, t.unbundle(index, inputs.len()))).collect()
+        (Form::Join(inputs, conditions), _) => {
+            let parts =
+                inputs.iter().enumerate().map(|(index, input)| copied_to(*input, t.unbundle(index, inputs.len())));
+            // A `member` counts by its own outcome, in the rows that evaluate it.
+            let members = conditions.iter().flat_map(Expr::members).flat_map(|(test, call, guard)| {
+                let when = |outcome: Expr| Expr::connect(Op::And, [guard.clone(), vec![outcome]].concat()).lenient();
+                let found = Link::new(
+                    test.set,
+                    Expr::pair(when(call.clone()), test.probe.lenient()),
+                    Expr::pair(Expr::bool(true), x(test.set)),
+                );
+                [found]
+                    .into_iter()
+                    .chain((mode == Mode::Affect).then(|| Link::new(test.set, when(call.negated()), Expr::bool(true))))
+            });
+            parts.chain(members).collect()
         }
         (Form::Outer { left, right, .. }, _) => vec![copied_to(*left, t.part(0)), copied_to(*right, t.part(1))],
         (Form::Unnest(input, bag), _) => vec![

@@ -282,10 +282,27 @@ impl Lowering {
             let membership = self.membership(frame, bag, &probe, matching)?;
             frame.memberships.push((Membership { negated, ..membership }, condition.span().unwrap_or(span)));
         } else {
-            let condition = self.resolve(frame, condition, &[])?;
+            let condition = self.with_members_in_place(condition)?;
+            let condition = self.resolve(frame, &condition, &[])?;
             frame.filter(condition, self);
         }
         Ok(())
+    }
+
+    /// Leaves each `member` that needs no guard in the condition, which keeps the join and its conditions one step.
+    fn with_members_in_place(&mut self, condition: &Expr) -> Result<Expr> {
+        if let Some((Subquery::Member(bag, probe, matching), span)) = self.queries.subquery(condition)
+            && self.queries[bag].free.is_empty()
+        {
+            let set = self.decompose(bag, None)?;
+            if !self.pathway.can_fail(set) {
+                return Op::Member(set, matching)
+                    .call(vec![crate::stack::grow(|| self.with_members_in_place(&probe))?], span);
+            }
+        }
+        Ok(condition.with_children(
+            condition.children().iter().map(|part| self.with_members_in_place(part)).collect::<Result<_>>()?,
+        ))
     }
 
     fn membership(&mut self, frame: &mut Frame, bag: QueryId, probe: &Expr, matching: Matching) -> Result<Membership> {

@@ -259,7 +259,9 @@ impl Lowering {
                         span,
                     )
                 });
-                self.union(&branches, span).map(Meaning::Bag)
+                let union = self.union(&branches, span)?;
+                self.choices.insert(union, [Meaning::Data(condition), Meaning::Bag(*yes), Meaning::Bag(*no)]);
+                Ok(Meaning::Bag(union))
             }
             _ => self.operate(Op::If, &[Meaning::Data(condition), yes, no], span),
         }

@@ -98,6 +98,11 @@ impl Lowering {
     pub(super) fn data(&mut self, meaning: &Meaning, span: Span) -> Result<Expr> {
         match meaning {
             Meaning::Data(data) => Ok(data.clone()),
+            // In a row, the condition is behind the value even where the branch taken is empty.
+            Meaning::Bag(query) if let Some(choice) = self.choices.get(query).cloned() => {
+                let chosen = crate::stack::grow(|| self.operate(Op::If, &choice, span))?;
+                self.data(&chosen, span)
+            }
             Meaning::Bag(query) => match &self.queries[*query].form {
                 Nested::Held(bag) => Ok(bag.clone()),
                 Nested::Literal(elements) => {

@@ -44,6 +44,8 @@ pub struct Lowering {
     /// The step of each uncorrelated query, so that a view is lowered once.
     lowered: HashMap<QueryId, StepId>,
     globals: Vec<Meaning>,
+    /// The condition and the branches of each bag that is an `if`.
+    choices: HashMap<QueryId, [Meaning; 3]>,
     /// The bag that each variable for an element draws from.
     drawn_from: HashMap<Expr, QueryId>,
     /// For each variable whose file or line is asked for: the variable for those, and the bag that has them.

@@ -46,10 +46,8 @@ pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option
         if let Some(rows) = inline {
             results.insert(rows, planner.stage(rows, kept));
         }
-        if let Form::Member(_, Membership { set: table, .. }) | Form::Take { count: table, .. } = form
-            && kept(step).is_none()
-        {
-            planner.stage(*table, kept);
+        for table in if kept(step).is_some() { Vec::new() } else { form.tables() } {
+            planner.stage(table, kept);
         }
         let below =
             inputs(step).into_iter().filter(|input| !planner.staged.contains_key(input)).map(|input| fused[&input]);
@@ -163,7 +161,7 @@ impl Planner<'_> {
             Form::Union(inputs) => union(inputs.iter().map(|input| self.relation(*input)).collect(), ty),
             Form::Map(input, function) => {
                 let input = self.relation(*input);
-                Relation { row: flatten(function, &input.row), ..input }
+                Relation { row: self.flatten(function, &input.row), ..input }
             }
             Form::Join(inputs, conditions) => {
                 let (mut nodes, mut rows): (Vec<_>, Vec<_>) =
@@ -172,7 +170,7 @@ impl Planner<'_> {
                     .then(|| rows[0].clone());
                 let mut row = if rows.len() == 1 { rows.remove(0) } else { packed(rows) };
                 let mut conditions =
-                    conditions.iter().flat_map(|condition| flatten(condition, &row)[0].conjuncts()).collect();
+                    conditions.iter().flat_map(|condition| self.flatten(condition, &row)[0].conjuncts()).collect();
                 if keys.is_some_and(|keys| substitute_keys(&keys, &mut row, &mut conditions)) {
                     nodes.remove(0);
                 }
@@ -276,6 +274,26 @@ impl Planner<'_> {
         }
     }
 
+    /// Flattens an expression that may have `member`s, by putting their outcomes beside the row.
+    fn flatten(&mut self, expr: &Expr, row: &[Formula]) -> Vec<Formula> {
+        let members = expr.members();
+        if members.is_empty() {
+            return flatten(expr, row);
+        }
+
+        let (ty, row_columns) =
+            expr.variable().map_or((Type::tuple([]), packed([])), |old| (old.ty().clone(), row.to_vec()));
+        let wider = Expr::row(Type::tuple(members.iter().map(|_| Type::Bool).chain([ty])));
+        let place = |part: &Expr| {
+            if part.is_row() { Some(members.len()) } else { members.iter().position(|(_, call, _)| call == part) }
+        };
+        let outcomes = members.iter().map(|(test, ..)| vec![self.membership(test, row)]).collect_vec();
+        flatten(
+            &expr.rewrite(&|part| place(part).map(|place| wider.part(place))),
+            &packed(outcomes.into_iter().chain([row_columns])),
+        )
+    }
+
     fn membership(&mut self, test: &Membership, row: &[Formula]) -> Formula {
         let ty = test.probe.ty();
         let set = if *ty == ty.unordered() {
@@ -284,7 +302,7 @@ impl Planner<'_> {
             let canonical = self.comparable(test.set);
             self.seal(canonical)
         };
-        let probe = comparable(&flatten(&test.probe, row), ty);
+        let probe = comparable(&self.flatten(&test.probe, row), ty);
         let never_null = match test.matching {
             Matching::Equal => &probe[..],
             Matching::Keyed { nulls: false } => part(&probe, ty, 1),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Comparison, Op};
+use super::{Comparison, Membership, Op};
 use crate::diagnostic::Span;
 use crate::value::{Type, Value};
 
@@ -221,6 +221,25 @@ impl Expr {
         }
     }
 
+    /// Each `member` in it: its test, its call, and the conditions under which that is evaluated.
+    pub fn members(&self) -> Vec<(Membership, Expr, Vec<Expr>)> {
+        let mut found = Vec::new();
+        if let Kind::Call(Op::Member(set, matching), probe, _) = self.kind() {
+            found.push((
+                Membership { set: *set, probe: probe[0].clone(), matching: *matching, negated: false },
+                self.clone(),
+                Vec::new(),
+            ));
+        }
+        for (index, operand) in self.children().iter().enumerate() {
+            let guarded = |(test, call, guard): (_, _, Vec<Expr>)| {
+                (test, call, [self.guards(&self.children()[..index]), guard].concat())
+            };
+            found.extend(operand.members().into_iter().map(guarded));
+        }
+        found
+    }
+
     /// Where a call was written, if anywhere.
     pub fn span(&self) -> Option<Span> {
         if let Kind::Call(_, _, span) = self.kind() {
@@ -236,6 +255,11 @@ impl Expr {
 
     pub fn is_row(&self) -> bool {
         *self.kind() == Kind::Variable(Variable::ROW)
+    }
+
+    /// The first variable that it reads.
+    pub fn variable(&self) -> Option<&Expr> {
+        if let Kind::Variable(_) = self.kind() { Some(self) } else { self.children().iter().find_map(Self::variable) }
     }
 
     /// The variable of a path: a variable, or a part of a path.

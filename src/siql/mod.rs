@@ -134,7 +134,7 @@ pub struct Membership {
     pub negated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Matching {
     /// As `=` does: a null matches nothing.
     Equal,
@@ -265,13 +265,53 @@ impl SortKey {
 
 impl Form {
     pub fn inputs(&self) -> Vec<StepId> {
+        [self.streams(), self.tables()].concat()
+    }
+
+    /// The inputs that it looks values up in.
+    pub fn tables(&self) -> Vec<StepId> {
+        let (own, exprs) = match self {
+            Self::Member(_, test) => (Some(test.set), std::slice::from_ref(&test.probe)),
+            Self::Take { count, .. } => (Some(*count), &[][..]),
+            Self::Join(_, conditions) => (None, &conditions[..]),
+            Self::Map(_, function) => (None, std::slice::from_ref(function)),
+            _ => (None, &[][..]),
+        };
+        own.into_iter().chain(exprs.iter().flat_map(Expr::members).map(|(test, ..)| test.set)).collect()
+    }
+
+    /// Whether computing it from its inputs could be an error.
+    fn can_fail(&self) -> bool {
+        match self {
+            Self::Constant(exprs) | Self::Join(_, exprs) => exprs.iter().any(Expr::can_fail),
+            Self::Map(_, expr)
+            | Self::Unnest(_, expr)
+            | Self::Outer { key: expr, .. }
+            | Self::Member(_, Membership { probe: expr, .. }) => expr.can_fail(),
+            Self::Sort(_, keys) => keys.iter().any(|key| key.value.can_fail()),
+            Self::Group(Aggregator::One(aggregate), _) | Self::Aggregate(aggregate, _) => *aggregate == Aggregate::Sum,
+            Self::Group(..) | Self::Window(..) => true,
+            Self::Source(..)
+            | Self::Union(_)
+            | Self::Monus { .. }
+            | Self::Distinct(_)
+            | Self::Take { .. }
+            | Self::Keys(_)
+            | Self::Positions(_)
+            | Self::Located(_)
+            | Self::Unit => false,
+        }
+    }
+
+    /// The inputs whose rows it goes through.
+    fn streams(&self) -> Vec<StepId> {
         match self {
             Self::Source(..) | Self::Constant(_) | Self::Unit => vec![],
             Self::Union(inputs) | Self::Join(inputs, _) => inputs.clone(),
             Self::Monus { left, right, .. } | Self::Outer { left, right, .. } => vec![*left, *right],
-            Self::Member(input, test) => vec![*input, test.set],
-            Self::Take { input, count, .. } => vec![*input, *count],
-            Self::Group(_, input)
+            Self::Member(input, _)
+            | Self::Take { input, .. }
+            | Self::Group(_, input)
             | Self::Sort(input, _)
             | Self::Distinct(input)
             | Self::Aggregate(_, input)
@@ -423,6 +463,10 @@ impl Pathway {
 
     pub fn name(&self, step: StepId) -> Option<&Name> {
         self.names.get(&step)
+    }
+
+    pub fn can_fail(&self, step: StepId) -> bool {
+        self.below(&[step], |_| false).iter().any(|step| self[*step].form.can_fail())
     }
 
     pub fn mark_partial(&mut self, step: StepId) {

@@ -1,6 +1,6 @@
 //! The operations on single values, and the exact type that each gives.
 
-use super::{Comparison, Expr, Function, Kind};
+use super::{Comparison, Expr, Function, Kind, Matching, StepId};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::value::{Decimal, Type, Value};
 
@@ -30,6 +30,8 @@ pub enum Op {
     Bag,
     /// The pairs `(n, element)` of a bag that has an order.
     Numbered,
+    /// A `member` that is only a part of a join's condition. Its bag cannot fail, so nothing has to guard it.
+    Member(StepId, Matching),
     Function(Function),
 }
 
@@ -81,7 +83,7 @@ impl Op {
             Self::Compare(_) | Self::Same => {
                 (all_as(&operands, &common_type(&Type::Null, &operands, span)?), Type::Bool)
             }
-            Self::IsNull => (operands, Type::Bool),
+            Self::IsNull | Self::Member(..) => (operands, Type::Bool),
             Self::Numbered => return Ok(operands[0].numbered()),
             Self::Not | Self::And | Self::Or | Self::Concat => {
                 let ty = common_type(if self == Self::Concat { &Type::Text } else { &Type::Bool }, &operands, span)?;

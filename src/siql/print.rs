@@ -76,7 +76,7 @@ impl<'a> Printer<'a> {
     fn query(&self, step: StepId) -> String {
         let name = |step: &StepId| &self.names[step];
         let x = &self.prefix;
-        let of_x = |expr: &Expr| with_row(expr, std::slice::from_ref(x), ATOM);
+        let of_x = |expr: &Expr| self.with_row(expr, std::slice::from_ref(x), ATOM);
         match &self.pathway[step].form {
             Form::Source(..) => name(&step).clone(),
             Form::Constant(rows) => format!("[{}]", rows.iter().format(", ")),
@@ -101,7 +101,7 @@ impl<'a> Printer<'a> {
                 let variables = (1..=inputs.len()).map(|number| format!("{x}{number}")).collect_vec();
                 let generators =
                     variables.iter().zip(inputs).map(|(variable, input)| format!("{variable} <- {}", name(input)));
-                let conditions = conditions.iter().map(|condition| with_row(condition, &variables, 0));
+                let conditions = conditions.iter().map(|condition| self.with_row(condition, &variables, 0));
                 format!("[{} | {}]", bundle(variables.clone()), generators.chain(conditions).format("; "))
             }
             Form::Member(input, Membership { set, probe, matching, negated }) => {
@@ -155,6 +155,23 @@ impl<'a> Printer<'a> {
         }
     }
 
+    fn names_for(&self, exprs: &[&Expr]) -> Names {
+        let sets =
+            exprs.iter().flat_map(|expr| expr.members()).map(|(test, ..)| (test.set, self.names[&test.set].clone()));
+        Names { paths: HashMap::new(), steps: sets.collect() }
+    }
+
+    /// The expression where the row is the bundle of `variables`.
+    fn with_row(&self, expr: &Expr, variables: &[String], tightness: u8) -> String {
+        let mut names = self.names_for(&[expr]);
+        if let Some(row) = expr.variable() {
+            names.paths.extend(
+                variables.iter().enumerate().map(|(index, name)| (row.unbundle(index, variables.len()), name.clone())),
+            );
+        }
+        Spelling::at(expr, &names, tightness).to_string()
+    }
+
     fn function(&self, input: StepId, body: &Expr) -> String {
         self.key_function(input, &[SortKey { value: body.clone(), descending: false }])
     }
@@ -180,12 +197,13 @@ impl<'a> Printer<'a> {
                     format!("({})", parts.format(", "))
                 }
                 _ => {
-                    let name = format!("{prefix}{}", names.len() + 1);
-                    names.entry(part).or_insert(name).clone()
+                    let name = format!("{prefix}{}", names.paths.len() + 1);
+                    names.paths.entry(part).or_insert(name).clone()
                 }
             }
         }
-        let mut names = Names::new();
+        let readers = readers.into_iter().collect_vec();
+        let mut names = self.names_for(&readers);
         (pattern(row, &widest(readers.into_iter().flat_map(Expr::paths)), &self.prefix, &mut names), names)
     }
 }
@@ -204,15 +222,6 @@ fn comment(text: Option<&str>) -> String {
 
 fn bundle(parts: Vec<String>) -> String {
     <[String; 1]>::try_from(parts).map_or_else(|parts| format!("({})", parts.join(", ")), |[only]| only)
-}
-
-/// The expression where the row is the bundle of `variables`.
-fn with_row(expr: &Expr, variables: &[String], tightness: u8) -> String {
-    let names = expr.paths().first().map_or_else(Names::new, |path| {
-        let row = std::iter::successors(Some(path), |path| path.children().first()).last().expect("a path has a root");
-        variables.iter().enumerate().map(|(index, name)| (row.unbundle(index, variables.len()), name.clone())).collect()
-    });
-    Spelling::at(expr, &names, tightness).to_string()
 }
 
 fn aggregate_name(aggregate: Aggregate) -> String {
@@ -239,8 +248,12 @@ fn compound(ty: &Type, parts: impl Iterator<Item = impl Display>) -> String {
     }
 }
 
-/// The names of the paths that a pattern binds.
-type Names = HashMap<Expr, String>;
+/// The names of the paths that a pattern binds, and of the steps that a `member` reads.
+#[derive(Default)]
+struct Names {
+    paths: HashMap<Expr, String>,
+    steps: HashMap<StepId, String>,
+}
 
 /// The precedences of an application, and of what needs no brackets as its argument.
 const CALL: u8 = 9;
@@ -261,7 +274,7 @@ impl<'a> Spelling<'a> {
     /// The text without outer brackets, and its precedence.
     fn bare(&self) -> (String, u8) {
         let at = |expr, tightness| Self::at(expr, self.names, tightness);
-        if let Some(name) = self.names.get(self.expr) {
+        if let Some(name) = self.names.paths.get(self.expr) {
             return (name.clone(), ATOM);
         }
         let (op, operands) = match self.expr.kind() {
@@ -316,6 +329,11 @@ impl<'a> Spelling<'a> {
             Op::Same => call("same"),
             Op::IsNull => call("isNull"),
             Op::Numbered => call("numbered"),
+            Op::Member(set, matching) => call(&format!(
+                "{} {}",
+                if matching == Matching::Same { "holds" } else { "member" },
+                self.names.steps[&set]
+            )),
             Op::Try => call("try"),
             Op::Function(function) => call(function.name()),
             // A plain `[]` would take the order from the bag that it stands in for.
@@ -340,6 +358,6 @@ impl Display for Spelling<'_> {
 
 impl Display for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Spelling::at(self, &Names::new(), 0).fmt(f)
+        Spelling::at(self, &Names::default(), 0).fmt(f)
     }
 }

@@ -56,7 +56,7 @@ fn positions_are_right_where_parts_and_rows_are_skipped() {
     write_parquet(folder.path());
     type Wanted = fn(&u64) -> bool;
     let cases: [(&str, Wanted); 6] = [
-        ("s <- t; (s.id = r.id and r.id = 5) or (s.id = r.id and s.rest = 7)", |id| *id == 5 || id % 1000 == 7),
+        ("s <- t; (s.id = r.id and r.id = 5) or (s.id = r.id and member [7] s.rest)", |id| *id == 5 || id % 1000 == 7),
         ("r.id = 77001", |id| *id == 77_001),
         ("r.id > 13999; r.id <= 14001", |id| (14_000..=14_001).contains(id)),
         ("same r.rest null", |id| id % 1000 == 0),

@@ -70,3 +70,11 @@ fn a_missing_row_always_has_a_reason() {
 fn a_comment_ends_at_any_line_end() {
     assert_eq!(run("# one\r1 + # two\r\n2"), "3");
 }
+
+#[test]
+fn the_condition_of_an_if_between_bags_is_behind_an_empty_branch_too() {
+    let script = "source k(n: int) = [1, 2]; source c(n: int) = [3];
+        let behind = trace affect _ in [(a, if member [r.n | r <- k] a then [r | r <- c; r.n = a] else c) | a <- [2]];
+        behind.k";
+    assert_eq!(run(script), "[{n: 2}]");
+}

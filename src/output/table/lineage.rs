@@ -48,7 +48,6 @@ fn write_route<W: Write>(out: &mut W, route: &Route, branch: &str, trunk: &str) 
 
 pub fn write_missing(out: &mut impl Write, missing: &Missing, style: &Style) -> Result<()> {
     match (missing.present, missing.reasons.len()) {
-        (0, 0) => style.line(out, BOLD, "Missing: some rows fit the pattern, but none of them meets the `where`")?,
         (0, reasons) => style.line(out, BOLD, &format!("Missing, for {}", counted(reasons, "reason")))?,
         (present, _) => {
             style.line(out, BOLD, &format!("Not missing: the pattern picks {}", counted(present, "row")))?
