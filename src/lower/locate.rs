@@ -5,7 +5,7 @@ use super::Lowering;
 use super::meaning::{Meaning, misuse};
 use super::query::{Clause, Nested, QueryId};
 use crate::diagnostic::{Result, Span};
-use crate::siql::{Expr, Form};
+use crate::siql::{Expr, Form, Window, Windowing};
 use crate::value::Type;
 
 fn place() -> Type {
@@ -52,6 +52,12 @@ impl Lowering {
                 Nested::Sort(below(input)?, keys.iter().map(|key| key.of(&Expr::row(ty.clone()).part(0))).collect())
             }
             Nested::Take { input, count, keyed: false } => Nested::Take { input: below(input)?, count, keyed: false },
+            Nested::Optional(input) => Nested::Optional(below(input)?),
+            Nested::Window(input, Window { partition, order, function: function @ Windowing::Latest }) => {
+                let row = Expr::row(ty.clone()).part(0);
+                let (partition, order) = (partition.of(&row), order.iter().map(|key| key.of(&row)).collect());
+                Nested::Window(below(input)?, Window { partition, order, function })
+            }
             Nested::Comprehension(clauses, head)
                 if clauses
                     .iter()
