@@ -283,6 +283,12 @@ impl Lowering {
             frame.memberships.push((Membership { negated, ..membership }, condition.span().unwrap_or(span)));
         } else {
             let condition = self.with_members_in_place(condition)?;
+            // This part may hold the key of the join, without which the subqueries would see a cross product.
+            if self.queries.has_subquery(&condition)
+                && let Some(implied) = self.implied(frame, &condition)
+            {
+                frame.filter(implied, self);
+            }
             let condition = self.resolve(frame, &condition, &[])?;
             frame.filter(condition, self);
         }
@@ -303,6 +309,22 @@ impl Lowering {
         Ok(condition.with_children(
             condition.children().iter().map(|part| self.with_members_in_place(part)).collect::<Result<_>>()?,
         ))
+    }
+
+    /// A test that has no subquery, cannot fail, and is true wherever the condition is.
+    fn implied(&self, frame: &Frame, condition: &Expr) -> Option<Expr> {
+        let of_part = |part| crate::stack::grow(|| self.implied(frame, part));
+        let parts: Vec<_> = match condition.kind() {
+            Kind::Call(Op::And, parts, _) => parts.iter().filter_map(of_part).collect(),
+            Kind::Call(Op::Or, parts, _) => parts.iter().map(of_part).collect::<Option<_>>()?,
+            _ if self.queries.has_subquery(condition) || frame.defined(condition).can_fail() => return None,
+            _ => return Some(condition.clone()),
+        };
+        match &parts[..] {
+            [] => None,
+            [only] => Some(only.clone()),
+            _ => Some(condition.with_children(parts)),
+        }
     }
 
     fn membership(&mut self, frame: &mut Frame, bag: QueryId, probe: &Expr, matching: Matching) -> Result<Membership> {

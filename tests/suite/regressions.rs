@@ -78,3 +78,12 @@ fn the_condition_of_an_if_between_bags_is_behind_an_empty_branch_too() {
         behind.k";
     assert_eq!(run(script), "[{n: 2}]");
 }
+
+#[test]
+fn a_join_key_is_found_in_an_or_that_has_a_subquery() {
+    let pairs = "[(x, y) | x <- l; y <- l; (x = y and x = min [2, 5]) or (x = y and any (\\z -> z = y) [3, 4])]";
+    let numbers = (1..=30_000).join(", ");
+    assert_eq!(run(&format!("let l = [{numbers}]; {pairs}")), "[(2, 2), (3, 3), (4, 4)]");
+    let guarded = "[x | x <- [0, 1, 2]; (x > min [0] and 2 / x = 2) or (x = 0 and member [0] x)]";
+    assert_eq!(run(guarded), "[0, 1]");
+}
