@@ -104,7 +104,22 @@ impl Search<'_> {
         self.waiting.push((step, wanted, self.unless.clone()));
     }
 
+    /// A row that one branch turns away takes another, so the branches themselves drop nothing.
+    fn reunion(&mut self, step: StepId, rows: StepId, wanted: &[Expr]) {
+        let (row, behind) = (self.selecting.pathway.row(step).part(0), self.selecting.pathway.row(rows));
+        let (key, rest): (Vec<_>, Vec<_>) =
+            wanted.iter().cloned().partition(|condition| reads_only(condition, std::slice::from_ref(&row)));
+        if !rest.is_empty() {
+            let others = self.matching(step, &key);
+            self.other_value(step, others, &rest);
+        }
+        self.descend(rows, key.iter().map(|condition| condition.replacing(&row, &behind)).collect());
+    }
+
     fn visit(&mut self, step: StepId, wanted: &[Expr]) {
+        if let Some(rows) = self.selecting.pathway.parted(step) {
+            return self.reunion(step, rows, wanted);
+        }
         let (form, span) = (self.selecting.pathway[step].form.clone(), self.selecting.pathway[step].span);
         match &form {
             Form::Source(..) | Form::Constant(_) | Form::Unit => return self.base(step, &form, wanted),

@@ -446,7 +446,7 @@ impl Lowering {
         }
         let steps =
             branches.into_iter().map(|(branch, value)| branch.finish(Expr::pair(row.clone(), value), self)).collect();
-        let step = self.pathway.union(steps, span);
+        let step = self.pathway.reunite(rows, steps, span);
         Ok(frame.extend(step, self))
     }
 }

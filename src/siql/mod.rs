@@ -197,6 +197,8 @@ pub struct Pathway {
     names: HashMap<StepId, Name>,
     /// The constructs whose rows are known only in part.
     partial: BTreeSet<StepId>,
+    /// The unions whose branches share out the rows of one step and pair each with a value, and that step.
+    parted: HashMap<StepId, StepId>,
 }
 
 impl Extent {
@@ -386,6 +388,18 @@ impl Pathway {
     pub fn add(&mut self, form: Form, span: Span) -> StepId {
         let ty = self.row_type(&form);
         self.add_typed(form, ty, span)
+    }
+
+    /// The union of branches that between them have each of `rows` once, as a pair `(row, value)`.
+    pub fn reunite(&mut self, rows: StepId, branches: Vec<StepId>, span: Span) -> StepId {
+        let step = self.union(branches, span);
+        self.parted.insert(step, rows);
+        step
+    }
+
+    /// The rows that a step reunites.
+    pub fn parted(&self, step: StepId) -> Option<StepId> {
+        self.parted.get(&step).copied()
     }
 
     /// Adds a step whose form may not tell its type, as an empty constant bag does not.

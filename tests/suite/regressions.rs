@@ -87,3 +87,11 @@ fn a_join_key_is_found_in_an_or_that_has_a_subquery() {
     let guarded = "[x | x <- [0, 1, 2]; (x > min [0] and 2 / x = 2) or (x = 0 and member [0] x)]";
     assert_eq!(run(guarded), "[0, 1]");
 }
+
+#[test]
+fn a_subquery_inside_a_condition_is_not_blamed_for_a_row_that_passes() {
+    let later = "trace missing 9 in [x | x <- [9]; x > 5 or member [x + 1] x; member [1] x]";
+    assert_eq!(run(later), "condition: (9, null)");
+    assert_eq!(run("trace missing 1 in [x | x <- [1, 9]; x > 5 or member [x + 1] x]"), "condition: (1, false)");
+    assert_eq!(run("trace missing (1, true) in [(x, member [2] x) | x <- [1, 2]]"), "other_value: (1, false)");
+}
