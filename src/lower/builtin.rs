@@ -130,10 +130,14 @@ impl Lowering {
             Primitive::Take { keyed } => self.take(first, bag, keyed, span)?,
             Primitive::Window(call) => self.window(call, &arguments[..arguments.len() - 1], bag, span)?,
             Primitive::Gc => self.gc(first, bag, span)?,
-            Primitive::Map => self.map(bag, span, |this, element| {
-                let result = this.apply(first, Meaning::Data(element), span)?;
-                this.data(&result, span)
-            })?,
+            Primitive::Map => {
+                let mapped = self.map(bag, span, |this, element| {
+                    let result = this.apply(first, Meaning::Data(element), span)?;
+                    this.data(&result, span)
+                })?;
+                // Even a map that changes nothing is a step, which a trace can stop at.
+                if mapped == bag { self.queries.add(Nested::Alias(bag), ty, span) } else { mapped }
+            }
             Primitive::Distinct => self.queries.add(Nested::Distinct(bag), ty, span),
             Primitive::Optional => self.queries.add(Nested::Optional(bag), ty, span),
             Primitive::Positions => self.queries.add(

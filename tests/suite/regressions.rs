@@ -95,3 +95,8 @@ fn a_subquery_inside_a_condition_is_not_blamed_for_a_row_that_passes() {
     assert_eq!(run("trace missing 1 in [x | x <- [1, 9]; x > 5 or member [x + 1] x]"), "condition: (1, false)");
     assert_eq!(run("trace missing (1, true) in [(x, member [2] x) | x <- [1, 2]]"), "other_value: (1, false)");
 }
+
+#[test]
+fn a_trace_stops_at_a_map_that_changes_nothing() {
+    assert_eq!(run("let v = map (\\x -> x) [1, 1, 2]; let t = trace affect 1 in v at v; t.v"), "[1, 1]");
+}

@@ -146,14 +146,15 @@ impl Generator {
                 relation.attributes = others;
                 let unpivot = format!("apply unpivot(<<{name}>>, {names}, {new:?}, \"label\", \"value\");");
                 if self.chance(60) {
-                    let cell = vec![("label".into(), Type::Text), ("value".into(), ty)];
+                    let cell =
+                        vec![(name.to_string(), key.clone()), ("label".into(), Type::Text), ("value".into(), ty)];
                     schema.push(added(Type::Tuple(vec![key, Type::Text]), cell));
                     return unpivot;
                 }
                 let attributes = [alike, vec![(format!("{new}by"), key.clone())]].concat();
                 schema.push(Relation { name: format!("{new}wide"), key, attributes });
                 format!(
-                    "{unpivot} addAtt(<<{new}, {new}by>>, [(k, first k) | k <- <<{new}>>]); \
+                    "{unpivot} renameAtt(<<{new}, {name}>>, {new}by); \
                      apply pivot(<<{new}>>, \"{new}by\", \"label\", \"value\", {names}, \"{new}wide\");"
                 )
             }
