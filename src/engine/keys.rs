@@ -149,12 +149,13 @@ fn digits(columns: &[ArrayRef]) -> Option<Vec<(i64, i64)>> {
 fn pack(columns: &[ArrayRef], digits: &[(i64, i64)]) -> ArrayRef {
     let mut packed = vec![0; columns[0].len()];
     for (column, (low, radix)) in columns.iter().zip(digits) {
-        for (packed, value) in packed.iter_mut().zip(column.as_primitive::<Int64Type>()) {
-            let digit = value
-                .and_then(|value| value.checked_sub(*low))
-                .filter(|digit| (0..*radix).contains(digit) && *packed >= 0);
-            *packed = digit.map_or(-1, |digit| *packed * radix + digit);
+        for (packed, value) in packed.iter_mut().zip(column.as_primitive::<Int64Type>().values()) {
+            // Below `low`, the difference wraps to past every radix.
+            let digit = value.wrapping_sub(*low);
+            let is_digit = (digit as u64) < *radix as u64 && *packed >= 0;
+            *packed = if is_digit { *packed * radix + digit } else { -1 };
         }
+        column.nulls().into_iter().for_each(|valid| (!valid.inner()).set_indices().for_each(|row| packed[row] = -1));
     }
     Arc::new(Int64Array::from(packed))
 }

@@ -12,7 +12,7 @@ use datafusion::arrow::compute::{concat_batches, filter_record_batch};
 use datafusion::error::Result;
 use datafusion::physical_plan::Partitioning;
 use datafusion::physical_plan::repartition::RepartitionExec;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
 
 use super::evaluate::Evaluator;
@@ -108,10 +108,13 @@ impl Run<'_> {
         let mut flow = Flow::generate(scan.output.clone(), partitions, move |_, _| {
             let (scan, queue) = (scan.clone(), queue.clone());
             let parts = std::iter::from_fn(move || queue.0.get(queue.1.fetch_add(1, Relaxed)).copied());
-            futures::stream::iter(
-                parts.flat_map(move |part| scan.part(part).unwrap_or_else(|error| Box::new([Err(error)].into_iter()))),
-            )
-            .boxed()
+            // Reading never waits, so without a yield a task that is queued behind this one would not move to an idle thread.
+            let parts = stream::iter(parts).then(|part| tokio::task::yield_now().map(move |()| part));
+            parts
+                .flat_map(move |part| {
+                    stream::iter(scan.part(part).unwrap_or_else(|error| Box::new([Err(error)].into_iter())))
+                })
+                .boxed()
         })?;
         if partitions < threads {
             flow.plan = Arc::new(RepartitionExec::try_new(flow.plan, Partitioning::RoundRobinBatch(threads))?);
