@@ -259,6 +259,9 @@ impl Lowering {
             Clause::Generator(_, bag) => !self.queries[*bag].free.is_empty(),
             Clause::Condition(condition) => self.queries.has_subquery(condition),
         };
+        if !clauses.iter().any(is_nested) {
+            return clauses.iter().collect();
+        }
         let mut ordered: Vec<&Clause> = Vec::new();
         for clause in clauses {
             let mut place = ordered.len();

@@ -11,6 +11,7 @@ mod locate;
 mod meaning;
 mod query;
 mod schema;
+mod subquery;
 mod window;
 
 use std::collections::HashMap;

@@ -17,7 +17,7 @@ pub fn flatten(expr: &Expr, row: &[Formula]) -> Vec<Formula> {
         Kind::Constant(_) if ty.is_compound() => nulls(ty),
         Kind::Constant(value) => vec![Formula::constant(value.clone(), arrow_type(ty))],
         Kind::Variable(_) => row.to_vec(),
-        Kind::Part(whole, index) if whole.is_row() => part(row, whole.ty(), *index).to_vec(),
+        Kind::Part(..) if expr.root().is_some() => row[start(expr)..][..ty.width()].to_vec(),
         Kind::Part(whole, index) => part(&flatten(whole, row), whole.ty(), *index).to_vec(),
         Kind::Pack(parts) => packed(parts.iter().map(|part| flatten(part, row))),
         Kind::Call(op, operands, span) => {
@@ -33,8 +33,17 @@ pub fn packed(parts: impl IntoIterator<Item = Vec<Formula>>) -> Vec<Formula> {
 }
 
 pub fn part<'a>(columns: &'a [Formula], ty: &Type, index: usize) -> &'a [Formula] {
-    let start = 1 + ty.parts().take(index).map(Type::width).sum::<usize>();
-    &columns[start..start + ty.part(index).width()]
+    &columns[offset(ty, index)..][..ty.part(index).width()]
+}
+
+/// Where the columns of a part start among those of the whole.
+fn offset(whole: &Type, index: usize) -> usize {
+    1 + whole.parts().take(index).map(Type::width).sum::<usize>()
+}
+
+/// Where the columns of a path start among those of the row.
+fn start(path: &Expr) -> usize {
+    if let Kind::Part(whole, index) = path.kind() { start(whole) + offset(whole.ty(), *index) } else { 0 }
 }
 
 pub fn fresh_columns(ty: &Type) -> Vec<Column> {

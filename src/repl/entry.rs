@@ -44,7 +44,7 @@ impl Reader {
                 Line::Text(line) if !ends_entry(&line, &text) => {
                     text.extend([&line, "\n"]);
                     // Asking at every line would take quadratic time over a long list of rows.
-                    if (is_first || line.contains(';')) && !is_unfinished(&text) {
+                    if (is_first || line.contains([';', '}'])) && !is_unfinished(&text) {
                         break;
                     }
                 }

@@ -34,7 +34,8 @@ impl Session {
             let offset = |end| above(lines) + self.text(Span { end, ..lines }).chars().count();
             (shown(span), offset(span.start)..offset(span.end))
         };
-        let drawn = labels.iter().enumerate().map(|(index, (span, text))| {
+        // In the order of the text, the labels of one script share one excerpt.
+        let drawn = labels.iter().enumerate().sorted_by_key(|(_, (span, _))| *span).map(|(index, (span, text))| {
             let colour = if index == 0 { Color::Red } else { Color::Blue };
             Label::new(place(*span)).with_message(harmless(text)).with_color(colour)
         });
