@@ -1,7 +1,7 @@
 //! Ordered work within partitions.
 
 use super::Lowering;
-use super::meaning::{Meaning, misuse};
+use super::meaning::Meaning;
 use super::query::{Nested, QueryId};
 use crate::diagnostic::{Result, Span};
 use crate::siql::{Expr, SortKey, Window, Windowing, widen};
@@ -29,18 +29,46 @@ impl Lowering {
         self.sort_keys(&results[1], matches!(call, Call::Latest), &mut order, span)?;
         let (partition, added) =
             (self.data(&results[0], span)?, results.get(2).map(|value| self.data(value, span)).transpose()?);
-        let of_row = |expr: &Expr| {
-            self.function_of(&element, expr).ok_or_else(|| {
-                misuse(
-                    "a window's functions may read only their own row",
-                    span,
-                    "compute the value in the rows first, with `map`",
-                )
-            })
+        let mut read: Vec<_> = order.iter().map(|key| key.value.clone()).chain([partition]).chain(added).collect();
+        let of_row = read.iter().map(|value| self.function_of(&element, value)).collect::<Option<_>>();
+        let is_beside = of_row.is_none();
+        let bag = match of_row {
+            Some(functions) => {
+                read = functions;
+                bag
+            }
+            // They read more than the row, so they are computed beside it first.
+            None => {
+                let beside = Expr::tuple([element.clone()].into_iter().chain(read.iter().cloned()));
+                read = (1..=read.len()).map(|part| Expr::row(beside.ty().clone()).part(part)).collect();
+                let (ty, (binder, bag)) = (beside.ty().clone(), self.binder(element, bag));
+                self.queries.add(Nested::Map(bag, binder, beside), ty, span)
+            }
         };
-        let order =
-            order.iter().map(|key| Ok(SortKey { value: of_row(&key.value)?, ..*key })).collect::<Result<_>>()?;
-        let (partition, added) = (of_row(&partition)?, added.as_ref().map(of_row).transpose()?);
+        let mut read = read.into_iter();
+        let order = order.iter().zip(&mut read).map(|(key, value)| SortKey { value, ..*key }).collect();
+        let rows =
+            self.window_of_rows(call, bag, read.next().expect("it follows the order"), order, read.next(), span)?;
+        self.map(rows, span, |_, row| {
+            Ok(match call {
+                _ if !is_beside => row,
+                Call::Latest => row.part(0),
+                Call::Neighbour { .. } => Expr::pair(row.part(0).part(0), row.part(1).part(0)),
+                _ => Expr::pair(row.part(0), row.part(1).part(0)),
+            })
+        })
+    }
+
+    /// The expressions are functions of the row alone.
+    fn window_of_rows(
+        &mut self,
+        call: Call,
+        bag: QueryId,
+        partition: Expr,
+        order: Vec<SortKey>,
+        added: Option<Expr>,
+        span: Span,
+    ) -> Result<QueryId> {
         let function = match call {
             Call::Number | Call::Total => Windowing::Number,
             Call::Rank { dense } => Windowing::Rank { dense },

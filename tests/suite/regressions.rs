@@ -100,3 +100,12 @@ fn a_subquery_inside_a_condition_is_not_blamed_for_a_row_that_passes() {
 fn a_trace_stops_at_a_map_that_changes_nothing() {
     assert_eq!(run("let v = map (\\x -> x) [1, 1, 2]; let t = trace affect 1 in v at v; t.v"), "[1, 1]");
 }
+
+#[test]
+fn a_windows_functions_may_have_subqueries_and_read_outer_rows() {
+    let uses = "let uses x = count [y | y <- [1, 1, 1, 2, 3, 3]; y = x]; let all _ = ();";
+    assert_eq!(run(&format!("{uses} rank all uses [1, 2, 3]")), "[(1, 2), (2, 3), (3, 1)]");
+    assert_eq!(run(&format!("{uses} lag all uses [1, 2, 3]")), "[(2, 3), (3, 1), (null, 2)]");
+    assert_eq!(run(&format!("{uses} runningSum all (\\x -> x) uses [1, 2, 3]")), "[(3, 1), (4, 2), (6, 3)]");
+    assert_eq!(run("[(s, x) | s <- [1, -1]; x <- latestBy (\\_ -> ()) (\\x -> s * x) [1, 2]]"), "[(-1, 1), (1, 2)]");
+}
