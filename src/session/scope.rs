@@ -21,7 +21,7 @@ pub type Definitions = HashMap<Name, Entry>;
 /// Everything that a faulty script must leave as it was.
 #[derive(Clone)]
 pub struct Scope {
-    pub library: Arc<Definitions>,
+    pub stdlib: Arc<Definitions>,
     /// What scripts have defined with `let`.
     pub definitions: Definitions,
     pub schema: Schema,
@@ -48,7 +48,7 @@ impl Scope {
         };
         let (definitions, pathways, applied, doubtful) = Default::default();
         Self {
-            library: Arc::new(builtins().map(entry).collect()),
+            stdlib: Arc::new(builtins().map(entry).collect()),
             definitions,
             schema: Schema::new(),
             pathways,
@@ -60,11 +60,11 @@ impl Scope {
 
     /// Makes what has been defined so far part of the library.
     pub fn seal(&mut self) {
-        Arc::make_mut(&mut self.library).extend(self.definitions.drain());
+        Arc::make_mut(&mut self.stdlib).extend(self.definitions.drain());
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Name> {
-        self.library.keys().chain(self.definitions.keys()).chain(self.schema.names())
+        self.stdlib.keys().chain(self.definitions.keys()).chain(self.schema.names())
     }
 
     pub fn doubt(&mut self, name: Name) {
@@ -130,7 +130,7 @@ impl Session {
             None if is_relation => return self.records_of(std::slice::from_ref(name), at),
             None => {}
         }
-        self.scope.library.get(name).or_else(|| later?.get(name)).cloned().ok_or_else(|| self.unknown(reference, at))
+        self.scope.stdlib.get(name).or_else(|| later?.get(name)).cloned().ok_or_else(|| self.unknown(reference, at))
     }
 
     fn unknown(&self, Reference { name, near, recursive, .. }: &Reference, at: Span) -> Errors {

@@ -314,6 +314,6 @@ impl Session {
 
     /// Whether a name that a statement reads is the library's, and not a user's own.
     pub(super) fn is_library(&self, name: &str, read: crate::lower::Global) -> bool {
-        self.scope.library.get(name).is_some_and(|entry| entry.meaning == Some(read))
+        self.scope.stdlib.get(name).is_some_and(|entry| entry.meaning == Some(read))
     }
 }
