@@ -11,6 +11,7 @@ struct State {
     cancelled: AtomicBool,
     rows: AtomicU64,
     activity: Mutex<String>,
+    notes: Mutex<Vec<String>>,
 }
 
 impl Control {
@@ -27,6 +28,15 @@ impl Control {
     pub fn progress(&self) -> (String, u64) {
         let activity = self.0.activity.lock().expect("no holder panics").clone();
         (activity, self.0.rows.load(Relaxed))
+    }
+
+    /// What users should hear of that is no result and no error, such as rows set aside. Each is given once.
+    pub fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.notes.lock().expect("no holder panics"))
+    }
+
+    pub(crate) fn note(&self, note: String) {
+        self.0.notes.lock().expect("no holder panics").push(note);
     }
 
     pub(crate) fn resume(&self) {

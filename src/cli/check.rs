@@ -17,5 +17,6 @@ fn check_file(file: &Path) -> Result {
     let progress = Progress::watch(session.control());
     let diagnostics = session.check(&script);
     drop(progress);
+    super::terminal::tell_notes(&session.control());
     Stop::for_any(&diagnostics, &session)
 }

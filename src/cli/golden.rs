@@ -93,12 +93,16 @@ fn transcript(path: &Path) -> Result<String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let (script, mut session) = (Script { name, ..read_script(path)? }, new_session(iql::Options::default())?);
     let mut pieces = Vec::new();
+    let control = session.control();
+    let notes = || control.take_notes().into_iter().map(|note| format!("Note: {note}\n"));
     let ran = session.run(&script, |outcome| {
+        pieces.extend(notes());
         let mut table = Vec::new();
         write_table(&mut table, &outcome, &Style::default()).expect("writing to memory cannot fail");
         pieces.push(String::from_utf8_lossy(&table).into_owned());
         ControlFlow::Continue(())
     });
+    pieces.extend(notes());
     pieces.extend(ran.err().iter().flatten().map(|diagnostic| session.render(diagnostic, false)));
     Ok(pieces.join("\n"))
 }

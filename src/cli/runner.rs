@@ -37,10 +37,14 @@ impl Runner {
         let progress = Progress::watch(self.session.control());
         let mut printed = Ok(());
         let ran = self.session.run(script, |outcome| {
-            printed = progress.make_way(|| self.printer.print(&outcome, &self.settings));
+            printed = progress.make_way(|| {
+                terminal::tell_notes(&self.printer.control);
+                self.printer.print(&outcome, &self.settings)
+            });
             if printed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         drop(progress);
+        terminal::tell_notes(&self.printer.control);
         if self.session.control().is_cancelled() && io::stderr().is_terminal() {
             // The cursor stands after the echo of Ctrl-C, or within a row.
             terminal::tell("");

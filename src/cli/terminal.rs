@@ -35,3 +35,7 @@ pub fn say(line: &str) -> Result {
 pub fn tell(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
+
+pub fn tell_notes(control: &iql::Control) {
+    control.take_notes().iter().for_each(|note| tell(&format!("Note: {}", iql::output::escaped(note))));
+}

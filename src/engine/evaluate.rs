@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
 use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::compute::{interleave, nullif};
@@ -105,18 +105,17 @@ impl Pass<'_> {
         match kernel {
             Kernel::Op(op) => call.run(*op),
             Kernel::In(keys) => Ok(Arc::new(BooleanArray::new(self.evaluator.sets[keys].holds(&arrays())?, None))),
-            Kernel::Line(source, written) => {
-                let table = self.evaluator.sources.get(source).map(|(table, _)| &**table);
-                let line = |position: i64| {
-                    super::line(table, written.as_deref(), position as u64).map_or(position, |line| line as i64)
-                };
-                Ok(Arc::new(
-                    arrays()[0]
-                        .as_primitive::<Int64Type>()
-                        .iter()
-                        .map(|position| position.map(line))
-                        .collect::<Int64Array>(),
-                ))
+            Kernel::Place(source, inline) => {
+                let positions = arrays()[0].as_primitive::<Int64Type>().clone();
+                let known = positions.iter().flatten().map(|position| position as u64);
+                let mut places = super::places(&self.evaluator.sources, *source, inline.as_ref(), known)?.into_iter();
+                let places = positions.iter().map(|position| position.and_then(|_| places.next()));
+                Ok(match call.ty {
+                    DataType::Int64 => {
+                        Arc::new(Int64Array::from_iter(places.map(|place| Some(place?.number() as i64))))
+                    }
+                    _ => Arc::new(StringViewArray::from_iter(places.map(|place| Some(place?.file)))),
+                })
             }
             Kernel::Encode => encoding::encode(&arrays(), call.ty),
             Kernel::Decode(types, index) => Ok(encoding::decode(&arrays()[0], types)?.remove(*index)),

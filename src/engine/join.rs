@@ -185,7 +185,7 @@ impl Run<'_> {
             Node::Unit | Node::Values(..) => 1,
             Node::Scan { origin: Origin::Stage(stage), .. } => self.stage(*stage)?.rows(),
             Node::Scan { origin: Origin::Source(source), .. } => {
-                self.engine.sources[source].0.parts().last().map_or(0, |part| part.end as usize)
+                self.engine.sources[source].table.parts().last().map_or(0, |part| part.end as usize)
             }
             Node::Filter(input, _) | Node::Compute(input, _) | Node::Repeat(input, _) => self.size(input)?,
             Node::Unnest { input, .. } => self.size(input)?.saturating_mul(10),

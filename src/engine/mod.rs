@@ -15,6 +15,7 @@ mod pair;
 mod rows;
 mod scan;
 mod sequence;
+mod source;
 mod sum;
 mod total;
 mod vector;
@@ -30,19 +31,20 @@ use tokio::runtime::Runtime;
 
 use crate::control::Control;
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::io::Table;
+use crate::io::{Place, Spot, Table};
 use crate::optimize::{self, Column, Id, Shape, sortable};
-use crate::siql::{Pathway, SourceId, StepId};
+use crate::siql::{Inline, Pathway, SourceId, StepId};
 use bags::Bags;
 use execute::{Run, Wanted, with};
 use flow::Stored;
 pub use rows::Rows;
+use source::Source;
 
 /// How many bytes of results are kept for later statements.
 const KEPT_BYTES: usize = 1 << 30;
 
-/// Each file source's table and declaration.
-type Sources = Arc<HashMap<SourceId, (Arc<dyn Table>, Span)>>;
+/// The sources that are not written in a script.
+type Sources = Arc<HashMap<SourceId, Arc<Source>>>;
 
 pub struct Engine {
     /// Always there until the engine is dropped.
@@ -62,9 +64,16 @@ fn check_cancelled(control: &Control) -> datafusion::error::Result<()> {
     if control.is_cancelled() { datafusion::common::exec_err!("cancelled") } else { Ok(()) }
 }
 
-/// The line of the row at a position, from its file or from the lines on which a script has its rows.
-fn line(table: Option<&dyn Table>, written: Option<&[u64]>, position: u64) -> Option<u64> {
-    table.map_or_else(|| Some(written?[position as usize - 1]), |table| table.line(position - 1))
+fn places(
+    sources: &Sources,
+    source: SourceId,
+    inline: Option<&Inline>,
+    positions: impl Iterator<Item = u64>,
+) -> datafusion::error::Result<Vec<Place>> {
+    let Some(Inline { script, lines, .. }) = inline else { return sources[&source].places(positions) };
+    Ok(positions
+        .map(|position| Place { file: script.clone(), spot: Spot::Line(lines[position as usize - 1]) })
+        .collect())
 }
 
 impl Engine {
@@ -86,13 +95,30 @@ impl Engine {
         })
     }
 
-    pub fn add_source(&mut self, source: SourceId, table: Arc<dyn Table>, declaration: Span) {
-        Arc::make_mut(&mut self.sources).insert(source, (table, declaration));
+    pub fn set_source(&mut self, source: SourceId, table: Arc<dyn Table>, declaration: Span) {
+        Arc::make_mut(&mut self.sources).insert(source, Arc::new(Source::new(table, declaration)));
     }
 
-    /// The line of a source's row, if its format has lines.
-    pub fn line(&self, pathway: &Pathway, source: SourceId, position: u64) -> Option<u64> {
-        line(self.sources.get(&source).map(|(table, _)| &**table), pathway[source].lines.as_deref(), position)
+    pub fn remove_source(&mut self, source: SourceId) {
+        Arc::make_mut(&mut self.sources).remove(&source);
+    }
+
+    /// Where a person finds a source's rows at these positions.
+    pub fn places(
+        &self,
+        pathway: &Pathway,
+        source: SourceId,
+        positions: &[u64],
+        statement: Span,
+    ) -> Result<Vec<Place>> {
+        let inline = pathway[source].inline.as_ref();
+        self.attempt(statement, || places(&self.sources, source, inline, positions.iter().copied()))
+    }
+
+    /// The columns of sources' tables that computing these steps may read.
+    pub fn columns_read(&self, pathway: &Pathway, steps: &[StepId]) -> Vec<(SourceId, usize)> {
+        let read = [true, false].map(|reorder| optimize::plan(pathway, steps, &|_| None, reorder).columns_read());
+        read.into_iter().flatten().map(|(source, leaf)| (source, self.sources[&source].column_of(leaf))).collect()
     }
 
     fn check_cancelled(&self) -> datafusion::error::Result<()> {
@@ -144,8 +170,13 @@ impl Engine {
         if self.kept.is_empty()
             || self.bags.bytes() + self.stored.values().map(|rows| rows.bytes()).sum::<usize>() > KEPT_BYTES
         {
-            (self.kept, self.stored, self.bags) = Default::default();
+            self.forget();
         }
+    }
+
+    /// Lets go of every result.
+    pub fn forget(&mut self) {
+        (self.kept, self.stored, self.bags) = Default::default();
     }
 
     /// How many rows a computed step has.

@@ -15,13 +15,14 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
 
+use super::bags::Bags;
 use super::evaluate::Evaluator;
 use super::execute::{Run, Wanted, with};
-use super::failure::wrap;
 use super::flow::{Flow, ROWS_PER_THREAD, batch, schema};
+use super::source::Source;
 use crate::control::Control;
-use crate::diagnostic::Span;
-use crate::io::{BATCH_ROWS, Table};
+
+use crate::io::BATCH_ROWS;
 use crate::optimize::{Column, Formula, Kernel, Term};
 use crate::siql::{Comparison, Op, SourceId};
 use crate::value::Value;
@@ -39,8 +40,8 @@ struct Columns {
 }
 
 struct Scan {
-    table: Arc<dyn Table>,
-    declaration: Span,
+    source: Arc<Source>,
+    bags: Bags,
     control: Control,
     /// The conditions tested first, the columns that they read, and the places of those that are needed afterwards.
     sieve: Vec<Formula>,
@@ -73,11 +74,12 @@ impl Run<'_> {
         conditions: Vec<Formula>,
         wanted: &Wanted,
     ) -> Result<Flow> {
-        let (table, declaration) = self.engine.sources[&source].clone();
+        let source = self.engine.sources[&source].clone();
+        let table = source.table.clone();
         let (columns, conditions) = (Columns { read, position }, self.specialise_conditions(&conditions)?);
         let mut parts = (0..table.parts().len()).collect_vec();
         for condition in &conditions {
-            parts = self.possible_parts(&*table, &columns, condition, parts)?;
+            parts = self.possible_parts(&source, &columns, condition, parts)?;
         }
 
         let (mut sieve, mut later): (Vec<_>, Vec<_>) = conditions.into_iter().partition(is_sharp);
@@ -94,8 +96,8 @@ impl Run<'_> {
         let rows: u64 = parts.iter().map(|part| table.parts()[*part].end - table.parts()[*part].start).sum();
         let threads = self.threads.min(rows as usize / ROWS_PER_THREAD).max(1);
         let scan = Arc::new(Scan {
-            table,
-            declaration,
+            source,
+            bags: self.engine.bags.clone(),
             control: self.engine.control.clone(),
             sieve,
             tested,
@@ -125,15 +127,15 @@ impl Run<'_> {
     /// The parts whose bounds leave room for a row that meets the condition.
     fn possible_parts(
         &mut self,
-        table: &dyn Table,
+        source: &Source,
         columns: &Columns,
         condition: &Formula,
         mut parts: Vec<usize>,
     ) -> Result<Vec<usize>> {
-        let bounds = |formula: &Formula, part: usize| match (formula.term(), &table.parts()[part]) {
+        let bounds = |formula: &Formula, part: usize| match (formula.term(), &source.table.parts()[part]) {
             (Term::Constant(value), _) => Some((value.clone(), value.clone())),
             (Term::Column(id), rows) => match columns.read.iter().find(|(_, column)| column.id == *id) {
-                Some((index, _)) => table.bounds(part, *index),
+                Some((index, _)) => source.bounds(part, *index),
                 None => Some((Value::Int(rows.start as i64 + 1), Value::Int(rows.end as i64))),
             },
             _ => None,
@@ -195,7 +197,7 @@ fn compare(a: &Value, b: &Value) -> Option<Ordering> {
 
 impl Scan {
     fn part(&self, part: usize) -> Result<Batches> {
-        let Range { start, end } = self.table.parts()[part];
+        let Range { start, end } = self.source.table.parts()[part];
         self.control.count_rows((end - start) as usize);
         if self.sieve.is_empty() {
             return self.read(part, &self.others, None);
@@ -236,7 +238,7 @@ impl Scan {
     }
 
     fn read(&self, part: usize, columns: &Columns, selection: Option<BooleanBuffer>) -> Result<Batches> {
-        let (rows, declaration, control) = (self.table.parts()[part].clone(), self.declaration, self.control.clone());
+        let (rows, control) = (self.source.table.parts()[part].clone(), self.control.clone());
         let count = selection.as_ref().map_or((rows.end - rows.start) as usize, BooleanBuffer::count_set_bits);
         let positions = columns.position.as_ref().map(|_| match &selection {
             Some(selection) => {
@@ -244,17 +246,13 @@ impl Scan {
             }
             None => Int64Array::from_iter_values((rows.start + 1) as i64..=rows.end as i64),
         });
-        let failed = move |error: crate::io::ReadError| wrap(error.diagnostic(declaration));
+
         let arrays: Box<dyn Iterator<Item = Result<(Vec<ArrayRef>, usize)>> + Send> = if columns.read.is_empty() {
             Box::new((0..count).step_by(BATCH_ROWS).map(move |start| Ok((Vec::new(), BATCH_ROWS.min(count - start)))))
         } else {
-            let batches = self
-                .table
-                .read(part, &columns.read.iter().map(|(index, _)| *index).collect_vec(), selection.as_ref())
-                .map_err(failed)?;
-            Box::new(
-                batches.map(move |read| read.map(|read| (read.columns().to_vec(), read.num_rows())).map_err(failed)),
-            )
+            let leaves = columns.read.iter().map(|(leaf, _)| *leaf).collect_vec();
+            let batches = self.source.read(part, &leaves, selection.as_ref(), &self.bags)?;
+            Box::new(batches.map_ok(|arrays| (arrays[0].len(), arrays)).map_ok(|(rows, arrays)| (arrays, rows)))
         };
         let (schema, mut offset) = (schema(&columns.all()), 0);
         Ok(Box::new(arrays.map(move |read| {

@@ -1,12 +1,26 @@
 //! The wording that the errors of every format share.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use itertools::Itertools;
 
-use super::ReadError;
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
 use crate::value::{Quoted, Value};
+
+/// Why a source cannot be read. The message names the file, the place in it and the cause.
+#[derive(Clone, Debug)]
+pub struct ReadError {
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ReadError {}
 
 impl ReadError {
     /// `place` is a file's name, and perhaps a line or column in it.

@@ -1,53 +1,63 @@
-//! Reads source files as tables. Each format has a module of its own and an arm in [`open`].
+//! Reads sources as tables. Each format has a module of its own and an arm in [`open`].
 
 mod csv;
 mod error;
-mod file;
+mod format;
+mod input;
+mod memory;
 mod parquet;
+mod place;
+mod reject;
 mod request;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::OsStr;
-use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 
-pub use error::excerpt;
+pub use error::{ReadError, excerpt};
+pub use place::{Place, Spot};
+pub use reject::Reject;
 pub use request::Request;
-pub use table::{BATCH_ROWS, Batches, ReadError, Table, arrow_type};
+pub use table::{BATCH_ROWS, Batches, Table, arrow_type, nested_type};
 
 use crate::control::Control;
-use file::Compression;
+use format::Format;
+use input::{Files, Input};
 
-/// Opens a file in the format that its extension names.
-pub fn open(request: &Request, control: &Control) -> Result<Arc<dyn Table>, ReadError> {
-    let file = file::open(request)?;
-    let (extension, compression) = extension(request.path);
-    Ok(match (extension.as_str(), compression) {
-        ("csv" | "txt", _) => Arc::new(csv::open(file, compression, b',', request, control)?),
-        ("tsv", _) => Arc::new(csv::open(file, compression, b'\t', request, control)?),
-        ("parquet", Compression::None) => Arc::new(parquet::open(file, request, control)?),
-        _ => {
-            let error = request.error("the extension names no known format");
-            return Err(error.hint("use .csv, .tsv or .txt (each also with .gz), or .parquet"));
-        }
-    })
+/// One version of what a `source` statement names.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub table: Arc<dyn Table>,
+    files: Files,
+}
+
+impl Source {
+    /// Whether opening it again would give the same rows.
+    pub fn is_current(&self, request: &Request) -> bool {
+        self.files.are_current(request)
+    }
+
+    /// The rows of `rejects R`.
+    pub fn rejects(&self) -> Arc<dyn Table> {
+        reject::table(self.table.rejects())
+    }
+}
+
+pub fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
+    let files = Files::find(request, control)?;
+    let table: Arc<dyn Table> = match files.format {
+        Format::Csv => Arc::new(csv::open(&files.inputs, b',', request, control)?),
+        Format::Tsv => Arc::new(csv::open(&files.inputs, b'\t', request, control)?),
+        Format::Parquet => Arc::new(parquet::open(&files.inputs, request, control)?),
+    };
+    Ok(Source { table, files })
 }
 
 /// The schema of the batches that hold some of a table's columns.
 fn batch_schema(table: &dyn Table, columns: &[usize]) -> SchemaRef {
     let columns = columns.iter().map(|&column| &table.columns()[column]);
-    Arc::new(Schema::new(columns.map(|(name, ty)| Field::new(&**name, arrow_type(ty), true)).collect::<Fields>()))
-}
-
-/// The extension that names the format, in lower case, and the compression that follows it.
-fn extension(path: &Path) -> (String, Compression) {
-    let last = |path: &Path| path.extension().and_then(OsStr::to_str).unwrap_or_default().to_ascii_lowercase();
-    match last(path) {
-        extension if extension == "gz" => (last(&path.with_extension("")), Compression::Gzip),
-        extension => (extension, Compression::None),
-    }
+    Arc::new(Schema::new(columns.map(|(name, ty)| Field::new(&**name, nested_type(ty), true)).collect::<Fields>()))
 }

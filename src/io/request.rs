@@ -1,7 +1,7 @@
 //! What a `source` statement asks for, and the checks on it that every format needs.
 
 use std::fmt::Display;
-use std::path::Path;
+use std::path::PathBuf;
 
 use itertools::Itertools;
 
@@ -9,20 +9,26 @@ use super::ReadError;
 use crate::control::Control;
 use crate::value::{Name, Type, Value};
 
-pub struct Request<'a> {
-    /// Where to open the file.
-    pub path: &'a Path,
-    /// How messages name the file.
-    pub shown: &'a str,
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    /// Where a relative path starts.
+    pub folder: PathBuf,
+    /// What follows `from`.
+    pub location: Name,
     /// Columns whose type overrides the file's. A decimal takes its scale from the data.
-    pub declared: &'a [(Name, Type)],
+    pub declared: Vec<(Name, Type)>,
     /// The `with {...}` record.
-    pub options: &'a [(Name, Value)],
+    pub options: Vec<(Name, Value)>,
 }
 
-impl<'a> Request<'a> {
+impl Request {
+    /// How messages name the source.
+    pub fn shown(&self) -> String {
+        if &*self.location == "-" { "standard input".into() } else { self.location.to_string() }
+    }
+
     pub(super) fn error(&self, cause: impl Display) -> ReadError {
-        ReadError::at(self.shown, cause)
+        ReadError::at(self.shown(), cause)
     }
 
     pub(super) fn stop_if_cancelled(&self, control: &Control) -> Result<(), ReadError> {
@@ -30,15 +36,15 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn allow_options(&self, known: &[&str]) -> Result<(), ReadError> {
-        match self.options.iter().find(|(name, _)| !known.contains(&&**name)) {
+        match self.options.iter().find(|(name, _)| !known.contains(&&**name) && &**name != "format") {
             Some((name, _)) => Err(self.error(format!("unknown option `{name}`")).suggest(name, "options", known)),
             None => Ok(()),
         }
     }
 
     /// The option's value, if it is given. `expected` describes the values that `read` accepts.
-    pub(super) fn option<T>(
-        &self,
+    pub(super) fn option<'a, T>(
+        &'a self,
         name: &str,
         expected: &str,
         read: impl FnOnce(&'a Value) -> Option<T>,
@@ -49,8 +55,8 @@ impl<'a> Request<'a> {
         read(value).map(Some).ok_or_else(|| self.error(format!("option `{name}` must be {expected}, not {value}")))
     }
 
-    pub(super) fn text_option<T>(
-        &self,
+    pub(super) fn text_option<'a, T>(
+        &'a self,
         name: &str,
         expected: &str,
         read: impl FnOnce(&'a str) -> Option<T>,
@@ -59,9 +65,9 @@ impl<'a> Request<'a> {
     }
 
     /// The declared type, if any, of each of the file's columns.
-    pub(super) fn declared_types(&self, columns: &[Name]) -> Result<Vec<Option<&'a Type>>, ReadError> {
+    pub(super) fn declared_types(&self, columns: &[Name]) -> Result<Vec<Option<&Type>>, ReadError> {
         let mut types = vec![None; columns.len()];
-        for (name, ty) in self.declared {
+        for (name, ty) in &self.declared {
             let Some(column) = columns.iter().position(|column| column == name) else {
                 let known = columns.iter().map(|column| &**column).collect_vec();
                 return Err(self.error(format!("there is no column `{name}`")).suggest(name, "columns", &known));

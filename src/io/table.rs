@@ -2,11 +2,14 @@
 
 use std::fmt::Debug;
 use std::ops::Range;
+use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
 
+use super::{Place, ReadError, Reject};
+use crate::control::Control;
 use crate::value::{Decimal, Name, Type, Value};
 
 /// The most rows in one batch.
@@ -16,27 +19,50 @@ pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch, ReadError>> + Sen
 
 /// One version of a source's rows. Every call sees that same version, or fails.
 pub trait Table: Debug + Send + Sync {
+    /// Until they are settled, the columns and their types may be a guess from the first rows.
     fn columns(&self) -> &[(Name, Type)];
+
+    /// Whether every column is certain.
+    fn is_settled(&self) -> bool {
+        true
+    }
+
+    /// The table with its rows counted and these columns certain, unless it is that already.
+    /// The methods below are called only on a table that has been through this, and for such columns.
+    fn settle(&self, _columns: &[usize], _control: &Control) -> Result<Option<Arc<dyn Table>>, ReadError> {
+        Ok(None)
+    }
 
     /// The rows of each part, counted from 0 and in order. Parts are read in parallel.
     fn parts(&self) -> &[Range<u64>];
 
     /// Bounds on the values that are not null in one column of a part, where they are known.
-    fn bounds(&self, part: usize, column: usize) -> Option<(Value, Value)>;
+    fn bounds(&self, _part: usize, _column: usize) -> Option<(Value, Value)> {
+        None
+    }
 
-    /// Reads the `columns` (ascending, at least one) of a part, in order, as their [`arrow_type`].
+    /// Reads the `columns` (ascending, at least one) of a part, in order, as their [`nested_type`].
     /// `selection` has a bit for each row of the part. Floats have one zero and one NaN.
     fn read(&self, part: usize, columns: &[usize], selection: Option<&BooleanBuffer>) -> Result<Batches, ReadError>;
 
-    /// The line of the file on which a row (from 0) starts, in a format that has lines.
-    fn line(&self, row: u64) -> Option<u64>;
+    /// The place of each of these rows, which count from 0 and mostly ascend.
+    fn places(&self, rows: &[u64]) -> Result<Vec<Place>, ReadError>;
+
+    /// What `onError: "reject"` has set aside, in order. These are not rows.
+    fn rejects(&self) -> &[Reject] {
+        &[]
+    }
 }
 
-/// Why a source cannot be read. The message names the file, the place in it and the cause.
-#[derive(Clone, Debug)]
-pub struct ReadError {
-    pub message: String,
-    pub hint: Option<String>,
+/// How a whole value crosses the edge of the engine: a record or tuple as a struct, and a bag as a list.
+pub fn nested_type(ty: &Type) -> DataType {
+    let field = |name: &str, ty: &Type| Field::new(name, nested_type(ty), true);
+    match ty {
+        Type::Record(fields) => DataType::Struct(fields.iter().map(|(name, ty)| field(name, ty)).collect()),
+        Type::Tuple(parts) => DataType::Struct((1..).zip(&**parts).map(|(n, ty)| field(&n.to_string(), ty)).collect()),
+        Type::Bag { element, .. } => DataType::new_list(nested_type(element), true),
+        _ => arrow_type(ty),
+    }
 }
 
 /// How one column is held in memory. A bag is held as its number in the engine's store of bags.

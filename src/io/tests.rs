@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use itertools::Itertools;
 use tempfile::TempDir;
 
-use super::{BATCH_ROWS, ReadError, Request, Table, arrow_type, open};
+use super::{BATCH_ROWS, ReadError, Request, Table, nested_type, open};
 use crate::control::Control;
 use crate::value::{Name, Type, Value};
 
@@ -50,9 +50,10 @@ impl Fixture {
     }
 
     pub fn open(&self) -> Result<Arc<dyn Table>, ReadError> {
-        let request =
-            Request { path: &self.path(), shown: &self.name, declared: &self.declared, options: &self.options };
-        open(&request, &self.control)
+        let (folder, location) = (self.folder.path().into(), self.name.as_str().into());
+        let request = Request { folder, location, declared: self.declared.clone(), options: self.options.clone() };
+        let table = open(&request, &self.control)?.table;
+        Ok(table.settle(&(0..table.columns().len()).collect_vec(), &self.control)?.unwrap_or(table))
     }
 
     /// The columns and then the rows, a line each.
@@ -91,7 +92,7 @@ pub fn rows(
         let batch = batch?;
         assert!(batch.num_rows() <= BATCH_ROWS);
         for (array, &column) in batch.columns().iter().zip_eq(columns) {
-            assert_eq!(*array.data_type(), arrow_type(&table.columns()[column].1));
+            assert_eq!(*array.data_type(), nested_type(&table.columns()[column].1));
         }
         let cells = batch.columns().iter().map(|array| ArrayFormatter::try_new(array, &options).unwrap()).collect_vec();
         rows.extend((0..batch.num_rows()).map(|row| cells.iter().map(|cells| cells.value(row)).join("|")));

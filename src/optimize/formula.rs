@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use datafusion::arrow::datatypes::DataType;
 
 use crate::diagnostic::Span;
-use crate::siql::{Comparison, Op, SourceId};
+use crate::siql::{Comparison, Inline, Op, SourceId};
 use crate::value::{Type, Value};
 
 /// Names one column or stage. A later one is greater.
@@ -63,8 +63,8 @@ pub enum Kernel {
     Numbered(Type),
     /// A bag with each element, given as the columns `from`, replaced by `to`.
     Recast { from: Vec<Column>, to: Vec<Formula>, ordered: bool },
-    /// The line of the source's row at a position: one of these, or else its file's.
-    Line(SourceId, Option<Arc<[u64]>>),
+    /// As text the file, and as an int the line, of the source's row at a position.
+    Place(SourceId, Option<Inline>),
     /// Bytes that sort as bags of this type do.
     BagKey(Type),
     /// The operands as one value that sorts as they do together; null where the first is null.

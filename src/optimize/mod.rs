@@ -18,13 +18,28 @@ pub use pushdown::push_down;
 
 pub use flatten::sortable;
 
-use crate::siql::{Pathway, StepId};
+use crate::siql::{Pathway, SourceId, StepId};
 
 pub struct Plan {
     /// A stage reads only earlier ones, and results that the engine has kept.
     pub stages: BTreeMap<Id, Stage>,
     /// Where the rows of each root, constant bag and `take` end up.
     pub results: BTreeMap<StepId, Shape>,
+}
+
+impl Plan {
+    /// The flat columns that it reads of sources.
+    pub fn columns_read(mut self) -> Vec<(SourceId, usize)> {
+        let (mut read, mut waiting) =
+            (Vec::new(), Vec::from_iter(self.stages.values_mut().map(|stage| &mut stage.node)));
+        while let Some(node) = waiting.pop() {
+            if let Node::Scan { origin: Origin::Source(source), columns, .. } = node {
+                read.extend(columns.iter().map(|(column, _)| (*source, *column)));
+            }
+            waiting.extend(node.inputs_mut());
+        }
+        read
+    }
 }
 
 /// Plans the `roots`, reading the `kept` results instead of computing them. Unless it may `reorder`,

@@ -12,11 +12,10 @@ use super::keys::substitute_keys;
 use super::node::{Measure, Node, Origin, Sequence, Shape, Stage};
 use super::relation::{Relation, collect, grouped, measure, name_columns, unify, union, varies};
 
-use crate::io::arrow_type;
 use crate::siql::{
-    Aggregate, Aggregator, Expr, Form, Matching, Membership, Op, Pathway, SourceId, StepId, Window, Windowing,
+    Aggregate, Aggregator, Expr, Form, Inline, Matching, Membership, Op, Pathway, SourceId, StepId, Window, Windowing,
 };
-use crate::value::{Type, Value};
+use crate::value::Type;
 
 /// How many steps deep one stage may be, which bounds the recursion of everything that reads a plan.
 const MAX_FUSED: usize = 48;
@@ -42,8 +41,8 @@ pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option
     let mut fused: HashMap<StepId, (usize, bool)> = HashMap::new();
     for &step in &steps {
         let form = &pathway[step].form;
-        let inline = if let Form::Source(source, _) = form { pathway[*source].inline } else { None };
-        if let Some(rows) = inline {
+        let inline = if let Form::Source(source, _) = form { pathway[*source].inline.as_ref() } else { None };
+        if let Some(&Inline { rows, .. }) = inline {
             results.insert(rows, planner.stage(rows, kept));
         }
         for table in if kept(step).is_some() { Vec::new() } else { form.tables() } {
@@ -116,10 +115,10 @@ impl Planner<'_> {
     }
 
     fn records(&self, source: SourceId, position: Column) -> Relation {
-        if let Some(rows) = self.pathway[source].inline {
-            return Self::read(&self.staged[&rows], Some(position));
+        if let Some(Inline { rows, .. }) = &self.pathway[source].inline {
+            return Self::read(&self.staged[rows], Some(position));
         }
-        let columns = self.pathway[source].row.parts().map(|ty| Column::fresh(arrow_type(ty))).collect_vec();
+        let columns = self.pathway[source].row.parts().flat_map(fresh_columns).collect_vec();
         let row = packed(columns.iter().map(|column| vec![column.into()]));
         Relation::new(
             Node::Scan {
@@ -251,13 +250,9 @@ impl Planner<'_> {
                 let (pairs, Form::Source(id, _)) = (self.numbered(*input), &pathway[*input].form) else {
                     unreachable!("only a source's rows have places")
                 };
-                let file = Formula::constant(Value::Text(pathway[*id].file.clone()), DataType::Utf8View);
-                let line = Formula::call(
-                    Kernel::Line(*id, pathway[*id].lines.clone()),
-                    vec![pairs.row[1].clone()],
-                    DataType::Int64,
-                    span,
-                );
+                let place = Kernel::Place(*id, pathway[*id].inline.clone());
+                let [file, line] = [DataType::Utf8View, DataType::Int64]
+                    .map(|ty| Formula::call(place.clone(), vec![pairs.row[1].clone()], ty, span));
                 Relation::new(pairs.node, packed([pairs.row[2..].to_vec(), packed([vec![file, line]])]))
             }
             Form::Take { input, count, keyed } => {

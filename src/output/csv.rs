@@ -3,7 +3,7 @@
 use std::io::{Error, ErrorKind, Result, Write};
 
 use super::column::Column;
-use crate::{Answer, Failure, Outcome, Reason, Rows, Trace, Type, Value};
+use crate::{Answer, Failure, Outcome, Reason, Rows, Spot, Trace, Type, Value};
 
 /// Writes the outcome under a header, and tells how many cells got a `'` so that no spreadsheet runs them.
 ///
@@ -72,14 +72,19 @@ impl<W: Write> Csv<W> {
         }
         self.header(headings)?;
         for (current, pool) in trace.pools.iter().enumerate() {
-            let names = [Value::text(&pool.construct), Value::text(&pool.file)];
             for (index, row) in pool.values.iter().enumerate() {
-                let line = pool.lines.as_ref().map_or(Value::Null, |lines| Value::Int(lines[index] as i64));
-                let place = [line, pool.rows.as_ref().map_or(Value::Null, |rows| Value::Int(rows[index] as i64))];
+                let place = pool.places.as_ref().map(|places| &places[index]);
+                let line = place.filter(|place| !matches!(place.spot, Spot::Row(_)));
+                let place = [
+                    Value::text(&pool.construct),
+                    place.map_or(Value::Null, |place| Value::Text(place.file.clone())),
+                    line.map_or(Value::Null, |place| Value::Int(place.number() as i64)),
+                    pool.rows.as_ref().map_or(Value::Null, |rows| Value::Int(rows[index] as i64)),
+                ];
                 let cells = columns
                     .iter()
                     .map(|(owner, column)| column.pick(if *owner == current { &row } else { &Value::Null }));
-                self.row(names.iter().chain(&place).chain(cells))?;
+                self.row(place.iter().chain(cells))?;
             }
         }
         Ok(())

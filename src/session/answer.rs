@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::engine::Rows;
 use crate::lineage::{Found, Suspect};
 use crate::lower::Picked;
-use crate::siql::{Form, Printer, Shown, StepId};
+use crate::siql::{Extent, Form, Printer, Shown, SourceId, StepId};
 use crate::value::Value;
 
 /// A statement that is ready to run.
@@ -33,7 +33,7 @@ pub enum Question {
 
 impl Question {
     /// The steps that it computes.
-    fn steps(&self) -> Vec<StepId> {
+    pub fn steps(&self) -> Vec<StepId> {
         match self {
             Self::Bag(step) | Self::Held { rows: step, .. } | Self::Single(step) => vec![*step],
             Self::Trace(traced) => traced.steps(),
@@ -58,6 +58,22 @@ pub struct Answered {
 }
 
 impl Session {
+    /// The columns of sources that answering may read. Whatever shows a source's rows shows them whole.
+    pub(super) fn columns_read(&self, question: &Question) -> Vec<(SourceId, usize)> {
+        let (pathway, mut steps) = (&self.lowering.pathway, question.steps());
+        let below = pathway.below(&steps, |_| false);
+        let is_guarded = below.iter().any(|step| self.guards.contains_key(step));
+        match question {
+            Question::Held { is_null, .. } if !is_guarded => steps.push(*is_null),
+            Question::Bag(_) | Question::Single(_) if !is_guarded => {}
+            _ => steps.extend(below.iter().filter_map(|step| match pathway[*step].form {
+                Form::Source(source, _) => Some(pathway.source_step(source, Extent::Rows)),
+                _ => None,
+            })),
+        }
+        self.engine.columns_read(pathway, &steps)
+    }
+
     pub(super) fn answer(&mut self, question: &Question, span: Span) -> Result<Answered> {
         let steps = question.steps();
         let below: BTreeSet<_> = self.lowering.pathway.below(&steps, |_| false);

@@ -61,7 +61,6 @@ impl Session {
         script: &Script,
         in_library: bool,
     ) -> Result<Vec<(Question, Span)>, Vec<Diagnostic>> {
-        self.control.resume();
         let (before, mut pass) = (self.scope.clone(), Pass { in_library, ..Pass::default() });
         pass.importing.extend(script.path.as_ref().and_then(|path| path.canonicalize().ok()));
         let start = self.compile_file(script, &mut pass);

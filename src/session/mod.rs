@@ -3,6 +3,7 @@
 mod answer;
 mod compile;
 mod guard;
+mod opened;
 mod outcome;
 mod outside;
 mod pathway;
@@ -93,7 +94,14 @@ pub struct Session {
     db: Database,
     /// Every script read so far, by its `FileId`.
     scripts: Vec<Script>,
+    /// The scripts that have been run, by their place among those.
+    history: Vec<usize>,
+    /// How many scripts have been run or checked.
+    runs: usize,
+    /// The scope before any script.
+    library: Scope,
     scope: Scope,
+    opened: Vec<opened::Opened>,
     lowering: Lowering,
     guards: HashMap<StepId, guard::Guard>,
     parameters: Vec<(String, String)>,
@@ -108,6 +116,7 @@ impl Session {
         let threads = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
         let readers = options.threads.map(|_| rayon::ThreadPoolBuilder::new().num_threads(threads).build());
         let mut lowering = Lowering::default();
+        let scope = Scope::new(&mut lowering);
         let mut session = Self {
             limit: options.limit,
             engine: Engine::new(threads, options.optimize, control.clone())?,
@@ -115,7 +124,11 @@ impl Session {
             control,
             db: Database::default(),
             scripts: Vec::new(),
-            scope: Scope::new(&mut lowering),
+            history: Vec::new(),
+            runs: 0,
+            library: scope.clone(),
+            scope,
+            opened: Vec::new(),
             lowering,
             guards: HashMap::new(),
             parameters: options.parameters,
@@ -125,6 +138,7 @@ impl Session {
             session.compile(&Script::new(name, text), true).expect("the standard library has no errors");
         }
         session.scope.seal();
+        session.library = session.scope.clone();
         Ok(session)
     }
 
@@ -144,10 +158,7 @@ impl Session {
 
     /// Every error that can be found without running a query. It reads the sources' schemas, and defines nothing.
     pub fn check(&mut self, script: &Script) -> Vec<Diagnostic> {
-        let before = self.scope.clone();
-        let errors = self.compile(script, false).err().unwrap_or_default();
-        self.scope = before;
-        errors
+        self.prepare(script).map(|prepared| self.scope = prepared.before).err().unwrap_or_default()
     }
 
     /// Checks the whole script and, if it has no errors, runs it until a statement fails or `emit` breaks.
@@ -158,7 +169,9 @@ impl Session {
         mut emit: impl FnMut(Outcome) -> ControlFlow<()>,
     ) -> Result<(), Vec<Diagnostic>> {
         let mut started = Instant::now();
-        for (question, span) in self.compile(script, false)? {
+        let opened::Prepared { questions, file, .. } = self.prepare(script)?;
+        self.history.push(file);
+        for (question, span) in questions {
             self.control.begin(format!("running line {}", self.line(span)));
             let answer = self.guarded(span, |session| session.answer(&question, span));
             let pathway = &self.lowering.pathway;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::engine::Rows;
+use crate::io::Place;
 use crate::lineage::{Mode, Why};
 use crate::value::Value;
 
@@ -50,14 +51,12 @@ pub struct Pool {
     pub construct: String,
     /// The source's declared name; `None` for a view or a constant bag.
     pub source: Option<String>,
-    /// The file that holds the rows: the source's, or the script for rows written in it.
-    pub file: String,
     /// The whole pool's count, and the values within the limit.
     pub values: Rows,
     /// For each value within the limit, its position among the construct's rows, from 1; `None` in a view.
     pub rows: Option<Vec<u64>>,
-    /// For each value within the limit, its line in `file`; `None` in a format without lines.
-    pub lines: Option<Vec<u64>>,
+    /// For each value within the limit, where a person finds it; `None` in a view.
+    pub places: Option<Vec<Place>>,
 }
 
 /// A view or construct on a trace's way, with how many of its rows are traced and where the trace went on to.

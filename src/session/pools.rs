@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::trace::Traced;
 use super::{Missing, Pool, Reason, Route, Session, Trace};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::io::{Place, Spot};
 use crate::lineage::{self, Found, Mode, Reached, Suspect, Why};
 use crate::lower::Picked;
 use crate::siql::{Expr, Form, StepId};
@@ -83,15 +84,14 @@ impl Session {
     /// Fetches the values of the pool's first rows.
     fn pool(&mut self, step: StepId, found: Found, span: Span) -> Result<Pool> {
         let (construct, written) = (self.construct(step), self.lowering.pathway[step].span);
-        let file = self.script(written).name.clone();
+
         let Found::Positions(positions) = found else {
             return Ok(Pool {
                 construct,
                 source: None,
-                file,
                 values: self.rows(found.step(), self.limit, span)?,
                 rows: None,
-                lines: None,
+                places: None,
             });
         };
         let (all, pathway) = (self.engine.positions(positions), &mut self.lowering.pathway);
@@ -106,15 +106,14 @@ impl Session {
         let shown = pathway.at_positions(step, set, span);
         let (rows, values) = self.rows(shown, None, span)?.without_positions(all.len() as usize);
         let pathway = &self.lowering.pathway;
-        let (source, file, lines) = match pathway[step].form {
-            Form::Source(id, _) => (
-                Some(pathway[id].name.to_string()),
-                pathway[id].file.to_string(),
-                rows.iter().map(|row| self.engine.line(pathway, id, *row)).collect(),
-            ),
-            _ => (None, file, Some(vec![self.line(written); rows.len()])),
+        let (source, places) = match pathway[step].form {
+            Form::Source(id, _) => (Some(pathway[id].name.to_string()), self.engine.places(pathway, id, &rows, span)?),
+            _ => {
+                let file = self.script(written).name.as_str().into();
+                (None, vec![Place { file, spot: Spot::Line(self.line(written)) }; rows.len()])
+            }
         };
-        Ok(Pool { construct, source, file, values, rows: Some(rows), lines })
+        Ok(Pool { construct, source, values, rows: Some(rows), places: Some(places) })
     }
 
     /// What a step is called: its name, or else the start of its text.

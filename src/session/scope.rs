@@ -13,6 +13,7 @@ use super::schema::{Extent, Schema};
 use crate::check::{Reference, Signature};
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
 use crate::lower::{Global, Lowering, Meaning, builtins};
+use crate::siql::Form;
 use crate::syntax::tree::{self, Ask, Label, Scheme, scheme_name};
 use crate::value::{Name, Type, Value};
 
@@ -198,6 +199,7 @@ impl Session {
         let answer = match scheme.ask {
             Ask::Rows => return self.rows_of(&labels, at),
             Ask::Records => return self.records_of(&labels, at),
+            Ask::Rejects => return self.rejects(&labels, at),
             Ask::Name => Value::Text(labels[labels.len() - 1].clone()),
             Ask::Exists => Value::Bool(schema.get(&name).is_some()),
             Ask::Attributes if schema.get(&name).is_none() => return Err(self.scope.absent(&name, &labels, at)),
@@ -221,6 +223,20 @@ impl Session {
             }
             None => Err(self.scope.absent(&name, labels, at)),
         }
+    }
+
+    fn rejects(&mut self, labels: &[Name], at: Span) -> Checked<Entry> {
+        self.rows_of(labels, at)?;
+        let step = self.scope.schema.get(&scheme_name(labels)).and_then(|construct| construct.step());
+        let rejects = match step.map(|step| &self.lowering.pathway[step].form) {
+            Some(&Form::Source(source, _)) => self.rejects_of(source, at),
+            _ => None,
+        };
+        rejects.ok_or_else(|| {
+            Diagnostic::new(Code::Source, format!("`{}` has no rejects", labels[0]), at, "not read from a file")
+                .hint("`rejects R` has the lines that a source `with {onError: \"reject\"}` sets aside")
+                .into()
+        })
     }
 
     /// A source's own rows while its constructs are as declared, and else a record for each key.

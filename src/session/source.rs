@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::Session;
 use super::schema::{self, Construct, End};
 use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
-use crate::io::{self, Table};
+use crate::io::Request;
 use crate::lower::Context;
-use crate::siql::{self, Expr, Extent, Form, Function, Op, StepId};
+use crate::siql::{self, Expr, Extent, Form, Function, Inline, Op};
 use crate::syntax::tree::{self, ExprKind, SourceRows, Word, scheme_name};
 use crate::value::{Name, Quoted, Type, Value};
 
@@ -23,52 +23,28 @@ const COLUMN_TYPES: [(&str, Type); 7] = [
     ("timestamp", Type::Timestamp),
 ];
 
-/// A source's rows, before it has a name or a key.
-struct Contents {
-    row: Type,
-    inline: Option<StepId>,
-    table: Option<Arc<dyn Table>>,
-    file: Name,
-    lines: Option<Arc<[u64]>>,
-    /// The declaration from `=` or `from` on.
-    spelling: String,
-}
-
 impl Session {
     pub(super) fn declare(&mut self, source: &tree::Source, context: &Arc<Context>, span: Span) -> Result<()> {
         let listed = source.columns.iter().map(|(column, ty)| Ok((column.name.clone(), column_type(ty, context)?)));
         let listed: Vec<_> = listed.collect::<Result<_>>()?;
-        let contents = match &source.rows {
-            SourceRows::Inline(rows) => self.inline_rows(rows, &listed, context)?,
+        let add = |session: &mut Self, row: Type, inline: Option<Inline>, spelling: &str| {
+            let key = source.key.iter().map(|column| find_column(&row, &column.name, context.spans.at(column.spot)));
+            let (key, name, declaration) = (key.try_collect()?, source.name.name.clone(), spelled(source, spelling));
+            let source = siql::Source { name, row, key, inline, rejected_by: None, declaration };
+            Ok(session.lowering.pathway.add_source(source, span))
+        };
+        let id = match &source.rows {
+            SourceRows::Inline(rows) => {
+                let (inline, spelling) = self.inline_rows(rows, &listed, context)?;
+                add(self, self.lowering.pathway[inline.rows].ty.clone(), Some(inline), &spelling)?
+            }
             SourceRows::File { location, options } => {
-                self.file_rows(location, options.as_ref(), &listed, context, span)?
+                let (request, spelling) = self.request(location, options.as_ref(), listed, context)?;
+                self.open(request, context.spans.at(location.spot), |session, row| add(session, row, None, &spelling))?
             }
         };
-        let key = source
-            .key
-            .iter()
-            .map(|column| find_column(&contents.row, &column.name, context.spans.at(column.spot)))
-            .try_collect()?;
 
-        let name = source.name.name.clone();
-        let list = |before: &str, items: Vec<String>| {
-            if items.is_empty() { String::new() } else { format!("{before}({})", items.join(", ")) }
-        };
-        let columns = list(
-            "",
-            source.columns.iter().map(|(column, ty)| format!("{}: {}", Quoted(&column.name), ty.name)).collect(),
-        );
-        let keys = list(" key ", source.key.iter().map(|column| Quoted(&column.name).to_string()).collect());
-        let declaration = format!("source {}{columns}{keys} {};", Quoted(&name).as_variable(), contents.spelling);
-        let Contents { row, inline, table, file, lines, .. } = contents;
-        let id = self.lowering.pathway.add_source(
-            siql::Source { name: name.clone(), row: row.clone(), key, inline, file, lines, declaration },
-            span,
-        );
-        if let Some(table) = table {
-            self.engine.add_source(id, table, span);
-        }
-
+        let (name, row) = (source.name.name.clone(), self.lowering.pathway[id].row.clone());
         let (relation, added) = (scheme_name(std::slice::from_ref(&name)), context.spans.at(source.name.spot));
         self.scope.definitions.remove(&name);
         self.scope.schema.replace(&relation, span);
@@ -88,7 +64,13 @@ impl Session {
         Ok(())
     }
 
-    fn inline_rows(&mut self, rows: &tree::Expr, listed: &[(Name, Type)], context: &Arc<Context>) -> Result<Contents> {
+    /// Also gives the declaration from `=` on.
+    fn inline_rows(
+        &mut self,
+        rows: &tree::Expr,
+        listed: &[(Name, Type)],
+        context: &Arc<Context>,
+    ) -> Result<(Inline, String)> {
         let span = context.spans.at(rows.spot);
         let refuse = |title: String, hint: &str| Diagnostic::new(Code::Source, title, span, "these rows").hint(hint);
         let meaning = self.lowering.evaluate(rows, context)?;
@@ -131,9 +113,9 @@ impl Session {
         let records: Vec<_> = values.iter().map(record).try_collect()?;
         let spelling =
             format!("= [{}]", if matches!(ty, Type::Record(_)) { &records } else { &values }.iter().format(", "));
-        let inline = self.lowering.pathway.add_typed(Form::Constant(records), row.clone(), span);
-        let (file, lines) = (self.script(span).name.as_str().into(), self.lines_of(rows, context));
-        Ok(Contents { row, inline: Some(inline), table: None, file, lines, spelling })
+        let lines = self.lines_of(rows, context).unwrap_or_else(|| vec![self.line(span); records.len()].into());
+        let rows = self.lowering.pathway.add_typed(Form::Constant(records), row, span);
+        Ok((Inline { rows, script: self.script(span).name.as_str().into(), lines }, spelling))
     }
 
     /// The line of each element of a bag that is written out right here.
@@ -148,14 +130,14 @@ impl Session {
         Some(lines.collect())
     }
 
-    fn file_rows(
+    /// Also gives the declaration from `from` on.
+    fn request(
         &mut self,
         location: &tree::Expr,
         options: Option<&tree::Expr>,
-        listed: &[(Name, Type)],
+        declared: Vec<(Name, Type)>,
         context: &Arc<Context>,
-        span: Span,
-    ) -> Result<Contents> {
+    ) -> Result<(Request, String)> {
         let refuse = |expr: &tree::Expr, title: &str, hint: &str| {
             Diagnostic::new(Code::Source, title, context.spans.at(expr.spot), "here").hint(hint)
         };
@@ -173,30 +155,8 @@ impl Session {
                 fields
             }
         };
-        self.control.begin(format!("reading {file}"));
-        let (request, control) = (
-            io::Request {
-                path: &self.script(span).folder.join(&*file),
-                shown: &file,
-                declared: listed,
-                options: &options,
-            },
-            &self.control,
-        );
-        let table = self
-            .readers
-            .as_ref()
-            .map_or_else(|| io::open(&request, control), |pool| pool.install(|| io::open(&request, control)));
-        let table = table.map_err(|error| error.diagnostic(context.spans.at(location.spot)))?;
-
-        Ok(Contents {
-            row: Type::Record(table.columns().into()),
-            inline: None,
-            table: Some(table),
-            file,
-            lines: None,
-            spelling,
-        })
+        let folder = self.script(context.spans.at(location.spot)).folder.clone();
+        Ok((Request { folder, location: file, declared, options }, spelling))
     }
 
     /// The value of an expression that reads no source. A bag that is written out keeps its order.
@@ -224,6 +184,14 @@ impl Session {
             self.single(step, span)
         }
     }
+}
+
+/// The statement that declares a source, whose `rows` are spelled already.
+fn spelled(source: &tree::Source, rows: &str) -> String {
+    let list = |before: &str, items: String| if items.is_empty() { items } else { format!("{before}({items})") };
+    let columns = source.columns.iter().map(|(column, ty)| format!("{}: {}", Quoted(&column.name), ty.name)).join(", ");
+    let key = source.key.iter().map(|column| Quoted(&column.name)).join(", ");
+    format!("source {}{}{} {rows};", Quoted(&source.name.name).as_variable(), list("", columns), list(" key ", key))
 }
 
 fn column_type(word: &Word, context: &Context) -> Result<Type> {

@@ -45,14 +45,21 @@ pub struct Source {
     pub row: Type,
     /// The key's columns. Without any, a row's key is its position.
     pub key: Vec<usize>,
-    /// The constant step that holds an inline source's rows.
-    pub inline: Option<StepId>,
-    /// The file that a person finds its rows in: its own, or the script that holds them.
-    pub file: Name,
-    /// The line of each row that is written in a script.
-    pub lines: Option<std::sync::Arc<[u64]>>,
+    pub inline: Option<Inline>,
+    /// The source that set these rows aside, if they are its rejects.
+    pub rejected_by: Option<SourceId>,
     /// The statement that declares it, with its expressions evaluated.
     pub declaration: String,
+}
+
+/// The rows of a source that is written in a script.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Inline {
+    /// The constant step that holds them.
+    pub rows: StepId,
+    /// The script's name, and the line of each row.
+    pub script: Name,
+    pub lines: std::sync::Arc<[u64]>,
 }
 
 #[derive(Debug, Default)]
@@ -96,7 +103,11 @@ impl Source {
 
     /// The construct as an expression spells it.
     fn spelling(&self, extent: Extent) -> String {
-        if extent == Extent::Rows { Quoted(&self.name).as_variable() } else { self.construct(extent).to_string() }
+        match self.name.strip_prefix("rejects ").filter(|_| self.rejected_by.is_some()) {
+            Some(source) => format!("(rejects {})", Quoted(source).as_variable()),
+            None if extent == Extent::Rows => Quoted(&self.name).as_variable(),
+            None => self.construct(extent).to_string(),
+        }
     }
 }
 

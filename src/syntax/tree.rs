@@ -218,13 +218,14 @@ pub enum Ask {
     Exists,
     /// The names of all constructs of a kind.
     Constructs,
+    Rejects,
 }
 
 impl Ask {
-    pub const NAMED: [Self; 4] = [Self::Records, Self::Attributes, Self::Exists, Self::Constructs];
+    pub const NAMED: [Self; 5] = [Self::Records, Self::Attributes, Self::Exists, Self::Constructs, Self::Rejects];
 
     pub fn word(self) -> &'static str {
-        ["", "$", "records", "attributes", "exists", "constructs"][self as usize]
+        ["", "$", "records", "attributes", "exists", "constructs", "rejects"][self as usize]
     }
 }
 

@@ -87,6 +87,7 @@ fn lines_are_right_after_many_quoted_newlines() {
     for answers in answers(folder.path(), r#"source t from "t.csv"; count t; trace origin {id: 88888} in t;"#) {
         let [Answer::Value(count), Answer::Trace(trace)] = &answers[..] else { panic!("{answers:?}") };
         assert_eq!(*count, Value::Int(ROWS));
-        assert_eq!((&trace.pools[0].rows, &trace.pools[0].lines), (&Some(vec![88_888]), &Some(vec![2 * 88_888])));
+        assert_eq!(trace.pools[0].rows, Some(vec![88_888]));
+        assert_eq!(trace.pools[0].places.as_ref().unwrap()[0].number(), 2 * 88_888);
     }
 }

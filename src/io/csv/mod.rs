@@ -15,7 +15,7 @@ mod text;
 mod typing;
 
 use std::fmt::{self, Debug};
-use std::fs::File;
+
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -24,10 +24,9 @@ use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 
-use super::file::{self, Compression};
-use super::{BATCH_ROWS, Batches, ReadError, Request, Table, batch_schema};
+use super::{BATCH_ROWS, Batches, Input, Place, ReadError, Request, Spot, Table, batch_schema};
 use crate::control::Control;
-use crate::value::{Name, Type, Value};
+use crate::value::{Name, Type};
 use column::Column;
 use options::Options;
 use scan::{Dialect, Scanner};
@@ -47,14 +46,14 @@ pub struct CsvTable {
 
 /// `usual_delimiter` is the one that the file's extension promises.
 pub fn open(
-    file: File,
-    compression: Compression,
+    inputs: &[Input],
     usual_delimiter: u8,
     request: &Request,
     control: &Control,
 ) -> Result<CsvTable, ReadError> {
     let options = Options::of(request)?;
-    let text = Text::decode(file::load(file, compression, request, control)?, options.encoding, request.shown)?;
+    let [input] = inputs else { return Err(request.error("several files match")) };
+    let text = Text::decode(input.bytes(0..input.size()?)?.into(), options.encoding, input.shown())?;
     let layout = layout::find(&text, &options, usual_delimiter)?;
     let header = header::read(&text, &layout, &options)?;
     let declared = request.declared_types(&header.names)?;
@@ -97,10 +96,6 @@ impl Table for CsvTable {
         &self.parts
     }
 
-    fn bounds(&self, _part: usize, _column: usize) -> Option<(Value, Value)> {
-        None
-    }
-
     fn read(&self, part: usize, columns: &[usize], selection: Option<&BooleanBuffer>) -> Result<Batches, ReadError> {
         let rows = &self.parts[part];
         let starts = &self.starts[rows.start as usize..rows.end as usize];
@@ -111,8 +106,12 @@ impl Table for CsvTable {
         Ok(Box::new(batches.into_iter()))
     }
 
-    fn line(&self, row: u64) -> Option<u64> {
-        self.lines.get_or_init(|| self.text.lines_at(&self.starts)).get(row as usize).copied()
+    fn places(&self, rows: &[u64]) -> Result<Vec<Place>, ReadError> {
+        let lines = self.lines.get_or_init(|| self.text.lines_at(&self.starts));
+        Ok(rows
+            .iter()
+            .map(|row| Place { file: self.text.shown.clone(), spot: Spot::Line(lines[*row as usize]) })
+            .collect())
     }
 }
 

@@ -191,7 +191,7 @@ fn parts_agree_with_the_whole_file() {
         let selection: BooleanBuffer = range.clone().map(|row| is_selected(&row)).collect();
         let expected = range.clone().filter(is_selected).map(|row| format!("{row}.0|{}", note(row as usize)));
         assert_eq!(rows(&*table, part, &[0, 2], Some(&selection)).unwrap(), expected.collect_vec());
-        assert_eq!(table.line(range.start), Some(2 + 3 * range.start));
+        assert_eq!(table.places(&[range.start]).unwrap()[0].number(), 2 + 3 * range.start);
     }
 }
 

@@ -11,7 +11,7 @@ use crate::io::ReadError;
 
 pub struct Text {
     content: String,
-    shown: String,
+    pub shown: crate::value::Name,
 }
 
 impl Text {

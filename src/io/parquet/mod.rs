@@ -9,7 +9,7 @@ mod source;
 mod tests;
 
 use std::fmt::Display;
-use std::fs::File;
+
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -24,7 +24,7 @@ use datafusion::parquet::arrow::arrow_reader::{
 use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use itertools::Itertools;
 
-use super::{BATCH_ROWS, Batches, ReadError, Request, Table, batch_schema};
+use super::{BATCH_ROWS, Batches, Input, Place, ReadError, Request, Spot, Table, batch_schema};
 use crate::control::Control;
 use crate::value::{Name, Type, Value};
 use schema::Column;
@@ -50,12 +50,13 @@ struct ParquetFile {
     nanosecond_decoding: Option<ArrowReaderMetadata>,
 }
 
-pub fn open(file: File, request: &Request, control: &Control) -> Result<ParquetTable, ReadError> {
+pub fn open(inputs: &[Input], request: &Request, control: &Control) -> Result<ParquetTable, ReadError> {
     request.allow_options(&[])?;
-    let source = Source::new(file, request.shown).map_err(|error| request.error(error))?;
+    let [input] = inputs else { return Err(request.error("several files match")) };
+    let source = Source::new(input)?;
     let footer = Arc::new(decode(&source, || ParquetMetaDataReader::new().parse_and_finish(&source))?);
     let parts = parts(&footer).ok_or_else(|| damaged(&source, "the row counts in its footer disagree"))?;
-    let columns = decode(&source, || schema::columns(footer.file_metadata(), request.declared))?;
+    let columns = decode(&source, || schema::columns(footer.file_metadata(), &request.declared))?;
     let names = columns.iter().map(|column| column.name.clone()).collect_vec();
     if let Some(name) = names.iter().duplicates().next() {
         return Err(request.error(format!("two columns are named `{name}`")));
@@ -128,7 +129,7 @@ impl Table for ParquetTable {
 
     fn read(&self, part: usize, columns: &[usize], selection: Option<&BooleanBuffer>) -> Result<Batches, ReadError> {
         let file = &self.file;
-        file.source.check_unchanged()?;
+
         for &column in columns {
             file.columns[column].check_readable().map_err(|cause| file.error(column, cause))?;
         }
@@ -150,8 +151,8 @@ impl Table for ParquetTable {
         }))
     }
 
-    fn line(&self, _row: u64) -> Option<u64> {
-        None
+    fn places(&self, rows: &[u64]) -> Result<Vec<Place>, ReadError> {
+        Ok(rows.iter().map(|row| Place { file: self.file.source.shown().clone(), spot: Spot::Row(row + 1) }).collect())
     }
 }
 
@@ -200,7 +201,6 @@ impl PartReader {
         };
         let decoded = next(&mut self.batches)?;
         let nanoseconds = self.nanoseconds.as_mut().map(next).transpose()?;
-        source.check_unchanged()?;
         self.remaining -= decoded.num_rows();
 
         let finish = |array: &ArrayRef, column: &Column, ty: &Type| {

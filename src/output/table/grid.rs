@@ -1,6 +1,5 @@
 //! Rows in aligned columns. They are read twice, to measure and to write, so that no copy of them is held.
 
-use std::fmt::Write as _;
 use std::io::{Result, Write};
 
 use indicatif::HumanCount;
@@ -9,7 +8,7 @@ use itertools::Itertools;
 use super::fit::{GAP, Need, fit};
 use super::{BOLD, FAINT, Style, cell, counted, text};
 use crate::output::column::Column;
-use crate::{Pool, Rows, Type, Value};
+use crate::{Place, Pool, Rows, Type, Value};
 
 /// Where nothing is cut, a cell wider than this sticks out, so that it does not pad every other row.
 const WIDEST_PADDING: usize = 200;
@@ -26,7 +25,7 @@ pub struct Grid<'a> {
 /// A column of the grid.
 enum Lane<'a> {
     /// Where each row of a pool is to be found.
-    Place(&'a Pool),
+    Place(&'a [Place]),
     Data(Column<'a>),
 }
 
@@ -42,13 +41,8 @@ impl Lane<'_> {
     fn read(&self, cell: &mut String, index: usize, row: &Value) -> &'static str {
         cell.clear();
         match self {
-            Self::Place(pool) => {
-                pool.file.chars().for_each(|character| text::push_escaped(cell, character));
-                let (joint, numbers) = pool
-                    .lines
-                    .as_deref()
-                    .map_or((" row ", pool.rows.as_deref().unwrap_or_default()), |lines| (":", lines));
-                write!(cell, "{joint}{}", numbers[index]).expect("writing to memory cannot fail");
+            Self::Place(places) => {
+                *cell = text::escaped(&places[index].to_string());
                 ""
             }
             Self::Data(column) => {
@@ -88,7 +82,7 @@ impl<'a> Grid<'a> {
 
     pub fn of_pool(pool: &'a Pool) -> Self {
         let mut grid = Self::of_rows(&pool.values);
-        grid.lanes.insert(0, Lane::Place(pool));
+        grid.lanes.splice(..0, pool.places.as_deref().map(Lane::Place));
         grid
     }
 

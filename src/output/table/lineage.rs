@@ -25,12 +25,11 @@ pub fn write_trace(out: &mut impl Write, trace: &Trace, style: &Style) -> Result
     }
     let role = if trace.is_impact { "reached".to_owned() } else { format!("in the {} pool", trace.mode.name()) };
     for pool in &trace.pools {
-        let grid = if pool.rows.is_some() { Grid::of_pool(pool) } else { Grid::of_rows(&pool.values) };
         section(
             out,
             style,
             &format!("{}: {} {role}", pool.construct, counted(pool.values.count(), "row")),
-            Some(grid),
+            Some(Grid::of_pool(pool)),
         )?;
     }
     trace.note.iter().try_for_each(|note| section(out, style, &format!("Note: {note}"), None))

@@ -15,7 +15,7 @@ use crate::{Answer, Outcome};
 use grid::Grid;
 
 pub(crate) use text::is_unsafe;
-pub use text::one_line;
+pub use text::{escaped, one_line};
 
 /// How tables look. The default suits a file: no colour, and nothing cut to a width.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,0 +1,39 @@
+//! Where a person would look for a row.
+
+use std::fmt::{self, Display};
+
+use crate::value::Name;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    /// The file as the script names it, or the script itself for rows written in it.
+    pub file: Name,
+    pub spot: Spot,
+}
+
+/// Each counts from 1.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Spot {
+    /// The line on which the row starts.
+    Line(u64),
+    /// Its position in a file that has no lines.
+    Row(u64),
+}
+
+impl Place {
+    /// What `lineOf` gives.
+    pub fn number(&self) -> u64 {
+        match self.spot {
+            Spot::Line(number) | Spot::Row(number) => number,
+        }
+    }
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.spot {
+            Spot::Line(line) => write!(f, "{}:{line}", self.file),
+            Spot::Row(row) => write!(f, "{} row {row}", self.file),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Keeps the opened sources true to what they name. A large text file's types are a guess until the script says
+//! which columns matter, and any source may change between two scripts.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use itertools::Itertools;
+
+use super::answer::Question;
+use super::scope::{Entry, Scope};
+use super::{Script, Session};
+use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::io::{self, ReadError, Request};
+use crate::siql::{self, Extent, Form, SourceId};
+use crate::value::{Name, Type};
+
+pub struct Opened {
+    request: Request,
+    source: io::Source,
+    /// The declarations that read its rows and its rejects.
+    rows: Vec<SourceId>,
+    rejects: Vec<SourceId>,
+    /// The location in the latest of them.
+    span: Span,
+    /// The last script for which it was found current, and the last that declared it.
+    checked: usize,
+    declared: usize,
+    has_told_rejects: bool,
+}
+
+/// A checked script, and the scope that it was checked in.
+pub struct Prepared {
+    pub questions: Vec<(Question, Span)>,
+    pub before: Scope,
+    /// Its place among the scripts read.
+    pub file: usize,
+}
+
+/// For some opened sources, the columns whose types have to be certain.
+type Needs = BTreeMap<usize, BTreeSet<usize>>;
+
+impl Session {
+    /// Compiles a script against the true types of its sources. A wrong guess or a changed file has it compiled again.
+    pub(super) fn prepare(&mut self, script: &Script) -> Result<Prepared, Vec<Diagnostic>> {
+        self.control.resume();
+        self.runs += 1;
+        loop {
+            let (before, first) = (self.scope.clone(), self.scripts.len());
+            let compiled = self.compile(script, false);
+            let needs = match &compiled {
+                Ok(questions) => self.needs(questions, first),
+                Err(errors) if errors.iter().any(|error| error.code == Code::Syntax) => Needs::new(),
+                Err(_) => self.opened.iter().map(Opened::all_columns).enumerate().collect(),
+            };
+            let (mut is_reshaped, mut errors) = (false, Vec::new());
+            for (index, columns) in needs {
+                match self.update(index, &columns) {
+                    Ok(differs) => is_reshaped |= differs,
+                    Err(error) => errors.push(error),
+                }
+            }
+            if is_reshaped {
+                self.replay();
+            } else if compiled.is_ok() && errors.is_empty() {
+                return compiled.map(|questions| Prepared { questions, before, file: first });
+            } else {
+                self.scope = before;
+            }
+            if !is_reshaped || !errors.is_empty() {
+                return Err(errors.into_iter().chain(compiled.err().into_iter().flatten()).collect());
+            }
+        }
+    }
+
+    /// The source for a request, opened unless it is already. `declare` names it and gives its id.
+    pub(super) fn open(
+        &mut self,
+        request: Request,
+        span: Span,
+        declare: impl FnOnce(&mut Self, Type) -> Result<SourceId, Diagnostic>,
+    ) -> Result<SourceId, Diagnostic> {
+        if !self.opened.iter().any(|opened| opened.request == request) {
+            let source = self.read(&request, span, |control| io::open(&request, control))?;
+            let (request, (rows, rejects, declared, has_told_rejects)) = (request.clone(), Default::default());
+            let checked = self.runs;
+            self.opened.push(Opened { request, source, rows, rejects, span, checked, declared, has_told_rejects });
+        }
+        let index = self.opened.iter().position(|opened| opened.request == request).expect("it is open");
+        let table = self.opened[index].source.table.clone();
+        let id = declare(self, Type::Record(table.columns().into()))?;
+        let opened = &mut self.opened[index];
+        opened.rows.push(id);
+        (opened.span, opened.declared) = (span, self.runs);
+        self.engine.set_source(id, table, span);
+        Ok(id)
+    }
+
+    /// `rejects R`, if `R` is read from outside the script.
+    pub(super) fn rejects_of(&mut self, source: SourceId, span: Span) -> Option<Entry> {
+        let opened = self.opened.iter_mut().find(|opened| opened.rows.contains(&source))?;
+        let (table, pathway) = (opened.source.rejects(), &mut self.lowering.pathway);
+        let name = Name::from(format!("rejects {}", pathway[source].name));
+        let known = opened.rejects.iter().copied().find(|id| pathway[*id].rejected_by == Some(source));
+        let id = known.unwrap_or_else(|| {
+            let (row, declaration) = (Type::Record(table.columns().into()), pathway[source].declaration.clone());
+            let rejected_by = Some(source);
+            let rejects = siql::Source { name, row, key: Vec::new(), inline: None, declaration, rejected_by };
+            opened.rejects.push(pathway.add_source(rejects, span));
+            opened.rejects[opened.rejects.len() - 1]
+        });
+        self.engine.set_source(id, table, opened.span);
+        Some(self.rows_entry(self.lowering.pathway.source_step(id, Extent::Rows)))
+    }
+
+    fn read<T: Send>(
+        &self,
+        request: &Request,
+        span: Span,
+        work: impl FnOnce(&crate::Control) -> Result<T, ReadError> + Send,
+    ) -> Result<T, Diagnostic> {
+        let control = &self.control;
+        control.begin(format!("reading {}", request.shown()));
+        let read = match &self.readers {
+            Some(pool) => pool.install(|| work(control)),
+            None => work(control),
+        };
+        read.map_err(|error| if control.is_cancelled() { Diagnostic::cancelled(span) } else { error.diagnostic(span) })
+    }
+
+    /// The columns that the questions read or that the scripts from `first` on name, in each source that they touch.
+    fn needs(&self, questions: &[(Question, Span)], first: usize) -> Needs {
+        let (pathway, mut needs) = (&self.lowering.pathway, Needs::new());
+        let owner = |id: SourceId| self.opened.iter().position(|it| it.rows.contains(&id) || it.rejects.contains(&id));
+        let steps = questions.iter().flat_map(|(question, _)| question.steps()).collect_vec();
+        for step in pathway.below(&steps, |_| false) {
+            if let Form::Source(id, _) = pathway[step].form {
+                needs.extend(owner(id).map(|index| (index, BTreeSet::new())));
+            }
+        }
+        for (index, opened) in self.opened.iter().enumerate() {
+            let named = if opened.source.table.is_settled() { Vec::new() } else { self.named_columns(opened, first) };
+            if opened.declared == self.runs || !named.is_empty() {
+                needs.entry(index).or_default().extend(named);
+            }
+        }
+        if needs.keys().any(|index| !self.opened[*index].source.table.is_settled()) {
+            for (id, column) in questions.iter().flat_map(|(question, _)| self.columns_read(question)) {
+                let index = self.opened.iter().position(|opened| opened.rows.contains(&id));
+                index.into_iter().for_each(|index| needs.entry(index).or_default().extend([column]));
+            }
+        }
+        needs
+    }
+
+    /// A view that nothing reads is checked all the same, so a column that it names needs its true type.
+    fn named_columns(&self, opened: &Opened, first: usize) -> Vec<usize> {
+        let is_word = |character: char| character.is_alphanumeric() || character == '_';
+        let texts = self.scripts[first..].iter().map(|script| &script.text);
+        let words: HashSet<_> = texts.flat_map(|text| text.split(|character| !is_word(character))).collect();
+        let is_named = |name: &str| name.split(|character| !is_word(character)).all(|word| words.contains(word));
+        opened.source.table.columns().iter().positions(|(name, _)| is_named(name)).collect()
+    }
+
+    /// Reads a source again if it has changed, and makes the types of some columns certain. Says whether any differs.
+    fn update(&mut self, index: usize, columns: &BTreeSet<usize>) -> Result<bool, Diagnostic> {
+        let Opened { request, source: old, span, checked, .. } = &self.opened[index];
+        let has_changed = *checked < self.runs && !old.is_current(request);
+        let source = self.read(request, *span, |control| {
+            let mut source = if has_changed { io::open(request, control)? } else { old.clone() };
+            // Earlier scripts may rest on any column's type.
+            let all = has_changed.then(|| (0..source.table.columns().len()).collect_vec());
+            let columns = all.unwrap_or_else(|| columns.iter().copied().collect());
+            source.table = source.table.settle(&columns, control)?.unwrap_or(source.table);
+            Ok(source)
+        })?;
+        let is_reshaped = source.table.columns() != old.table.columns();
+        let is_new = !std::sync::Arc::ptr_eq(&source.table, &old.table);
+
+        let opened = &mut self.opened[index];
+        (opened.source, opened.checked) = (source, self.runs);
+        if has_changed {
+            self.control.note(format!("{} has changed, and was read again", opened.request.shown()));
+            self.engine.forget();
+            opened.has_told_rejects = false;
+        }
+        opened.tell_rejects(&self.lowering.pathway, &self.control);
+        if is_reshaped {
+            opened.rows.drain(..).chain(opened.rejects.drain(..)).for_each(|id| self.engine.remove_source(id));
+        } else if is_new {
+            opened.rows.iter().for_each(|id| self.engine.set_source(*id, opened.source.table.clone(), opened.span));
+            opened.rejects.iter().for_each(|id| self.engine.set_source(*id, opened.source.rejects(), opened.span));
+        }
+        Ok(is_reshaped)
+    }
+
+    /// Defines again what the earlier scripts defined, now that a source has other columns.
+    fn replay(&mut self) {
+        self.scope = self.library.clone();
+        let declared = self.opened.iter().map(|opened| opened.declared).collect_vec();
+        for file in self.history.clone() {
+            let script = self.scripts[file].clone();
+            if let Err(errors) = self.compile(&script, false) {
+                let (name, cause) = (&script.name, &errors[0].title);
+                self.control.note(format!("what {name} defined is left out until its sources fit it again: {cause}"));
+            }
+        }
+        self.opened.iter_mut().zip(declared).for_each(|(opened, declared)| opened.declared = declared);
+    }
+}
+
+impl Opened {
+    fn all_columns(&self) -> BTreeSet<usize> {
+        (0..self.source.table.columns().len()).collect()
+    }
+
+    fn tell_rejects(&mut self, pathway: &siql::Pathway, control: &crate::Control) {
+        let ([first, others @ ..], Some(id)) = (self.source.table.rejects(), self.rows.last()) else { return };
+        if !std::mem::replace(&mut self.has_told_rejects, true) {
+            let name = crate::value::Quoted(&pathway[*id].name).as_variable();
+            let count = if others.is_empty() { "1 row was".into() } else { format!("{} rows were", others.len() + 1) };
+            control
+                .note(format!("{count} set aside as `rejects {name}`, starting at {}: {}", first.place, first.reason));
+        }
+    }
+}
