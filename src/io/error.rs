@@ -40,6 +40,13 @@ impl ReadError {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    /// Adds to the hint of an error that the option `onError` would settle.
+    #[allow(dead_code)]
+    pub(super) fn or_reject(self) -> Self {
+        const ADVICE: &str = r#"`with {onError: "reject"}` sets such rows aside"#;
+        Self { hint: Some(self.hint.map_or(ADVICE.into(), |hint| format!("{hint}; {ADVICE}"))), ..self }
+    }
+
     /// Suggests what `name` is a misspelling of, or else lists the `known` names, which are `kinds`.
     pub(super) fn suggest(self, name: &str, kinds: &str, known: &[&str]) -> Self {
         const MOST_LISTED: usize = 20;

@@ -1,5 +1,6 @@
 //! Reads sources as tables. Each format has a module of its own and an arm in [`open`].
 
+mod cells;
 mod csv;
 mod error;
 mod format;

@@ -64,6 +64,13 @@ impl Request {
         self.option(name, expected, |value| if let Value::Text(text) = value { read(text) } else { None })
     }
 
+    /// Whether the option `onError` has bad rows set aside. By default they are errors.
+    #[allow(dead_code)]
+    pub(super) fn rejects_bad_rows(&self) -> Result<bool, ReadError> {
+        let read = |action| ["fail", "reject"].contains(&action).then_some(action == "reject");
+        Ok(self.text_option("onError", r#""fail" or "reject""#, read)?.unwrap_or(false))
+    }
+
     /// The declared type, if any, of each of the file's columns.
     pub(super) fn declared_types(&self, columns: &[Name]) -> Result<Vec<Option<&Type>>, ReadError> {
         let mut types = vec![None; columns.len()];

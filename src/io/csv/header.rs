@@ -2,13 +2,12 @@
 
 use itertools::Itertools;
 
-use super::column::is_number_or_date;
-use super::date::{Dates, Order};
 use super::layout::Layout;
 use super::options::Options;
 use super::scan::{Cell, Dialect, Scanner};
 use super::text::Text;
 use crate::io::ReadError;
+use crate::io::cells::{is_date, is_number_or_date};
 use crate::io::error::excerpt;
 use crate::value::Name;
 
@@ -105,10 +104,7 @@ fn differ_by_empty_cells(one: &[Cell], other: &[Cell]) -> bool {
 
 /// A cell which suggests that a file has no header. Years and dates often do name the columns after the first.
 fn likely_value<'a>(cells: &[Cell<'a>]) -> Option<&'a str> {
-    let is_period = |cell: &str| {
-        let is_date = Order::ALL.iter().any(|&order| Dates::Ordered(order).parse(cell).is_some());
-        is_date || cell.parse().is_ok_and(|year: u16| (1800..2200).contains(&year))
-    };
+    let is_period = |cell: &str| is_date(cell) || cell.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
     let mut cells = cells.iter().map(|cell| cell.raw).enumerate();
     cells.find(|&(column, cell)| is_number_or_date(cell) && (column == 0 || !is_period(cell))).map(|(_, cell)| cell)
 }

@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::column::{is_missing, is_number_or_date};
-use super::number::{Mark, Number};
 use super::options::Options;
 use super::scan::{Cell, Dialect, Scanner};
 use super::text::Text;
 use crate::io::ReadError;
+use crate::io::cells::{Mark, Number, is_missing, is_number_or_date};
 use crate::io::error::excerpt;
 use crate::value::Value;
 

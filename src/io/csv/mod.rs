@@ -1,11 +1,7 @@
 //! Delimited text. Opening checks every cell and notes where each row starts; reading converts only what is asked for.
 
-mod column;
-mod date;
-mod evidence;
 mod header;
 mod layout;
-mod number;
 mod options;
 mod scan;
 mod survey;
@@ -24,13 +20,19 @@ use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 
+use super::cells::Reading;
 use super::{BATCH_ROWS, Batches, Input, Place, ReadError, Request, Spot, Table, batch_schema};
 use crate::control::Control;
 use crate::value::{Name, Type};
-use column::Column;
 use options::Options;
 use scan::{Dialect, Scanner};
 use text::Text;
+
+struct Column {
+    /// Which cell of a row is this column's.
+    position: usize,
+    reading: Reading,
+}
 
 pub struct CsvTable {
     text: Text,
@@ -82,7 +84,10 @@ impl CsvTable {
                 position = column.position + 1;
             }
         }
-        let arrays = columns.iter().zip(&cells).map(|(column, cells)| column.reading.array(cells, self.dialect));
+        let arrays = columns
+            .iter()
+            .zip(&cells)
+            .map(|(column, cells)| column.reading.array(cells.iter().map(|cell| self.dialect.unescape(*cell))));
         RecordBatch::try_new(schema, arrays.collect()).map_err(|error| self.text.error(error))
     }
 }

@@ -2,8 +2,7 @@
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::date::DateFormat;
-use super::number::Mark;
+use crate::io::cells::Spelling;
 use crate::io::{ReadError, Request};
 use crate::value::Value;
 
@@ -13,8 +12,7 @@ pub struct Options {
     pub encoding: &'static Encoding,
     pub header: Option<bool>,
     pub skip: Option<usize>,
-    pub decimal: Option<Mark>,
-    pub date_format: Option<DateFormat>,
+    pub spelling: Spelling,
 }
 
 impl Options {
@@ -46,16 +44,13 @@ impl Options {
             Value::Int(lines) => usize::try_from(*lines).ok(),
             _ => None,
         })?;
-        let decimal = request.text_option("decimal", r#""." or ",""#, |text| match text {
-            "." => Some(Mark::Point),
-            "," => Some(Mark::Comma),
-            _ => None,
-        })?;
-        let date_format = request.text_option(
-            "dateFormat",
-            r#"a format with a day, month and year, such as "%d/%m/%Y""#,
-            DateFormat::new,
-        )?;
-        Ok(Self { delimiter, quote, encoding: encoding.unwrap_or(UTF_8), header, skip, decimal, date_format })
+        Ok(Self {
+            delimiter,
+            quote,
+            encoding: encoding.unwrap_or(UTF_8),
+            header,
+            skip,
+            spelling: Spelling::of(request)?,
+        })
     }
 }

@@ -5,33 +5,33 @@ use std::ops::Range;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::evidence::Evidence;
 use super::header::Header;
 use super::options::Options;
 use super::scan::Scanner;
 use super::text::Text;
 use crate::io::ReadError;
+use crate::io::cells::Evidence;
 use crate::value::Type;
 
 /// Parts are surveyed this many for each thread at a time, so that an early fault is reported early.
 const PARTS_PER_THREAD: usize = 16;
 
-pub struct Survey<'a> {
-    pub columns: Vec<Evidence<'a>>,
+pub struct Survey {
+    pub columns: Vec<Evidence>,
     pub parts: Vec<Range<u64>>,
     /// The offset in the text of each row.
     pub starts: Vec<usize>,
 }
 
 /// `progress` is told of the rows in each part, and stops the survey by failing.
-pub fn run<'a>(
+pub fn run(
     text: &Text,
     header: &Header,
-    declared: &[Option<&'a Type>],
+    declared: &[Option<&Type>],
     options: &Options,
     progress: &(dyn Fn(usize) -> Result<(), ReadError> + Sync),
-) -> Result<Survey<'a>, ReadError> {
-    let columns = declared.iter().map(|&declared| Evidence::new(declared, options)).collect();
+) -> Result<Survey, ReadError> {
+    let columns = declared.iter().map(|&declared| Evidence::new(declared, &options.spelling)).collect();
     let mut whole = Survey { columns, parts: Vec::new(), starts: Vec::new() };
     let parts = header.dialect.split(text, header.body);
     // Even asking for the number of threads starts them, which takes longer than reading a small file.
@@ -67,15 +67,15 @@ fn survey_part(
             return Err(header.ragged(text, start, cells.len()));
         }
         for (column, cell) in columns.iter_mut().zip(&cells) {
-            column.see(cell.raw, start);
+            column.see(cell.raw, start as u64);
         }
         starts.push(start);
     }
     Ok(starts)
 }
 
-impl<'a> Survey<'a> {
-    fn append(&mut self, columns: &[Evidence<'a>], starts: &[usize]) {
+impl Survey {
+    fn append(&mut self, columns: &[Evidence], starts: &[usize]) {
         self.columns.iter_mut().zip(columns).for_each(|(whole, part)| whole.merge(part));
         if !starts.is_empty() {
             let first = self.starts.len() as u64;

@@ -8,18 +8,12 @@ use datafusion::arrow::datatypes::{Date32Type, Decimal128Type, Float64Type, Int6
 
 use super::date::{Dates, Order};
 use super::number::{Mark, Number, plain_int};
-use super::scan::{Cell, Dialect};
 use crate::io::arrow_type;
 use crate::value::Type;
 use crate::value::time::MICROS_PER_DAY;
 
-pub struct Column {
-    /// Which cell of a row is this column's.
-    pub position: usize,
-    pub reading: Reading,
-}
-
 /// A column's type, with the spelling of its cells.
+#[derive(Clone)]
 pub enum Reading {
     Null,
     Bool,
@@ -45,11 +39,11 @@ impl Reading {
         }
     }
 
-    /// Every cell was checked when the file was opened, so one that does not parse is a missing value.
-    pub fn array(&self, cells: &[Cell], dialect: Dialect) -> ArrayRef {
+    /// Every cell has been seen as evidence, so one that does not parse is a missing value.
+    pub fn array(&self, cells: impl ExactSizeIterator<Item: AsRef<str>>) -> ArrayRef {
         match self {
             Self::Null => Arc::new(BooleanArray::new_null(cells.len())),
-            Self::Bool => Arc::new(cells.iter().map(|cell| lenient_bool(cell.raw)).collect::<BooleanArray>()),
+            Self::Bool => Arc::new(cells.map(|cell| lenient_bool(cell.as_ref())).collect::<BooleanArray>()),
             Self::Int(mark) => {
                 self.parsed::<Int64Type>(cells, |cell| plain_int(cell).or_else(|| Number::parse(cell, *mark)?.to_int()))
             }
@@ -66,18 +60,22 @@ impl Reading {
             }
             Self::Text => {
                 let mut texts = StringViewBuilder::with_capacity(cells.len());
-                for &cell in cells {
-                    texts.append_option((!cell.raw.is_empty()).then(|| dialect.unescape(cell)));
+                for cell in cells {
+                    texts.append_option(Some(cell.as_ref()).filter(|cell| !cell.is_empty()));
                 }
                 Arc::new(texts.finish())
             }
         }
     }
 
-    fn parsed<T: ArrowPrimitiveType>(&self, cells: &[Cell], parse: impl Fn(&str) -> Option<T::Native>) -> ArrayRef {
+    fn parsed<T: ArrowPrimitiveType>(
+        &self,
+        cells: impl ExactSizeIterator<Item: AsRef<str>>,
+        parse: impl Fn(&str) -> Option<T::Native>,
+    ) -> ArrayRef {
         let mut nulls = NullBufferBuilder::new(cells.len());
-        let values = cells.iter().map(|cell| {
-            let value = parse(cell.raw);
+        let values = cells.map(|cell| {
+            let value = parse(cell.as_ref());
             nulls.append(value.is_some());
             value.unwrap_or_default()
         });
@@ -93,8 +91,11 @@ pub fn is_missing(cell: &str) -> bool {
 }
 
 pub fn is_number_or_date(cell: &str) -> bool {
-    Mark::ALL.iter().any(|&mark| Number::parse(cell, mark).is_some_and(|number| !number.is_word()))
-        || Order::ALL.iter().any(|&order| Dates::Ordered(order).parse(cell).is_some())
+    Mark::ALL.iter().any(|&mark| Number::parse(cell, mark).is_some_and(|number| !number.is_word())) || is_date(cell)
+}
+
+pub fn is_date(cell: &str) -> bool {
+    Order::ALL.iter().any(|&order| Dates::Ordered(order).parse(cell).is_some())
 }
 
 pub fn is_bool(cell: &str) -> bool {

@@ -1,18 +1,18 @@
 //! What the cells of one column say about its type. Every reading is a candidate until a cell rules it out.
 
-use super::column::{is_bool, is_missing, lenient_bool};
+use super::Spelling;
 use super::date::{Dates, Order};
 use super::number::{Mark, Number, Shape, plain_int};
-use super::options::Options;
+use super::reading::{is_bool, is_missing, lenient_bool};
 use crate::value::Type;
 use crate::value::time::MICROS_PER_DAY;
 
-/// The offset of the first row in which something was seen.
+/// The first row in which something was seen.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FirstRow(usize);
+pub struct FirstRow(u64);
 
 impl FirstRow {
-    const NEVER: Self = Self(usize::MAX);
+    const NEVER: Self = Self(u64::MAX);
 
     /// A candidate that is not `allowed` is out before the first row.
     fn unless(allowed: bool) -> Self {
@@ -20,7 +20,7 @@ impl FirstRow {
     }
 
     #[inline]
-    pub fn get(self) -> Option<usize> {
+    pub fn get(self) -> Option<u64> {
         (self != Self::NEVER).then_some(self.0)
     }
 
@@ -30,7 +30,7 @@ impl FirstRow {
     }
 
     #[inline]
-    fn note(&mut self, row: usize) {
+    fn note(&mut self, row: u64) {
         self.0 = self.0.min(row);
     }
 }
@@ -53,8 +53,8 @@ pub struct DateCandidate {
 }
 
 #[derive(Clone)]
-pub struct Evidence<'a> {
-    pub declared: Option<&'a Type>,
+pub struct Evidence {
+    pub declared: Option<Type>,
     /// Some cell is not empty.
     pub has_text: bool,
     /// Some cell is more than a word that stands for a value, such as `NA` or `NaN`.
@@ -77,10 +77,10 @@ enum Next {
     OnlyText,
 }
 
-impl<'a> Evidence<'a> {
-    pub fn new(declared: Option<&'a Type>, options: &Options) -> Self {
+impl Evidence {
+    pub fn new(declared: Option<&Type>, spelling: &Spelling) -> Self {
         let numbers = Mark::ALL.map(|mark| {
-            let allowed = declared.is_none_or(Type::is_number) && options.decimal.is_none_or(|given| given == mark);
+            let allowed = declared.is_none_or(Type::is_number) && spelling.decimal.is_none_or(|given| given == mark);
             NumberCandidate {
                 mark,
                 misfit: FirstRow::unless(allowed),
@@ -89,9 +89,9 @@ impl<'a> Evidence<'a> {
             }
         });
         let dates = Order::ALL.map(|order| {
-            let is_spare = options.date_format.is_some() && order == Order::MonthFirst;
+            let is_spare = spelling.date_format.is_some() && order == Order::MonthFirst;
             DateCandidate {
-                dates: options.date_format.clone().map_or(Dates::Ordered(order), Dates::Formatted),
+                dates: spelling.date_format.clone().map_or(Dates::Ordered(order), Dates::Formatted),
                 misfit: FirstRow::unless(matches!(declared, None | Some(Type::Date | Type::Timestamp)) && !is_spare),
                 has_time: false,
                 needs_order: FirstRow::NEVER,
@@ -100,7 +100,16 @@ impl<'a> Evidence<'a> {
         });
         let bool_misfit = FirstRow::unless(matches!(declared, None | Some(Type::Bool)));
         let (has_text, has_value) = (false, false);
-        Self { declared, has_text, has_value, bool_misfit, numbers, dates, int_digits: 0, next: Next::Anything }
+        Self {
+            declared: declared.cloned(),
+            has_text,
+            has_value,
+            bool_misfit,
+            numbers,
+            dates,
+            int_digits: 0,
+            next: Next::Anything,
+        }
     }
 
     /// The row that ruled out the last candidate.
@@ -109,13 +118,23 @@ impl<'a> Evidence<'a> {
         misfits.fold(self.bool_misfit, Ord::max)
     }
 
+    /// Whether the cell would fit the declared type if it were the column's first. Nothing must have been seen yet.
+    pub fn admits(&self, cell: &str) -> bool {
+        self.declared.as_ref().is_none_or(|declared| *declared == Type::Text) || {
+            let mut alone = self.clone();
+            alone.examine(cell, 0);
+            alone.misfit().never()
+        }
+    }
+
     /// What all the column's numbers ask of its type, under one mark.
     pub fn shape(&self, candidate: &NumberCandidate) -> Shape {
         Shape { whole_digits: candidate.shape.whole_digits.max(self.int_digits), ..candidate.shape }
     }
 
+    /// A row is any number that grows down the table.
     #[inline]
-    pub fn see(&mut self, cell: &str, row: usize) {
+    pub fn see(&mut self, cell: &str, row: u64) {
         match self.next {
             Next::OnlyText => {}
             Next::OnlyNumbers if plain_int(cell).is_some() => {
@@ -125,7 +144,7 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    fn examine(&mut self, cell: &str, row: usize) {
+    fn examine(&mut self, cell: &str, row: u64) {
         self.has_text |= !cell.is_empty();
         if is_missing(cell) {
             return;
@@ -137,7 +156,7 @@ impl<'a> Evidence<'a> {
         for candidate in self.numbers.iter_mut().filter(|candidate| candidate.misfit.never()) {
             let number = Number::parse(cell, candidate.mark);
             is_word |= number.as_ref().is_some_and(Number::is_word);
-            match number.and_then(|number| shape_as(&number, self.declared)) {
+            match number.and_then(|number| shape_as(&number, self.declared.as_ref())) {
                 Some(shape) => candidate.widen(shape, row),
                 None => candidate.misfit.note(row),
             }
@@ -150,11 +169,11 @@ impl<'a> Evidence<'a> {
     }
 
     #[inline]
-    fn examine_date(&mut self, cell: &str, row: usize) {
+    fn examine_date(&mut self, cell: &str, row: u64) {
         let mut certain = None;
         for candidate in self.dates.iter_mut().filter(|candidate| candidate.misfit.never()) {
             let moment = certain.or_else(|| candidate.dates.parse(cell));
-            let fits = |micros: i64| self.declared != Some(&Type::Date) || micros % MICROS_PER_DAY == 0;
+            let fits = |micros: i64| self.declared != Some(Type::Date) || micros % MICROS_PER_DAY == 0;
             let Some(moment) = moment.filter(|moment| fits(moment.micros)) else {
                 candidate.misfit.note(row);
                 continue;
@@ -192,7 +211,7 @@ impl<'a> Evidence<'a> {
 
 impl NumberCandidate {
     #[inline]
-    fn widen(&mut self, shape: Shape, row: usize) {
+    fn widen(&mut self, shape: Shape, row: u64) {
         self.shape.widen(shape);
         if shape.grouped {
             self.grouped.note(row);
