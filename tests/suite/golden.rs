@@ -48,8 +48,7 @@ fn blocks(page: &str) -> Vec<Block<'_>> {
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(ROOT);
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let docs = glob::glob(&format!("{}/docs/**/*.md", glob::Pattern::escape(ROOT))).unwrap().map(Result::unwrap);
     docs.chain([root.join("README.md"), root.join("LANGUAGE.md")]).collect()
 }
 
