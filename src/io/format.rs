@@ -11,10 +11,19 @@ pub enum Format {
     Csv,
     Tsv,
     Parquet,
+    Arrow,
 }
 
-const EXTENSIONS: &[(&str, Format)] =
-    &[("csv", Format::Csv), ("txt", Format::Csv), ("tsv", Format::Tsv), ("parquet", Format::Parquet)];
+const EXTENSIONS: &[(&str, Format)] = &[
+    ("csv", Format::Csv),
+    ("txt", Format::Csv),
+    ("tsv", Format::Tsv),
+    ("parquet", Format::Parquet),
+    ("arrow", Format::Arrow),
+    ("arrows", Format::Arrow),
+    ("feather", Format::Arrow),
+    ("ipc", Format::Arrow),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Compression {

@@ -1,10 +1,12 @@
 //! Reads sources as tables. Each format has a module of its own and an arm in [`open`].
 
 mod cells;
+mod columnar;
 mod csv;
 mod error;
 mod format;
 mod input;
+mod ipc;
 mod memory;
 mod parquet;
 mod place;
@@ -52,7 +54,8 @@ pub fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
     let table: Arc<dyn Table> = match files.format {
         Format::Csv => Arc::new(csv::open(&files.inputs, b',', request, control)?),
         Format::Tsv => Arc::new(csv::open(&files.inputs, b'\t', request, control)?),
-        Format::Parquet => Arc::new(parquet::open(&files.inputs, request, control)?),
+        Format::Parquet => Arc::new(columnar::open::<parquet::ParquetFile>(&files.inputs, request, control)?),
+        Format::Arrow => Arc::new(columnar::open::<ipc::IpcFile>(&files.inputs, request, control)?),
     };
     Ok(Source { table, files })
 }

@@ -31,6 +31,11 @@ impl Fixture {
         Self { folder, name: name.into(), declared: Vec::new(), options: Vec::new(), control: Control::default() }
     }
 
+    /// The request for another location in the same folder.
+    pub fn at(self, location: &str) -> Self {
+        Self { name: location.into(), ..self }
+    }
+
     pub fn declare(mut self, column: &str, ty: Type) -> Self {
         self.declared.push((column.into(), ty));
         self

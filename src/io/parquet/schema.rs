@@ -1,4 +1,4 @@
-//! Which of the language's types each Parquet column has, and which Arrow type it is decoded as on the way.
+//! Which Arrow type each Parquet column is decoded as.
 
 use std::sync::Arc;
 
@@ -7,106 +7,73 @@ use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderO
 use datafusion::parquet::arrow::parquet_to_arrow_schema;
 use datafusion::parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use datafusion::parquet::errors::Result;
-use datafusion::parquet::file::metadata::{FileMetaData, ParquetMetaData};
-use datafusion::parquet::schema::types::ColumnDescriptor;
-use itertools::{Itertools, izip};
+use datafusion::parquet::file::metadata::ParquetMetaData;
+use datafusion::parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
+use itertools::Itertools;
 
-use crate::value::{Decimal, Name, Type};
+use crate::io::columnar::{Mark, children};
 
-#[derive(Debug)]
-pub struct Column {
-    pub name: Name,
-    /// The type before any declaration.
-    pub ty: Type,
-    pub decoded: Field,
-    /// Its number among the file's leaf columns, unless it is nested.
-    pub leaf: Option<usize>,
-    pub is_int96: bool,
-    /// What it holds, if the language has no type for that. It then poses as text and fails when it is read.
-    unreadable: Option<&'static str>,
-}
-
-impl Column {
-    pub fn check_readable(&self) -> Result<(), String> {
-        self.unreadable
-            .map_or(Ok(()), |held| Err(format!("it holds {held}, which cannot be read; the other columns can")))
-    }
-
-    pub fn is_readable(&self) -> bool {
-        self.unreadable.is_none()
-    }
-}
-
-/// `declared` says which binary columns are text, as older writers leave them unmarked.
-pub fn columns(footer: &FileMetaData, declared: &[(Name, Type)]) -> Result<Vec<Column>> {
-    let descriptor = footer.schema_descr();
-    let plain = parquet_to_arrow_schema(descriptor, None)?;
-    let hinted = parquet_to_arrow_schema(descriptor, footer.key_value_metadata()).unwrap_or_else(|_| plain.clone());
-    let mut leaves = vec![None; descriptor.root_schema().get_fields().len()];
-    for leaf in 0..descriptor.num_columns() {
-        leaves[descriptor.get_column_root_idx(leaf)] = Some(leaf);
-    }
-    // A group with no leaves has no Arrow field.
-    let columns = izip!(plain.fields(), hinted.fields(), leaves.into_iter().flatten()).map(|(field, hinted, leaf)| {
-        let name = Name::from(field.name().as_str());
-        let stored = descriptor.column(leaf);
-        let leaf = Some(leaf).filter(|_| !field.data_type().is_nested());
-        let decoded = decoded_type(field.data_type(), hinted.data_type(), &stored);
-        let ty = language_type(&decoded, &stored, declared.contains(&(name.clone(), Type::Text)));
-        Column {
-            name,
-            unreadable: ty.as_ref().err().copied(),
-            ty: ty.unwrap_or(Type::Text),
-            decoded: Field::clone(field).with_data_type(decoded),
-            leaf,
-            is_int96: leaf.is_some() && stored.physical_type() == Physical::INT96,
-        }
-    });
-    Ok(columns.collect())
-}
-
+/// `leaves` are those of the file's own schema, where the footer's is [`without_intervals`].
 pub fn decoding(
     footer: &Arc<ParquetMetaData>,
-    columns: &[Column],
+    leaves: &[ColumnDescPtr],
     int96_unit: TimeUnit,
 ) -> Result<ArrowReaderMetadata> {
-    let fields = columns.iter().map(|column| match column.decoded.clone() {
-        field if column.is_int96 => field.with_data_type(DataType::Timestamp(int96_unit, None)),
-        field => field,
-    });
-    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect_vec())));
-    ArrowReaderMetadata::try_new(footer.clone(), options)
+    let file = footer.file_metadata();
+    let plain = parquet_to_arrow_schema(file.schema_descr(), None)?;
+    let hinted = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata());
+    let (hinted, mut leaves) = (hinted.as_ref().unwrap_or(&plain), leaves.iter());
+    let fields = plain.fields().iter().zip(hinted.fields());
+    let fields = fields.map(|(plain, hinted)| decoded(plain, hinted, &mut leaves, int96_unit)).collect_vec();
+    ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))))
 }
 
-/// `hinted` is the type in the schema that Arrow writers embed. It matters only where Parquet has no such type.
-fn decoded_type(plain: &DataType, hinted: &DataType, stored: &ColumnDescriptor) -> DataType {
-    match plain {
-        DataType::Int32 | DataType::Int64 if hinted.is_temporal() => hinted.clone(),
-        // The decoder checks UTF-8 only under this annotation; other text is checked when it is converted.
-        DataType::Utf8 if stored.converted_type() == ConvertedType::UTF8 => DataType::Utf8View,
-        DataType::Binary => DataType::BinaryView,
-        _ => plain.clone(),
+/// `hinted` is the field in the schema that Arrow writers embed. It matters only for what Parquet cannot say.
+fn decoded(plain: &Field, hinted: &Field, leaves: &mut std::slice::Iter<ColumnDescPtr>, int96_unit: TimeUnit) -> Field {
+    let inner = children(plain.data_type()).into_iter().zip(children(hinted.data_type()));
+    let mut inner = inner.map(|(plain, hinted)| Arc::new(decoded(plain, hinted, leaves, int96_unit))).collect_vec();
+    let mut mark = Mark::of(hinted);
+    let data_type = match plain.data_type() {
+        DataType::Struct(_) => DataType::Struct(inner.into()),
+        DataType::List(_) => DataType::List(inner.remove(0)),
+        DataType::Map(_, is_sorted) => DataType::Map(inner.remove(0), *is_sorted),
+        plain => {
+            let stored = leaves.next().expect("each field that is not nested is a leaf");
+            match (stored.converted_type(), stored.logical_type_ref()) {
+                (ConvertedType::ENUM, _) => mark = Some(Mark::Text),
+                (ConvertedType::INTERVAL, _) => mark = Some(Mark::Interval),
+                (_, Some(LogicalType::Uuid)) => mark = Some(Mark::Uuid),
+                _ => {}
+            }
+            match plain {
+                _ if stored.physical_type() == Physical::INT96 => DataType::Timestamp(int96_unit, None),
+                DataType::Int32 | DataType::Int64 if hinted.data_type().is_temporal() => hinted.data_type().clone(),
+                // The decoder checks UTF-8 only under this annotation; other text is checked when it is converted.
+                DataType::Utf8 if stored.converted_type() == ConvertedType::UTF8 => DataType::Utf8View,
+                DataType::Binary => DataType::BinaryView,
+                _ => plain.clone(),
+            }
+        }
+    };
+    let field = Field::new(plain.name(), data_type, plain.is_nullable());
+    mark.into_iter().fold(field, |field, mark| mark.put_on(field))
+}
+
+/// The schema with its intervals as bare bytes, if it has any. The decoder would drop their months.
+pub fn without_intervals(schema: &SchemaDescriptor) -> Result<Option<SchemaDescriptor>> {
+    fn strip(node: &TypePtr) -> Result<TypePtr> {
+        let basic_info = node.get_basic_info().clone();
+        Ok(Arc::new(match &**node {
+            Type::GroupType { fields, .. } => {
+                Type::GroupType { basic_info, fields: fields.iter().map(strip).try_collect()? }
+            }
+            _ if basic_info.converted_type() != ConvertedType::INTERVAL => return Ok(node.clone()),
+            _ => Type::primitive_type_builder(node.name(), Physical::FIXED_LEN_BYTE_ARRAY)
+                .with_repetition(basic_info.repetition())
+                .with_length(12)
+                .build()?,
+        }))
     }
-}
-
-fn language_type(decoded: &DataType, stored: &ColumnDescriptor, is_declared_text: bool) -> Result<Type, &'static str> {
-    use DataType::*;
-    Ok(match decoded {
-        Null => Type::Null,
-        Boolean => Type::Bool,
-        _ if decoded.is_integer() => Type::Int,
-        _ if decoded.is_floating() => Type::Float,
-        Decimal128(_, scale) | Decimal256(_, scale) => match u8::try_from(*scale) {
-            Ok(scale @ ..=Decimal::DIGITS) => Type::Decimal(scale),
-            _ => return Err("decimals of more than 38 places"),
-        },
-        Date32 | Date64 => Type::Date,
-        Timestamp(..) => Type::Timestamp,
-        Utf8 | Utf8View | Time32(_) | Time64(_) => Type::Text,
-        BinaryView if is_declared_text || stored.converted_type() == ConvertedType::ENUM => Type::Text,
-        FixedSizeBinary(16) if stored.logical_type_ref() == Some(&LogicalType::Uuid) => Type::Text,
-        Duration(_) | Interval(_) => return Err("durations"),
-        _ if decoded.is_nested() => return Err("nested values"),
-        _ => return Err("binary data"),
-    })
+    let has_any = schema.columns().iter().any(|leaf| leaf.converted_type() == ConvertedType::INTERVAL);
+    has_any.then(|| Ok(SchemaDescriptor::new(strip(&schema.root_schema_ptr())?))).transpose()
 }

@@ -14,21 +14,13 @@ const HEADER_BYTES: usize = 512;
 
 #[derive(Clone, Debug)]
 pub struct Source {
-    input: Input,
+    pub input: Input,
     size: u64,
 }
 
 impl Source {
     pub fn new(input: &Input) -> Result<Self, ReadError> {
         Ok(Self { input: input.clone(), size: input.size()? })
-    }
-
-    pub fn shown(&self) -> &crate::value::Name {
-        self.input.shown()
-    }
-
-    pub fn check_unchanged(&self) -> Result<(), ReadError> {
-        self.input.read_at(0, &mut [])
     }
 }
 

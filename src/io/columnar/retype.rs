@@ -1,4 +1,4 @@
-//! Converts a column to its declared type, exactly or not at all.
+//! Converts a column to its declared type, or to the wider one of another file, exactly or not at all.
 
 use std::sync::Arc;
 
@@ -9,24 +9,47 @@ use datafusion::arrow::array::{
 use datafusion::arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType,
 };
+use itertools::Itertools;
 
-use super::convert::cast;
-use crate::io::arrow_type;
+use super::convert::{cast, join_parts, map_elements};
 use crate::io::error::excerpt;
+use crate::io::{arrow_type, nested_type};
 use crate::value::time::{MICROS_PER_DAY, parse_timestamp};
 use crate::value::{Decimal, Float, Type, Value};
 
 pub fn is_possible(from: &Type, to: &Type) -> bool {
     use Type::*;
+    if from.is_compound() || matches!(from, Bag { .. }) {
+        return false;
+    }
     from == to
         || from.is_number() && to.is_number()
         || matches!((from, to), (Null | Text, _) | (_, Text) | (Int, Bool) | (Date | Timestamp, Date | Timestamp))
 }
 
+/// Whether stored values sort as the final ones do. Statistics leave NaN out, so floats never qualify.
+pub fn keeps_order(stored: &DataType, from: &Type, to: &Type) -> bool {
+    match (from, to) {
+        (Type::Float | Type::Null, _) | (_, Type::Float) => false,
+        (Type::Text, Type::Text) => *stored == DataType::Utf8View,
+        _ => *from != Type::Text && *to != Type::Text,
+    }
+}
+
 pub fn array(array: ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef, String> {
     Ok(match (from, to) {
         _ if from == to => array,
-        (Type::Null, _) => new_null_array(&arrow_type(to), array.len()),
+        (Type::Null, _) => new_null_array(&nested_type(to), array.len()),
+        (_, Type::Bag { .. }) => {
+            map_elements(&array, |elements| self::array(elements.clone(), from.element(), to.element()))?
+        }
+        (_, Type::Tuple(_) | Type::Record(_)) => {
+            let parts = to.parts().enumerate().map(|(index, ty)| {
+                let own = to.counterpart(index, from);
+                self::array(array.as_struct().column(own).clone(), from.part(own), ty)
+            });
+            join_parts(&array, parts.try_collect()?, to)
+        }
         (Type::Int, Type::Decimal(_)) | (Type::Date, Type::Timestamp) => cast(&array, &arrow_type(to))?,
         (_, Type::Bool) => Arc::new(each::<_, BooleanArray>(&array, to, to_bool)?),
         (_, Type::Int) => {
@@ -72,7 +95,7 @@ fn each<T, A: FromIterator<Option<T>>>(
     to: &Type,
     convert: impl Fn(&Value) -> Option<T>,
 ) -> Result<A, String> {
-    let misfit = |value: &Value| format!("{} does not fit the declared type {to}", excerpt(&value.plain()));
+    let misfit = |value: &Value| format!("{} does not fit the type {to}", excerpt(&value.plain()));
     let converted = (0..array.len())
         .map(|row| value(array, row).map(|value| convert(&value).ok_or_else(|| misfit(&value))).transpose());
     // Arrow's builders want to know the length, which an iterator that may fail does not tell.
