@@ -33,6 +33,7 @@ mod value;
 pub use control::Control;
 pub use diagnostic::{Code, Diagnostic, Span};
 pub use engine::Rows;
+pub use io::secret::masked;
 pub use io::{Place, Spot};
 pub use lineage::{Mode, Why};
 pub use session::{Answer, Failure, Missing, Options, Outcome, Pool, Reason, Route, Script, Session, Trace};

@@ -105,6 +105,12 @@ impl Pass<'_> {
         match kernel {
             Kernel::Op(op) => call.run(*op),
             Kernel::In(keys) => Ok(Arc::new(BooleanArray::new(self.evaluator.sets[keys].holds(&arrays())?, None))),
+            Kernel::Place(id, None)
+                if let source = &self.evaluator.sources[id]
+                    && let Some(table) = source.table.selectable() =>
+            {
+                super::select::place(source, table, arrays()[0].as_primitive(), call.ty)
+            }
             Kernel::Place(source, inline) => {
                 let positions = arrays()[0].as_primitive::<Int64Type>().clone();
                 let known = positions.iter().flatten().map(|position| position as u64);

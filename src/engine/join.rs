@@ -184,9 +184,7 @@ impl Run<'_> {
         Ok(match node {
             Node::Unit | Node::Values(..) => 1,
             Node::Scan { origin: Origin::Stage(stage), .. } => self.stage(*stage)?.rows(),
-            Node::Scan { origin: Origin::Source(source), .. } => {
-                self.engine.sources[source].table.parts().last().map_or(0, |part| part.end as usize)
-            }
+            Node::Scan { origin: Origin::Source(source), .. } => self.engine.sources[source].size()?,
             Node::Filter(input, _) | Node::Compute(input, _) | Node::Repeat(input, _) => self.size(input)?,
             Node::Unnest { input, .. } => self.size(input)?.saturating_mul(10),
             Node::Outer(sides, _) => self.size(&sides[0])?,

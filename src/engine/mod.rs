@@ -14,6 +14,7 @@ mod keys;
 mod pair;
 mod rows;
 mod scan;
+mod select;
 mod sequence;
 mod source;
 mod sum;

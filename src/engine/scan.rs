@@ -76,6 +76,9 @@ impl Run<'_> {
     ) -> Result<Flow> {
         let source = self.engine.sources[&source].clone();
         let table = source.table.clone();
+        if table.selectable().is_some() {
+            return self.select(source, read, position, &conditions, wanted);
+        }
         let (columns, conditions) = (Columns { read, position }, self.specialise_conditions(&conditions)?);
         let mut parts = (0..table.parts().len()).collect_vec();
         for condition in &conditions {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, make_array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, make_array};
 use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::error::{DataFusionError, Result};
 use itertools::Itertools;
@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::bags::Bags;
 use super::failure::wrap;
 use crate::diagnostic::Span;
-use crate::io::{Place, ReadError, Table};
+use crate::io::{Filter, Place, ReadError, Table};
 use crate::value::{Type, Value};
 
 pub type Arrays = Box<dyn Iterator<Item = Result<Vec<ArrayRef>>> + Send>;
@@ -48,28 +48,65 @@ impl Source {
         selection: Option<&BooleanBuffer>,
         bags: &Bags,
     ) -> Result<Arrays> {
-        let leaves = leaves.iter().map(|leaf| self.leaves[*leaf]).collect_vec();
-        let columns = leaves.iter().map(|(column, _)| *column).dedup().collect_vec();
-        let batches = self.table.read(part, &columns, selection).map_err(|error| self.failure(error))?;
-        let (source, bags) = (self.clone(), bags.clone());
-        Ok(Box::new(batches.map(move |batch| {
-            let (batch, mut arrays) = (batch.map_err(|error| source.failure(error))?, Vec::new());
-            for (array, leaves) in batch.columns().iter().zip(leaves.chunk_by(|a, b| a.0 == b.0)) {
-                let ty = &source.table.columns()[leaves[0].0].1;
-                for (_, leaf) in leaves {
-                    arrays.push(flat_column(array, ty, *leaf, &bags)?);
-                }
-            }
-            Ok(arrays)
-        })))
+        let batches = self.table.read(part, &self.columns(leaves), selection).map_err(|error| self.failure(error))?;
+        let (source, leaves, bags) = (self.clone(), leaves.to_vec(), bags.clone());
+        Ok(Box::new(
+            batches.map(move |batch| source.flat(&batch.map_err(|error| source.failure(error))?, &leaves, &bags)),
+        ))
     }
 
-    /// The places of the rows at these positions, which count from 1.
+    /// Batches of some flat columns (ascending) of a database's table and perhaps of the positions, with their lengths.
+    pub fn select(
+        self: &Arc<Self>,
+        leaves: &[usize],
+        with_positions: bool,
+        filter: &Filter,
+        bags: &Bags,
+    ) -> Result<impl Iterator<Item = Result<(Vec<ArrayRef>, usize)>> + use<>> {
+        let table = self.table.selectable().expect("only a database is asked");
+        let batches =
+            table.select(&self.columns(leaves), with_positions, filter).map_err(|error| self.failure(error))?;
+        let (source, leaves, bags) = (self.clone(), leaves.to_vec(), bags.clone());
+        Ok(batches.map(move |selected| {
+            let (batch, positions) = selected.map_err(|error| source.failure(error))?;
+            let mut arrays = source.flat(&batch, &leaves, &bags)?;
+            arrays.extend(positions.map(|positions| Arc::new(positions) as ArrayRef));
+            Ok((arrays, batch.num_rows()))
+        }))
+    }
+
+    /// The table's columns that hold some flat columns.
+    fn columns(&self, leaves: &[usize]) -> Vec<usize> {
+        leaves.iter().map(|leaf| self.column_of(*leaf)).dedup().collect()
+    }
+
+    /// Those flat columns, from a batch of those columns.
+    fn flat(&self, batch: &RecordBatch, leaves: &[usize], bags: &Bags) -> Result<Vec<ArrayRef>> {
+        let by_column = leaves.chunk_by(|a, b| self.column_of(*a) == self.column_of(*b));
+        let arrays = batch.columns().iter().zip(by_column).flat_map(|(array, leaves)| {
+            let places = leaves.iter().map(|leaf| self.leaves[*leaf]);
+            places.map(|(column, leaf)| flat_column(array, &self.table.columns()[column].1, leaf, bags))
+        });
+        arrays.collect()
+    }
+
+    /// How many rows it has. A database gives an estimate.
+    pub fn size(&self) -> Result<usize> {
+        let Some(table) = self.table.selectable() else {
+            return Ok(self.table.parts().last().map_or(0, |part| part.end as usize));
+        };
+        Ok(table.size().map_err(|error| self.failure(error))? as usize)
+    }
+
+    /// The places of the rows at these positions, which in a file count from 1.
     pub fn places(&self, positions: impl Iterator<Item = u64>) -> Result<Vec<Place>> {
-        self.table.places(&positions.map(|position| position - 1).collect_vec()).map_err(|error| self.failure(error))
+        let first = u64::from(self.table.selectable().is_none());
+        self.table
+            .places(&positions.map(|position| position - first).collect_vec())
+            .map_err(|error| self.failure(error))
     }
 
-    fn failure(&self, error: ReadError) -> DataFusionError {
+    pub fn failure(&self, error: ReadError) -> DataFusionError {
         wrap(error.diagnostic(self.declaration))
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use itertools::Itertools;
 
+use super::secret;
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
 use crate::value::{Quoted, Value};
 
@@ -25,7 +26,7 @@ impl std::error::Error for ReadError {}
 impl ReadError {
     /// `place` is a file's name, and perhaps a line or column in it.
     pub(super) fn at(place: impl Display, cause: impl Display) -> Self {
-        Self { message: format!("{place}: {cause}"), hint: None }
+        Self { message: format!("{}: {cause}", secret::hidden(&place.to_string())), hint: None }
     }
 
     /// The error as a diagnostic on the source's `declaration`.

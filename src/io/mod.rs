@@ -12,6 +12,8 @@ mod parquet;
 mod place;
 mod reject;
 mod request;
+pub mod secret;
+mod selection;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -24,6 +26,7 @@ pub use error::{ReadError, excerpt};
 pub use place::{Place, Spot};
 pub use reject::Reject;
 pub use request::Request;
+pub use selection::{Filter, Selectable, Test};
 pub use table::{BATCH_ROWS, Batches, Table, arrow_type, nested_type};
 
 use crate::control::Control;

@@ -18,13 +18,16 @@ pub enum Spot {
     Line(u64),
     /// Its position in a file that has no lines.
     Row(u64),
+    /// A table of a database, and what finds the row in it: `id = 7`, or `row 3`.
+    Key { table: Name, key: String },
 }
 
 impl Place {
-    /// What `lineOf` gives.
+    /// What `lineOf` gives for a file. A database numbers its rows only when it is asked to.
     pub fn number(&self) -> u64 {
         match self.spot {
             Spot::Line(number) | Spot::Row(number) => number,
+            Spot::Key { .. } => 0,
         }
     }
 }
@@ -34,6 +37,7 @@ impl Display for Place {
         match &self.spot {
             Spot::Line(line) => write!(f, "{}:{line}", self.file),
             Spot::Row(row) => write!(f, "{} row {row}", self.file),
+            Spot::Key { table, key } => write!(f, "{table} {key}"),
         }
     }
 }

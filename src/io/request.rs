@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::ReadError;
+use super::{ReadError, secret};
 use crate::control::Control;
 use crate::value::{Name, Type, Value};
 
@@ -24,7 +24,7 @@ pub struct Request {
 impl Request {
     /// How messages name the source.
     pub fn shown(&self) -> String {
-        if &*self.location == "-" { "standard input".into() } else { self.location.to_string() }
+        if &*self.location == "-" { "standard input".into() } else { secret::hidden(&self.location).into() }
     }
 
     pub(super) fn error(&self, cause: impl Display) -> ReadError {

@@ -8,7 +8,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
 
-use super::{Place, ReadError, Reject};
+use super::{Place, ReadError, Reject, Selectable};
 use crate::control::Control;
 use crate::value::{Decimal, Name, Type, Value};
 
@@ -31,6 +31,11 @@ pub trait Table: Debug + Send + Sync {
     /// The methods below are called only on a table that has been through this, and for such columns.
     fn settle(&self, _columns: &[usize], _control: &Control) -> Result<Option<Arc<dyn Table>>, ReadError> {
         Ok(None)
+    }
+
+    /// A table of a database has no parts. It is read through this, and [`Self::places`] takes its positions.
+    fn selectable(&self) -> Option<&dyn Selectable> {
+        None
     }
 
     /// The rows of each part, counted from 0 and in order. Parts are read in parallel.

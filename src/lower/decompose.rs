@@ -94,7 +94,10 @@ impl Lowering {
                 Form::Window(input, window.clone())
             }
             Nested::Distinct(input) => Form::Distinct(self.decompose(*input, outer)?),
-            Nested::Positions(input) => Form::Positions(self.decompose(*input, None)?),
+            Nested::Positions(input) => {
+                let input = self.decompose(*input, None)?;
+                self.pathway.row_numbers(input, span)
+            }
             Nested::Sort(input, keys) => {
                 let input = self.decompose(*input, outer)?;
                 let element = element_of(self.pathway.row(input), correlated);

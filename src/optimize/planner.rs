@@ -110,8 +110,14 @@ impl Planner<'_> {
         };
         let (source, records) = (&self.pathway[id], self.records(id, position));
         let pair = Expr::row(Type::pair(Type::Int, source.row.clone()));
-        let row = Expr::pair(pair.part(0), source.extent(extent, pair.part(0), pair.part(1)));
-        Relation::new(records.node, flatten(&row, &packed([number, records.row])))
+        let key = match source.in_database {
+            true => {
+                vec![Formula::call(Kernel::Place(id, None), number.clone(), DataType::Int64, self.pathway[base].span)]
+            }
+            false => number.clone(),
+        };
+        let row = flatten(&source.extent(extent, pair.part(0), pair.part(1)), &packed([key, records.row]));
+        Relation::new(records.node, packed([number, row]))
     }
 
     fn records(&self, source: SourceId, position: Column) -> Relation {

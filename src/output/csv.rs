@@ -74,7 +74,7 @@ impl<W: Write> Csv<W> {
         for (current, pool) in trace.pools.iter().enumerate() {
             for (index, row) in pool.values.iter().enumerate() {
                 let place = pool.places.as_ref().map(|places| &places[index]);
-                let line = place.filter(|place| !matches!(place.spot, Spot::Row(_)));
+                let line = place.filter(|place| !matches!(place.spot, Spot::Row(_) | Spot::Key { .. }));
                 let place = [
                     Value::text(&pool.construct),
                     place.map_or(Value::Null, |place| Value::Text(place.file.clone())),

@@ -66,10 +66,10 @@ impl Input {
         }
     }
 
-    /// Saves the entry at once, so that it outlives a killed process. History is not worth an error.
+    /// Saves the entry, less its passwords, at once, so that it outlives a killed process. History is not worth an error.
     pub fn remember(&mut self, entry: &str) {
         if let Self::Typed { editor, history } = self
-            && editor.add_history_entry(entry).is_ok()
+            && editor.add_history_entry(iql::masked(entry)).is_ok()
             && let Some(file) = history
         {
             let _ = editor.append_history(file);

@@ -71,12 +71,13 @@ impl Session {
         }
     }
 
-    /// The source for a request, opened unless it is already. `declare` names it and gives its id.
+    /// The source for a request, opened unless it is already. `declare` takes its row type and whether it is in a
+    /// database, names it and gives its id.
     pub(super) fn open(
         &mut self,
         request: Request,
         span: Span,
-        declare: impl FnOnce(&mut Self, Type) -> Result<SourceId, Diagnostic>,
+        declare: impl FnOnce(&mut Self, Type, bool) -> Result<SourceId, Diagnostic>,
     ) -> Result<SourceId, Diagnostic> {
         if !self.opened.iter().any(|opened| opened.request == request) {
             let source = self.read(&request, span, |control| io::open(&request, control))?;
@@ -86,7 +87,7 @@ impl Session {
         }
         let index = self.opened.iter().position(|opened| opened.request == request).expect("it is open");
         let table = self.opened[index].source.table.clone();
-        let id = declare(self, Type::Record(table.columns().into()))?;
+        let id = declare(self, Type::Record(table.columns().into()), table.selectable().is_some())?;
         let opened = &mut self.opened[index];
         opened.rows.push(id);
         (opened.span, opened.declared) = (span, self.runs);
@@ -103,7 +104,8 @@ impl Session {
         let id = known.unwrap_or_else(|| {
             let (row, declaration) = (Type::Record(table.columns().into()), pathway[source].declaration.clone());
             let rejected_by = Some(source);
-            let rejects = siql::Source { name, row, key: Vec::new(), inline: None, declaration, rejected_by };
+            let rejects =
+                siql::Source { name, row, key: Vec::new(), in_database: false, inline: None, declaration, rejected_by };
             opened.rejects.push(pathway.add_source(rejects, span));
             opened.rejects[opened.rejects.len() - 1]
         });

@@ -53,7 +53,7 @@ pub struct Pool {
     pub source: Option<String>,
     /// The whole pool's count, and the values within the limit.
     pub values: Rows,
-    /// For each value within the limit, its position among the construct's rows, from 1; `None` in a view.
+    /// For each value within the limit, its position among the construct's rows, from 1; `None` in a view or a database.
     pub rows: Option<Vec<u64>>,
     /// For each value within the limit, where a person finds it; `None` in a view.
     pub places: Option<Vec<Place>>,

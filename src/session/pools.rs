@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::trace::Traced;
 use super::{Missing, Pool, Reason, Route, Session, Trace};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::io::{Place, Spot};
+use crate::io::{Place, Spot, secret};
 use crate::lineage::{self, Found, Mode, Reached, Suspect, Why};
 use crate::lower::Picked;
 use crate::siql::{Expr, Form, StepId};
@@ -97,7 +97,7 @@ impl Session {
         let (all, pathway) = (self.engine.positions(positions), &mut self.lowering.pathway);
         let set = match self.limit.filter(|limit| (*limit as u64) < all.len()) {
             Some(limit) => pathway.add_typed(
-                Form::Constant(all.iter().take(limit).map(|position| Expr::int(position as i64)).collect()),
+                Form::Constant(all.iter().map(|position| position as i64).k_smallest(limit).map(Expr::int).collect()),
                 Type::Int,
                 span,
             ),
@@ -113,7 +113,8 @@ impl Session {
                 (None, vec![Place { file, spot: Spot::Line(self.line(written)) }; rows.len()])
             }
         };
-        Ok(Pool { construct, source, values, rows: Some(rows), places: Some(places) })
+        let in_database = matches!(pathway[step].form, Form::Source(id, _) if pathway[id].in_database);
+        Ok(Pool { construct, source, values, rows: (!in_database).then_some(rows), places: Some(places) })
     }
 
     /// What a step is called: its name, or else the start of its text.
@@ -131,7 +132,7 @@ impl Session {
 
     /// The text of a span, on one line.
     pub(super) fn excerpt(&self, span: Span) -> String {
-        self.script(span).text[span.start..span.end].lines().map(str::trim).join(" ")
+        secret::masked(&self.script(span).text[span.start..span.end]).lines().map(str::trim).join(" ")
     }
 
     pub(super) fn expect_picked(&mut self, picked: &Picked, span: Span) -> Result<()> {

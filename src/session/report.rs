@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::Session;
 use crate::diagnostic::{Diagnostic, FileId, Span};
+use crate::io::secret;
 use crate::output::is_unsafe;
 
 /// A line longer than this is not drawn, since it would bury the message.
@@ -75,8 +76,10 @@ impl Session {
     }
 }
 
-/// The text with a stand-in for each character that a terminal would obey. One for one, so labels keep their places.
+/// The text with a stand-in for each character of a password, and each that a terminal would obey.
+/// One for one, so labels keep their places.
 fn harmless(text: &str) -> String {
+    let text = secret::masked(text);
     let shown = |(at, character)| match character {
         '\n' | '\t' => character,
         '\r' if text[at..].starts_with("\r\n") => ' ',

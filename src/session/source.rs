@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::Session;
 use super::schema::{self, Construct, End};
 use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
-use crate::io::Request;
-use crate::lower::Context;
-use crate::siql::{self, Expr, Extent, Form, Function, Inline, Op};
+use crate::io::{Request, secret};
+use crate::lower::{Context, Meaning};
+use crate::siql::{self, Expr, Extent, Form, Function, Inline, Kind, Op};
 use crate::syntax::tree::{self, ExprKind, SourceRows, Word, scheme_name};
 use crate::value::{Name, Quoted, Type, Value};
 
@@ -27,20 +27,22 @@ impl Session {
     pub(super) fn declare(&mut self, source: &tree::Source, context: &Arc<Context>, span: Span) -> Result<()> {
         let listed = source.columns.iter().map(|(column, ty)| Ok((column.name.clone(), column_type(ty, context)?)));
         let listed: Vec<_> = listed.collect::<Result<_>>()?;
-        let add = |session: &mut Self, row: Type, inline: Option<Inline>, spelling: &str| {
+        let add = |session: &mut Self, row: Type, in_database, inline: Option<Inline>, spelling: &str| {
             let key = source.key.iter().map(|column| find_column(&row, &column.name, context.spans.at(column.spot)));
             let (key, name, declaration) = (key.try_collect()?, source.name.name.clone(), spelled(source, spelling));
-            let source = siql::Source { name, row, key, inline, rejected_by: None, declaration };
+            let source = siql::Source { name, row, key, in_database, inline, rejected_by: None, declaration };
             Ok(session.lowering.pathway.add_source(source, span))
         };
         let id = match &source.rows {
             SourceRows::Inline(rows) => {
                 let (inline, spelling) = self.inline_rows(rows, &listed, context)?;
-                add(self, self.lowering.pathway[inline.rows].ty.clone(), Some(inline), &spelling)?
+                add(self, self.lowering.pathway[inline.rows].ty.clone(), false, Some(inline), &spelling)?
             }
             SourceRows::File { location, options } => {
                 let (request, spelling) = self.request(location, options.as_ref(), listed, context)?;
-                self.open(request, context.spans.at(location.spot), |session, row| add(session, row, None, &spelling))?
+                self.open(request, context.spans.at(location.spot), |session, row, in_database| {
+                    add(session, row, in_database, None, &spelling)
+                })?
             }
         };
 
@@ -144,7 +146,7 @@ impl Session {
         let Value::Text(file) = self.constant(location, context)? else {
             return Err(refuse(location, "the location is null", "give the path of a file"));
         };
-        let mut spelling = format!("from {}", Value::Text(file.clone()));
+        let mut spelling = format!("from {}", self.spelled_location(location, &file, context)?);
         let options = match options {
             None => Vec::new(),
             Some(expr) => {
@@ -157,6 +159,20 @@ impl Session {
         };
         let folder = self.script(context.spans.at(location.spot)).folder.clone();
         Ok((Request { folder, location: file, declared, options }, spelling))
+    }
+
+    /// A location without its secrets, and with each `env` still in place of the variable's text.
+    fn spelled_location(&mut self, location: &tree::Expr, value: &str, context: &Arc<Context>) -> Result<String> {
+        fn reads_environment(expr: &Expr) -> bool {
+            matches!(expr.kind(), Kind::Call(Op::Function(Function::Env), ..))
+                || expr.children().iter().any(reads_environment)
+        }
+        Ok(match self.lowering.evaluate(location, context)? {
+            Meaning::Data(expr) if reads_environment(&expr) && expr.variable().is_none() => {
+                secret::masked(&expr.to_string()).into()
+            }
+            _ => Value::text(&secret::hidden(value)).to_string(),
+        })
     }
 
     /// The value of an expression that reads no source. A bag that is written out keeps its order.

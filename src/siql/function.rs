@@ -114,6 +114,7 @@ functions! {
     ToDecimal "toDecimal" (Single) -> Number fails;
     ToFloat "toFloat" (Single) -> Float fails;
     ToString "toString" (Single) -> Text;
+    Env "env" (Text) -> Text fails;
 }
 
 impl Sort {

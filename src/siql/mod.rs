@@ -43,8 +43,10 @@ pub struct Source {
     pub name: Name,
     /// A record type.
     pub row: Type,
-    /// The key's columns. Without any, a row's key is its position.
+    /// The key's columns. Without any, a row's key is its number.
     pub key: Vec<usize>,
+    /// Whether its positions are a database's own names for its rows, and not their numbers.
+    pub in_database: bool,
     pub inline: Option<Inline>,
     /// The source that set these rows aside, if they are its rejects.
     pub rejected_by: Option<SourceId>,
@@ -204,6 +206,16 @@ impl Pathway {
     pub fn map(&mut self, input: StepId, function: impl FnOnce(Expr) -> Expr, span: Span) -> StepId {
         let function = function(self.row(input));
         if function.is_row() { input } else { self.add(Form::Map(input, function), span) }
+    }
+
+    /// The pairs `(n, row)` that `positions` gives, in which a database's rows too count from 1.
+    pub fn row_numbers(&mut self, input: StepId, span: Span) -> Form {
+        if !matches!(self[input].form, Form::Source(source, _) if self[source].in_database) {
+            return Form::Positions(input);
+        }
+        let located = self.add(Form::Located(input), span);
+        let pair = self.row(located);
+        Form::Map(located, Expr::pair(pair.part(1).part(1), pair.part(0)))
     }
 
     /// The pairs `(position, row)` of a source's construct or constant bag at the positions in `set`.

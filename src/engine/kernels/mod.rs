@@ -83,6 +83,7 @@ impl Call<'_> {
             | TrimStart | TrimEnd | PadLeft | PadRight | Reverse | Replace | Substring => {
                 text::function(self, function)?
             }
+            Env => text::variable(self),
             Split => pieces::split(self)?,
             SplitPart => pieces::split_part(self),
             JoinWith => pieces::join(self)?,

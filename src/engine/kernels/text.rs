@@ -15,6 +15,18 @@ const WIDEST_PADDING: i64 = 10_000;
 const TOO_WIDE: Cause = Cause { title: "text cannot be padded to more than 10000 characters", hint: TRY };
 const LONGEST_TEXT: usize = 64 << 20;
 const TOO_LONG: Cause = Cause { title: "overflow: the text would be longer than 64 MiB", hint: TRY };
+const UNSET: Cause = Cause {
+    title: "the environment variable is not set",
+    hint: "set it before iql starts, or give a default: `try (env \"NAME\") ?? \"default\"`",
+};
+const NOT_TEXT: Cause = Cause { title: "the environment variable is not UTF-8 text", hint: TRY };
+
+pub fn variable(call: &mut Call) -> ArrayRef {
+    let name = call.operands[0].texts();
+    call.each_as::<StringViewArray, _>(|row| {
+        Some(std::env::var_os(name(row)?).ok_or(UNSET).and_then(|value| value.into_string().map_err(|_| NOT_TEXT)))
+    })
+}
 
 pub fn concat(call: &mut Call) -> ArrayRef {
     let parts = call.operands.iter().map(|operand| operand.texts()).collect_vec();
