@@ -19,6 +19,9 @@ const PATTERNS: &[&str] = &[
     // A parameter of a URL or of a connection string, with all that follows it.
     r"(?i)(?:password|passwd|pwd)=((?:\\.|[^=\x22\n]){c}*)|[?&;](?:password|passwd|pwd)=(={c}*)",
     r#"(?i)\b(?:host|dbname|user)\s*=[^"\n]*password\s+=({c}+)"#,
+    // On the web, the user may be a token, and the query string a signature.
+    r#"(?i)https?://([^/?"\s]+)@"#,
+    r#"(?i)(?:(?:^|")https?://[^?"\n]*|https?://[^?"\s]*)\?(?:\*\*\*|({c}+))"#,
 ];
 
 fn compile(character: &str, line: &str) -> Vec<Regex> {
@@ -76,6 +79,7 @@ mod tests {
             "jdbc:postgresql://db/shop?PASSWORD={}",
             "host=db password = {} dbname=shop",
             "Server=db;Pwd={};",
+            "https://web/my files/a.csv?sig={}",
         ];
         let mistyped = [
             "postgres:/ann:QZ@db",
@@ -83,6 +87,7 @@ mod tests {
             "ann:QZ@db/shop",
             "postgres://ann:QZ",
             "https://ann:QZ@web/a.csv",
+            "https://QZ@web/a.csv",
         ];
         let spelled = locations.iter().flat_map(|location| passwords.map(|password| location.replace("{}", password)));
         for location in spelled.chain(mistyped.map(String::from)) {
@@ -101,6 +106,8 @@ mod tests {
             "postgres://[::1]:5432/shop",
             "\"postgres://db:5432/shop\" with {query: \"select 'ann@example.com'\"}",
             "https://web:8080/@ann/a.csv",
+            "https://web/a.csv?***: access is denied",
+            "s3://shop/202?.csv",
             "C:\\data\\orders.csv",
             "[{to: \"ann@example.com\"} | u <- users, u.password == \"\"]",
             "let password = env \"PASSWORD\";",

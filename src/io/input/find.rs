@@ -1,4 +1,4 @@
-//! The files that a location names: one file, a glob's matches, or standard input.
+//! The files that a location names: one file, a glob's matches, standard input, or what a URL names.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, IsTerminal};
@@ -8,6 +8,7 @@ use glob::{MatchOptions, Pattern};
 use itertools::Itertools;
 
 use super::local::{Allowance, Local};
+use super::remote::{self, Listing};
 use super::{Input, Storage, spool};
 use crate::control::Control;
 use crate::diagnostic::nearest;
@@ -15,29 +16,25 @@ use crate::io::format::Format;
 use crate::io::{ReadError, Request};
 use crate::value::Name;
 
+pub const WILDCARDS: [char; 3] = ['*', '?', '['];
+
 /// Files of one format, in the order of their names. There is at least one.
 #[derive(Clone, Debug)]
 pub struct Files {
     pub format: Format,
     pub inputs: Vec<Input>,
+    listing: Option<Listing>,
 }
 
 impl Files {
     pub fn find(request: &Request, control: &Control) -> Result<Self, ReadError> {
-        let (mut allowance, mut formats, mut inputs) = (Allowance::default(), Vec::new(), Vec::new());
-        for name in names(request)? {
-            let stored = if &*name == "-" {
-                standard_input(request, control)?
-            } else {
-                open(&request.folder.join(&*name), &name, &mut allowance, control)?
-            };
-            let (format, compression) = Format::of(&name, request)?;
-            let shown = if &*name == "-" { request.shown().into() } else { name };
-            inputs.push(Input::new(shown, stored, compression, control));
-            formats.push(format);
-        }
+        let (files, listing) = match remote::scheme(&request.location) {
+            Some(scheme) => remote::find(&scheme, request, control)?,
+            None => (nearby(request, control)?, None),
+        };
+        let (formats, inputs): (Vec<_>, Vec<_>) = files.into_iter().unzip();
         match formats.iter().position(|format| *format != formats[0]) {
-            None => Ok(Self { format: formats[0], inputs }),
+            None => Ok(Self { format: formats[0], inputs, listing }),
             Some(other) => {
                 let (one, other) = (inputs[0].shown(), inputs[other].shown());
                 Err(request.error(format!("{one} and {other} differ in format")).hint("end the glob in one extension"))
@@ -47,16 +44,40 @@ impl Files {
 
     /// Whether the request would find these same files now.
     pub fn are_current(&self, request: &Request) -> bool {
+        if let Some(listing) = &self.listing {
+            return listing.is_current();
+        }
+        let is_path = &*request.location != "-" && remote::scheme(&request.location).is_none();
         let is_listed = |names: Vec<Name>| names.iter().eq(self.inputs.iter().map(Input::shown));
-        (&*request.location == "-" || names(request).is_ok_and(is_listed))
-            && self.inputs.iter().all(|input| input.0.stored.is_current())
+        (!is_path || names(request).is_ok_and(is_listed)) && self.inputs.iter().all(|input| input.0.stored.is_current())
     }
+}
+
+/// Excel keeps one beside each workbook that is open.
+pub fn is_lock_file(path: impl AsRef<Path>) -> bool {
+    path.as_ref().file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"))
+}
+
+/// The files on this machine.
+fn nearby(request: &Request, control: &Control) -> Result<Vec<(Format, Input)>, ReadError> {
+    let mut allowance = Allowance::default();
+    let files = names(request)?.into_iter().map(|name| {
+        let stored = if &*name == "-" {
+            standard_input(request, control)?
+        } else {
+            open(&request.folder.join(&*name), &name, &mut allowance, control)?
+        };
+        let (format, compression) = Format::of(&name, request)?;
+        let shown = if &*name == "-" { request.shown().into() } else { name };
+        Ok((format, Input::new(shown, stored, compression, control)))
+    });
+    files.collect()
 }
 
 /// Each file's path from the script's folder. A name that is a file's is never a glob.
 fn names(request: &Request) -> Result<Vec<Name>, ReadError> {
     let Request { folder, location, .. } = request;
-    if !location.contains(['*', '?', '[']) || folder.join(&**location).exists() {
+    if !location.contains(WILDCARDS) || folder.join(&**location).exists() {
         return Ok(vec![location.clone()]);
     }
     let folder = std::path::absolute(folder.join(".")).map_err(|error| request.error(error))?;
@@ -69,7 +90,7 @@ fn names(request: &Request) -> Result<Vec<Name>, ReadError> {
         let relative = path.strip_prefix(&folder).ok().filter(|_| Path::new(&**location).is_relative());
         Name::from(relative.unwrap_or(path).to_string_lossy())
     };
-    let names = paths.iter().filter(|path| !path.is_dir()).map(name).sorted().collect_vec();
+    let names = paths.iter().filter(|path| !path.is_dir() && !is_lock_file(path)).map(name).sorted().collect_vec();
     if names.is_empty() {
         return Err(request.error("no file matches").hint("the glob starts at the script's folder"));
     }

@@ -2,6 +2,7 @@
 
 mod find;
 mod local;
+mod remote;
 mod spool;
 
 use std::fmt::{Debug, Display};
@@ -28,6 +29,11 @@ pub trait Storage: Debug + Send + Sync {
 
     /// Fills the buffer, or fails with [`changed`] if the bytes are no longer those of the version opened.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// Says that these ranges will be read in small steps, for storage that is slow to answer each.
+    fn prefetch(&self, _ranges: &[Range<u64>]) -> io::Result<()> {
+        Ok(())
+    }
 
     /// All of it, if it is in memory.
     fn in_memory(&self) -> Option<&Bytes> {
@@ -83,6 +89,10 @@ impl Input {
 
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<(), ReadError> {
         self.content()?.read_at(offset, buffer).map_err(|error| self.failure(&error))
+    }
+
+    pub fn prefetch(&self, ranges: &[Range<u64>]) -> Result<(), ReadError> {
+        self.content()?.prefetch(ranges).map_err(|error| self.failure(&error))
     }
 
     pub fn bytes(&self, range: Range<u64>) -> Result<Bytes, ReadError> {

@@ -1,7 +1,8 @@
 //! Keeps a stream that can be read only once: in memory while it is small, and else in a nameless temporary file.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
@@ -33,23 +34,50 @@ pub fn copy(mut stream: impl Read, limit: u64, control: &Control) -> io::Result<
             bytes.clear();
         }
         if count < STEP_BYTES {
-            return Ok(
-                file.map_or_else(|| Box::new(Bytes::from(bytes)) as _, |file| Box::new(Spooled(file, size)) as _)
-            );
+            return Ok(match file {
+                Some(file) => Box::new(Spooled { file: file.into(), start: 0, size }),
+                None => Box::new(Bytes::from(bytes)),
+            });
         }
     }
 }
 
+/// Keeps many copies, which together would fill memory, and in a file each would be too many to hold open.
+#[derive(Debug, Default)]
+pub struct Shelf(Mutex<(usize, Option<Arc<File>>)>);
+
+impl Shelf {
+    pub fn keep(&self, copy: Box<dyn Storage>) -> io::Result<Box<dyn Storage>> {
+        let Some(bytes) = copy.in_memory() else { return Ok(copy) };
+        let (in_memory, file) = &mut *self.0.lock().expect("no holder panics");
+        if *in_memory + bytes.len() <= MOST_IN_MEMORY {
+            *in_memory += bytes.len();
+            return Ok(copy);
+        }
+        let file = match file {
+            Some(file) => file,
+            None => file.insert(tempfile::tempfile()?.into()),
+        };
+        let start = file.seek(SeekFrom::End(0))?;
+        file.write_all(bytes)?;
+        Ok(Box::new(Spooled { file: file.clone(), start, size: copy.size() }))
+    }
+}
+
 #[derive(Debug)]
-struct Spooled(File, u64);
+struct Spooled {
+    file: Arc<File>,
+    start: u64,
+    size: u64,
+}
 
 impl Storage for Spooled {
     fn size(&self) -> u64 {
-        self.1
+        self.size
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        read_exact_at(&self.0, offset, buffer)
+        read_exact_at(&self.file, self.start + offset, buffer)
     }
 }
 

@@ -6,6 +6,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+use std::error::Error;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use datafusion::parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
 use datafusion::parquet::basic::Type as Physical;
+use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::{ParquetMetaDataOptions, ParquetMetaDataReader};
 use itertools::Itertools;
 
@@ -41,7 +43,11 @@ impl Decoder for ParquetFile {
     const FORMAT: &str = "Parquet";
 
     fn open(input: &Input) -> Result<Self, ReadError> {
-        let (source, damaged) = (Source::new(input)?, |error| Self::damaged(input, error));
+        let source = Source::new(input)?;
+        let damaged = |error: ParquetError| {
+            let unread = error.source().and_then(|cause| cause.downcast_ref::<ReadError>());
+            unread.cloned().unwrap_or_else(|| Self::damaged(input, &error))
+        };
         let read = |options| ParquetMetaDataReader::new().with_metadata_options(options).parse_and_finish(&source);
         let mut footer = read(None).map_err(damaged)?;
         let stored = footer.file_metadata().schema_descr_ptr();
@@ -84,6 +90,9 @@ impl Decoder for ParquetFile {
     }
 
     fn decode(&self, part: usize, fields: &[usize], selection: Option<&BooleanBuffer>) -> Result<Decoded, ReadError> {
+        let (group, leaves) =
+            (self.decoding.metadata().row_group(part), fields.iter().map(|it| self.leaves[*it].clone()));
+        self.source.prefetch(leaves.flatten().map(|leaf| group.column(leaf)))?;
         let batches = self.batches(&self.decoding, part, fields, selection)?;
         let Some(decoding) = &self.nanosecond_decoding else { return Ok(batches) };
         let has_int96 = |field: &usize| decoding.schema().fields()[*field] != self.fields()[*field];

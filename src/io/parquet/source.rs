@@ -4,6 +4,7 @@ use std::io::BufReader;
 
 use bytes::Bytes;
 use datafusion::parquet::errors::{ParquetError, Result};
+use datafusion::parquet::file::metadata::ColumnChunkMetaData;
 use datafusion::parquet::file::reader::{ChunkReader, Length};
 
 use crate::io::ReadError;
@@ -21,6 +22,13 @@ pub struct Source {
 impl Source {
     pub fn new(input: &Input) -> Result<Self, ReadError> {
         Ok(Self { input: input.clone(), size: input.size()? })
+    }
+
+    /// Has a server send whole column chunks, rather than each page and its header.
+    pub fn prefetch<'a>(&self, chunks: impl Iterator<Item = &'a ColumnChunkMetaData>) -> Result<(), ReadError> {
+        let ranges =
+            chunks.map(|chunk| chunk.byte_range()).map(|(start, size)| start..start + size + HEADER_BYTES as u64);
+        self.input.prefetch(&ranges.collect::<Vec<_>>())
     }
 }
 
