@@ -76,11 +76,7 @@ impl Server {
     pub fn https(answer: impl Fn(&Asked) -> Reply + Send + 'static) -> (Self, String) {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-        let config = builder
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], key);
+        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key);
         (Self::start(Some(config.unwrap().into()), answer), made.cert.pem())
     }
 
