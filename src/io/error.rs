@@ -42,7 +42,6 @@ impl ReadError {
     }
 
     /// Adds to the hint of an error that the option `onError` would settle.
-    #[allow(dead_code)]
     pub(super) fn or_reject(self) -> Self {
         const ADVICE: &str = r#"`with {onError: "reject"}` sets such rows aside"#;
         Self { hint: Some(self.hint.map_or(ADVICE.into(), |hint| format!("{hint}; {ADVICE}"))), ..self }

@@ -6,7 +6,7 @@ use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::filter_record_batch;
 
-use super::{BATCH_ROWS, Batches, Place, ReadError, Reject, Table, batch_schema};
+use super::{BATCH_ROWS, Batches, Place, ReadError, Reject, Table, batch_schema, batches};
 use crate::value::{Name, Type};
 
 const PART_ROWS: usize = 4 * BATCH_ROWS;
@@ -46,8 +46,7 @@ impl Table for MemoryTable {
         if let Some(selection) = selection {
             whole = filter_record_batch(&whole, &BooleanArray::new(selection.clone(), None)).expect(FITS);
         }
-        let starts = (0..whole.num_rows()).step_by(BATCH_ROWS);
-        Ok(Box::new(starts.map(move |start| Ok(whole.slice(start, BATCH_ROWS.min(whole.num_rows() - start))))))
+        Ok(batches(whole))
     }
 
     fn places(&self, rows: &[u64]) -> Result<Vec<Place>, ReadError> {

@@ -1,5 +1,6 @@
 //! Reads sources as tables. Each format has a module of its own and an arm in [`open`].
 
+mod cache;
 mod cells;
 mod columnar;
 mod csv;
@@ -17,9 +18,11 @@ mod selection;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 
 pub use error::{ReadError, excerpt};
@@ -55,12 +58,18 @@ impl Source {
 pub fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
     let files = Files::find(request, control)?;
     let table: Arc<dyn Table> = match files.format {
-        Format::Csv => Arc::new(csv::open(&files.inputs, b',', request, control)?),
-        Format::Tsv => Arc::new(csv::open(&files.inputs, b'\t', request, control)?),
+        Format::Csv => csv::open(&files.inputs, b',', request, control)?,
+        Format::Tsv => csv::open(&files.inputs, b'\t', request, control)?,
         Format::Parquet => Arc::new(columnar::open::<parquet::ParquetFile>(&files.inputs, request, control)?),
         Format::Arrow => Arc::new(columnar::open::<ipc::IpcFile>(&files.inputs, request, control)?),
     };
     Ok(Source { table, files })
+}
+
+/// Cuts some rows into batches.
+fn batches(whole: RecordBatch) -> Batches {
+    let starts = (0..whole.num_rows()).step_by(BATCH_ROWS);
+    Box::new(starts.map(move |start| Ok(whole.slice(start, BATCH_ROWS.min(whole.num_rows() - start)))))
 }
 
 /// The schema of the batches that hold some of a table's columns.

@@ -65,7 +65,6 @@ impl Request {
     }
 
     /// Whether the option `onError` has bad rows set aside. By default they are errors.
-    #[allow(dead_code)]
     pub(super) fn rejects_bad_rows(&self) -> Result<bool, ReadError> {
         let read = |action| ["fail", "reject"].contains(&action).then_some(action == "reject");
         Ok(self.text_option("onError", r#""fail" or "reject""#, read)?.unwrap_or(false))

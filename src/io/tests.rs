@@ -54,11 +54,18 @@ impl Fixture {
         self.folder.path().join(&self.name)
     }
 
-    pub fn open(&self) -> Result<Arc<dyn Table>, ReadError> {
+    pub fn open_unsettled(&self) -> Result<Arc<dyn Table>, ReadError> {
         let (folder, location) = (self.folder.path().into(), self.name.as_str().into());
         let request = Request { folder, location, declared: self.declared.clone(), options: self.options.clone() };
-        let table = open(&request, &self.control)?.table;
-        Ok(table.settle(&(0..table.columns().len()).collect_vec(), &self.control)?.unwrap_or(table))
+        Ok(open(&request, &self.control)?.table)
+    }
+
+    pub fn open(&self) -> Result<Arc<dyn Table>, ReadError> {
+        let mut table = self.open_unsettled()?;
+        while let Some(settled) = table.settle(&(0..table.columns().len()).collect_vec(), &self.control)? {
+            table = settled;
+        }
+        Ok(table)
     }
 
     /// The columns and then the rows, a line each.

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{DateTime, Datelike, Month, NaiveDate, TimeDelta, Timelike};
+use serde::{Deserialize, Serialize};
 
 use crate::value::time::{DAYS, MICROS_PER_DAY, to_days, to_micros};
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
 /// Which comes first in a date such as `03/04/2024`.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Order {
     DayFirst,
     MonthFirst,
@@ -23,7 +24,7 @@ impl Order {
 }
 
 /// A way to read a column's dates. Each also reads the spellings that leave no doubt.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Dates {
     Ordered(Order),
     Formatted(DateFormat),
@@ -41,6 +42,7 @@ pub struct Moment {
 }
 
 impl Moment {
+    #[inline]
     fn on(date: NaiveDate) -> Option<Self> {
         let micros = i64::from(to_days(date)?) * MICROS_PER_DAY;
         Some(Self { micros, has_time: false, needs_order: false, short_year: false })
@@ -63,12 +65,25 @@ impl Dates {
     #[inline]
     pub fn parse(&self, text: &str) -> Option<Moment> {
         match self {
-            Self::Ordered(order) => parse(text, *order),
+            Self::Ordered(order) => parse_iso(text).or_else(|| parse(text, *order)),
             Self::Formatted(format) => format
                 .parse(text)
                 .or_else(|| parse(text, Order::DayFirst).filter(|moment| !moment.needs_order && !moment.short_year)),
         }
     }
+}
+
+/// A short way to what [`parse`] gives for `2024-01-31`, with any time.
+#[inline(always)]
+fn parse_iso(text: &str) -> Option<Moment> {
+    let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] = *text.as_bytes() else { return None };
+    let digits = [y1, y2, y3, y4, m1, m2, d1, d2].map(|digit| digit.wrapping_sub(b'0'));
+    let number = |digits: &[u8]| digits.iter().fold(0, |sum, &digit| sum * 10 + u32::from(digit));
+    if digits.iter().any(|&digit| digit > 9) {
+        return None;
+    }
+    let date = NaiveDate::from_ymd_opt(number(&digits[..4]) as i32, number(&digits[4..6]), number(&digits[6..]))?;
+    Moment::on(date)?.at(Cursor(rest))
 }
 
 /// Reads `2024-01-31`, `2024/01/31`, `31.01.2024`, `1/31/2024`, `31 Jan 2024` or `January 31, 2024`, then any time.
@@ -109,13 +124,28 @@ fn parse(text: &str, order: Order) -> Option<Moment> {
 }
 
 /// The `dateFormat` option, in `strftime` notation.
-#[derive(Clone)]
-pub struct DateFormat(Arc<[Item<'static>]>);
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct DateFormat(Arc<[Item<'static>]>, Arc<str>);
+
+impl From<DateFormat> for String {
+    fn from(format: DateFormat) -> Self {
+        format.1.to_string()
+    }
+}
+
+impl TryFrom<String> for DateFormat {
+    type Error = String;
+
+    fn try_from(format: String) -> Result<Self, String> {
+        Self::new(&format).ok_or(format)
+    }
+}
 
 impl DateFormat {
     /// `None` unless the format reads back a date that it wrote.
     pub fn new(format: &str) -> Option<Self> {
-        let format = Self(StrftimeItems::new(format).parse_to_owned().ok()?.into());
+        let format = Self(StrftimeItems::new(format).parse_to_owned().ok()?.into(), format.into());
         let (sample, mut written) = (DateTime::UNIX_EPOCH.with_year(2024)?, String::new());
         write!(written, "{}", sample.format_with_items(format.0.iter())).ok()?;
         format.parse(&written).map(|_| format)

@@ -1,14 +1,17 @@
 //! What the cells of one column say about its type. Every reading is a candidate until a cell rules it out.
 
+use datafusion::arrow::array::ArrayRef;
+use serde::{Deserialize, Serialize};
+
 use super::Spelling;
 use super::date::{Dates, Order};
-use super::number::{Mark, Number, Shape, plain_int};
-use super::reading::{is_bool, is_missing, lenient_bool};
+use super::number::{Mark, Number, Plain, Shape};
+use super::reading::{Kind, Reading, is_bool, is_missing, lenient_bool};
 use crate::value::Type;
 use crate::value::time::MICROS_PER_DAY;
 
 /// The first row in which something was seen.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FirstRow(u64);
 
 impl FirstRow {
@@ -35,7 +38,7 @@ impl FirstRow {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct NumberCandidate {
     pub mark: Mark,
     pub misfit: FirstRow,
@@ -43,7 +46,7 @@ pub struct NumberCandidate {
     pub grouped: FirstRow,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct DateCandidate {
     pub dates: Dates,
     pub misfit: FirstRow,
@@ -52,8 +55,9 @@ pub struct DateCandidate {
     pub short_year: FirstRow,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Evidence {
+    #[serde(with = "declared")]
     pub declared: Option<Type>,
     /// Some cell is not empty.
     pub has_text: bool,
@@ -70,7 +74,7 @@ pub struct Evidence {
 }
 
 /// How little work the next cell needs.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Next {
     Anything,
     OnlyNumbers,
@@ -137,11 +141,64 @@ impl Evidence {
     pub fn see(&mut self, cell: &str, row: u64) {
         match self.next {
             Next::OnlyText => {}
-            Next::OnlyNumbers if plain_int(cell).is_some() => {
-                self.int_digits = self.int_digits.max(cell.len() - usize::from(cell.starts_with('-')));
+            Next::OnlyNumbers if let Some(Plain { whole_digits, scale: 0, .. }) = Plain::parse(cell, Mark::Point) => {
+                self.int_digits = self.int_digits.max(whole_digits);
             }
             _ => self.examine(cell, row),
         }
+    }
+
+    /// Sees some cells. `row` gives the row of the cell with an index.
+    pub fn see_all(&mut self, cells: impl Iterator<Item: AsRef<str>>, row: impl Fn(usize) -> u64) {
+        for (index, cell) in cells.enumerate() {
+            if self.next == Next::OnlyText {
+                return;
+            }
+            self.see(cell.as_ref(), row(index));
+        }
+    }
+
+    /// Sees some cells as it makes their array, which is right if `guess` proves to be the column's reading.
+    /// Only the first cell of each kind costs more than its value does.
+    pub fn convert(
+        &mut self,
+        guess: &Reading,
+        cells: impl ExactSizeIterator<Item: AsRef<str>>,
+        row: impl Fn(usize) -> u64,
+    ) -> ArrayRef {
+        let mut is_known = [false; Kind::COUNT];
+        guess.array_seen(
+            cells,
+            #[inline(always)]
+            |index, cell, kind| {
+                if kind.is_some_and(|kind| is_known[kind.index()]) || self.next == Next::OnlyText {
+                    return;
+                }
+                self.see(cell, row(index));
+                if let Some(kind) = kind {
+                    is_known[kind.index()] = self.is_done_with(kind, guess);
+                }
+            },
+        )
+    }
+
+    /// Whether the candidates that are left read all cells of a kind alike.
+    fn is_done_with(&self, kind: Kind, guess: &Reading) -> bool {
+        let mut dates = self.dates.iter().filter(|date| date.misfit.never()).map(|date| &date.dates);
+        match (kind, guess) {
+            (Kind::Moment(moment), Reading::Date(guessed) | Reading::Timestamp(guessed)) => {
+                let agrees =
+                    |dates: &Dates| dates == guessed || !moment.needs_order && matches!(dates, Dates::Ordered(_));
+                self.numbers.iter().all(|number| !number.misfit.never()) && dates.all(agrees)
+            }
+            _ => dates.next().is_none(),
+        }
+    }
+
+    /// Whether the decimal marks of the table's other columns may have a say in this one's type.
+    pub fn needs_marks(&self) -> bool {
+        let [point, comma] = &self.numbers;
+        comma.misfit.never() && (!comma.grouped.never() || point.misfit.never() && !point.grouped.never())
     }
 
     fn examine(&mut self, cell: &str, row: u64) {
@@ -206,6 +263,24 @@ impl Evidence {
             date.needs_order.note(other.needs_order.0);
             date.short_year.note(other.short_year.0);
         }
+    }
+}
+
+/// Writes a declared type by its name.
+mod declared {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+    use crate::value::Type;
+
+    pub fn serialize<S: Serializer>(ty: &Option<Type>, serializer: S) -> Result<S::Ok, S::Error> {
+        ty.as_ref().map(Type::to_string).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Type>, D::Error> {
+        let types = [Type::Bool, Type::Int, Type::Decimal(0), Type::Float, Type::Text, Type::Date, Type::Timestamp];
+        let named =
+            |name: String| types.into_iter().find(|ty| ty.to_string() == name).ok_or_else(|| de::Error::custom(name));
+        Option::deserialize(deserializer)?.map(named).transpose()
     }
 }
 

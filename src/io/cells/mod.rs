@@ -13,6 +13,7 @@ mod verdict;
 
 use datafusion::arrow::array::ArrayRef;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::{ReadError, Request};
 use crate::value::Type;
@@ -23,7 +24,7 @@ pub use reading::{Reading, is_any_of, is_date, is_missing, is_number_or_date};
 pub use verdict::{Fault, Marks, or_as_text};
 
 /// What is known of how a table writes numbers and dates, before any cell is seen.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Spelling {
     pub decimal: Option<Mark>,
     pub date_format: Option<DateFormat>,

@@ -1,12 +1,14 @@
 //! Numbers as people write them.
 
+use serde::{Deserialize, Serialize};
+
 use crate::value::{Decimal, Float};
 
 /// What may group thousands under either decimal mark.
 const SPACERS: [&str; 4] = [" ", "\u{a0}", "\u{202f}", "'"];
 
 /// The decimal mark. The other of the two characters may group thousands.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Mark {
     Point,
     Comma,
@@ -24,7 +26,7 @@ impl Mark {
 }
 
 /// What a number's spelling asks of its column's type.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Shape {
     pub whole_digits: usize,
     pub scale: usize,
@@ -158,16 +160,38 @@ impl<'a> Number<'a> {
     }
 }
 
-/// Reads the commonest kind of number, which either mark spells alike: up to 18 digits with no leading zero.
-#[inline]
-pub fn plain_int(text: &str) -> Option<i64> {
-    let digits = text.as_bytes().strip_prefix(b"-").unwrap_or(text.as_bytes());
-    if digits.len() > 18 || matches!(digits, [] | [b'0', _, ..]) {
-        return None;
+/// The commonest kind of number: up to 18 digits with no leading zero, perhaps with a minus and a decimal mark.
+pub struct Plain {
+    pub units: i64,
+    /// As in [`Shape`].
+    pub whole_digits: usize,
+    pub scale: usize,
+}
+
+impl Plain {
+    pub const DIGITS: usize = 18;
+
+    #[inline(always)]
+    pub fn parse(text: &str, mark: Mark) -> Option<Self> {
+        let digits = text.as_bytes().strip_prefix(b"-").unwrap_or(text.as_bytes());
+        let (mut magnitude, mut point, (decimal, _)) = (0i64, digits.len(), mark.decimal_and_group());
+        for (index, &byte) in digits.iter().enumerate() {
+            if byte.is_ascii_digit() {
+                magnitude = magnitude.wrapping_mul(10).wrapping_add(i64::from(byte - b'0'));
+            } else if byte == decimal && point == digits.len() {
+                point = index;
+            } else {
+                return None;
+            }
+        }
+        let (scale, is_zero) = (digits.len().saturating_sub(point + 1), *digits.first()? == b'0');
+        if point == 0 || point + 1 == digits.len() || is_zero && point > 1 {
+            return None;
+        }
+        let whole_digits = point - usize::from(is_zero);
+        let units = if digits.len() < text.len() { magnitude.wrapping_neg() } else { magnitude };
+        (whole_digits + scale <= Self::DIGITS).then_some(Self { units, whole_digits, scale })
     }
-    let magnitude =
-        digits.iter().try_fold(0, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0')))?;
-    Some(if digits.len() < text.len() { -magnitude } else { magnitude })
 }
 
 #[inline]

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, BooleanArray, PrimitiveArray, StringViewBuilder};
 use datafusion::arrow::array::{ArrowPrimitiveType, NullBufferBuilder};
 use datafusion::arrow::datatypes::{Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use serde::{Deserialize, Serialize};
 
-use super::date::{Dates, Order};
-use super::number::{Mark, Number, plain_int};
+use super::date::{Dates, Moment, Order};
+use super::number::{Mark, Number, Plain};
 use crate::io::arrow_type;
-use crate::value::Type;
 use crate::value::time::MICROS_PER_DAY;
+use crate::value::{Decimal, Float, Type};
 
 /// A column's type, with the spelling of its cells.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Reading {
     Null,
     Bool,
@@ -24,6 +25,43 @@ pub enum Reading {
     Timestamp(Dates),
     Text,
 }
+
+/// Under one reading, cells of a kind all say the same about their column's type.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Bool,
+    Number { whole_digits: usize, scale: usize },
+    Moment(Moment),
+}
+
+impl Kind {
+    pub const COUNT: usize = 9 + (Plain::DIGITS + 1).pow(2);
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        match self {
+            Self::Moment(Moment { has_time, needs_order, short_year, .. }) => {
+                usize::from(has_time) + 2 * usize::from(needs_order) + 4 * usize::from(short_year)
+            }
+            Self::Bool => 8,
+            Self::Number { whole_digits, scale } => 9 + whole_digits * (Plain::DIGITS + 1) + scale,
+        }
+    }
+
+    #[inline(always)]
+    fn of(&Plain { whole_digits, scale, .. }: &Plain) -> Option<Self> {
+        Some(Self::Number { whole_digits, scale })
+    }
+}
+
+const POWERS: [i64; Plain::DIGITS + 1] = {
+    let (mut powers, mut exponent) = ([1; _], 1);
+    while exponent < powers.len() {
+        powers[exponent] = 10 * powers[exponent - 1];
+        exponent += 1;
+    }
+    powers
+};
 
 impl Reading {
     pub fn ty(&self) -> Type {
@@ -41,26 +79,54 @@ impl Reading {
 
     /// Every cell has been seen as evidence, so one that does not parse is a missing value.
     pub fn array(&self, cells: impl ExactSizeIterator<Item: AsRef<str>>) -> ArrayRef {
-        match self {
-            Self::Null => Arc::new(BooleanArray::new_null(cells.len())),
-            Self::Bool => Arc::new(cells.map(|cell| lenient_bool(cell.as_ref())).collect::<BooleanArray>()),
-            Self::Int(mark) => {
-                self.parsed::<Int64Type>(cells, |cell| plain_int(cell).or_else(|| Number::parse(cell, *mark)?.to_int()))
+        self.array_seen(cells, |_, _, _| {})
+    }
+
+    /// Also shows each cell to `see`, with its index and with its kind if it has one.
+    pub(super) fn array_seen(
+        &self,
+        cells: impl ExactSizeIterator<Item: AsRef<str>>,
+        mut see: impl FnMut(usize, &str, Option<Kind>),
+    ) -> ArrayRef {
+        match *self {
+            Self::Null | Self::Bool => {
+                let values = cells.enumerate().map(|(index, cell)| {
+                    see(index, cell.as_ref(), is_bool(cell.as_ref()).then_some(Kind::Bool));
+                    lenient_bool(cell.as_ref())
+                });
+                Arc::new(values.collect::<BooleanArray>())
             }
-            Self::Decimal(mark, scale) => self.parsed::<Decimal128Type>(cells, |cell| {
-                let decimal = Number::parse(cell, *mark)?.to_decimal()?;
-                if decimal.scale == *scale { Some(decimal.units) } else { decimal.units_at(*scale) }
+            Self::Int(mark) => self.parsed::<Int64Type>(cells, see, |cell| match Plain::parse(cell, mark) {
+                Some(plain) if plain.scale == 0 => Some((plain.units, Kind::of(&plain))),
+                _ => Some((Number::parse(cell, mark)?.to_int()?, None)),
             }),
-            Self::Float(mark) => self.parsed::<Float64Type>(cells, |cell| Number::parse(cell, *mark)?.to_float()),
-            Self::Date(dates) => {
-                self.parsed::<Date32Type>(cells, |cell| Some((dates.parse(cell)?.micros / MICROS_PER_DAY) as i32))
-            }
-            Self::Timestamp(dates) => {
-                self.parsed::<TimestampMicrosecondType>(cells, |cell| Some(dates.parse(cell)?.micros))
-            }
+            Self::Decimal(mark, scale) => self.parsed::<Decimal128Type>(cells, see, |cell| {
+                if let Some(plain) = Plain::parse(cell, mark)
+                    && let Some(&factor) = POWERS.get(usize::from(scale).wrapping_sub(plain.scale))
+                {
+                    return Some((i128::from(plain.units) * i128::from(factor), Kind::of(&plain)));
+                }
+                Some((Number::parse(cell, mark)?.to_decimal()?.units_at(scale)?, None))
+            }),
+            Self::Float(mark) => self.parsed::<Float64Type>(cells, see, |cell| match Plain::parse(cell, mark) {
+                Some(plain) if plain.units.unsigned_abs() < 1 << f64::MANTISSA_DIGITS => {
+                    let decimal = Decimal { units: plain.units.into(), scale: plain.scale as u8 };
+                    Some((Float::new(decimal.to_f64()).get(), Kind::of(&plain)))
+                }
+                plain => Some((Number::parse(cell, mark)?.to_float()?, plain.as_ref().and_then(Kind::of))),
+            }),
+            Self::Date(ref dates) => self.parsed::<Date32Type>(cells, see, |cell| {
+                let moment = dates.parse(cell)?;
+                // Whether a time fits a declared date depends on the time.
+                Some(((moment.micros / MICROS_PER_DAY) as i32, (!moment.has_time).then_some(Kind::Moment(moment))))
+            }),
+            Self::Timestamp(ref dates) => self.parsed::<TimestampMicrosecondType>(cells, see, |cell| {
+                dates.parse(cell).map(|moment| (moment.micros, Some(Kind::Moment(moment))))
+            }),
             Self::Text => {
                 let mut texts = StringViewBuilder::with_capacity(cells.len());
-                for cell in cells {
+                for (index, cell) in cells.enumerate() {
+                    see(index, cell.as_ref(), None);
                     texts.append_option(Some(cell.as_ref()).filter(|cell| !cell.is_empty()));
                 }
                 Arc::new(texts.finish())
@@ -71,13 +137,16 @@ impl Reading {
     fn parsed<T: ArrowPrimitiveType>(
         &self,
         cells: impl ExactSizeIterator<Item: AsRef<str>>,
-        parse: impl Fn(&str) -> Option<T::Native>,
+        mut see: impl FnMut(usize, &str, Option<Kind>),
+        parse: impl Fn(&str) -> Option<(T::Native, Option<Kind>)>,
     ) -> ArrayRef {
         let mut nulls = NullBufferBuilder::new(cells.len());
-        let values = cells.map(|cell| {
-            let value = parse(cell.as_ref());
-            nulls.append(value.is_some());
-            value.unwrap_or_default()
+        let values = cells.enumerate().map(|(index, cell)| {
+            let parsed = parse(cell.as_ref());
+            nulls.append(parsed.is_some());
+            let (value, kind) = parsed.unwrap_or_default();
+            see(index, cell.as_ref(), kind);
+            value
         });
         let values: Vec<_> = values.collect();
         Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish()).with_data_type(arrow_type(&self.ty())))

@@ -1,36 +1,55 @@
 //! The names of the columns, and how many cells each row must have.
 
-use itertools::Itertools;
+use std::collections::HashSet;
+use std::ops::Range;
 
-use super::layout::Layout;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::layout::{self, Layout, SAMPLE_RECORDS};
 use super::options::Options;
-use super::scan::{Cell, Dialect, Scanner};
-use super::text::Text;
+use super::scan::{Broken, Cell, Dialect, Record, Scanner};
 use crate::io::ReadError;
 use crate::io::cells::{is_date, is_number_or_date};
 use crate::io::error::excerpt;
-use crate::value::Name;
+use crate::io::text::{Flaw, Piece, TextFile, line_ends};
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
     pub dialect: Dialect,
-    pub names: Vec<Name>,
+    pub names: Vec<String>,
     /// The columns whose header cell is empty, in ascending order.
-    pub nameless: Vec<usize>,
-    /// The offset of the table's first record.
-    pub start: usize,
-    /// The offset from which records are rows.
-    pub body: usize,
+    nameless: Vec<usize>,
+    /// The line of the table's first record.
+    pub line: u64,
+    /// The offset and line from which records are rows.
+    pub body: (u64, u64),
     /// The cells in every row. Any past the last name are empty.
     pub width: usize,
-    /// The offset of the record that sets the width.
-    model: usize,
+    /// The line of the record that sets the width.
+    model: u64,
 }
 
-pub fn read(text: &Text, layout: &Layout, options: &Options) -> Result<Header, ReadError> {
+/// Reads the first lines of a file, or gives `None` if it takes more of them.
+pub fn find(text: &Piece, options: &Options, usual_delimiter: u8) -> Option<Result<Header, ReadError>> {
+    if !text.is_last && !layout::is_enough(text, options) {
+        return None;
+    }
+    let header = layout::find(text, options, usual_delimiter).and_then(|layout| read(text, &layout, options));
+    // The wrong encoding is the likeliest cause of any other fault. In the rows, it is the survey's to find.
+    let checked = match &header {
+        Ok(header) => header.body.0 as usize,
+        Err(_) if text.rejects() => line_ends(text.as_bytes()).next().unwrap_or(text.len()),
+        Err(_) => text.len(),
+    };
+    Some(text.damage(0..checked).map_or(header, |flaw| Err(text.failure(flaw))))
+}
+
+fn read(text: &Piece, layout: &Layout, options: &Options) -> Result<Header, ReadError> {
     let dialect = layout.dialect;
-    let mut scanner = Scanner::new(text, dialect, layout.start..text.len());
-    let mut cells = Vec::new();
-    let Some(start) = scanner.record(&mut cells)? else {
+    let mut scanner = Scanner::new(text, dialect, layout.start);
+    let first = scanner.record().map_err(|broken| text.failure(broken.flaw(text, scanner.position)))?;
+    let Some(Record { start, end, mut cells }) = first else {
         return Err(text.error(match options.skip {
             Some(lines @ 1..) => format!("the file is empty after the {lines} lines that `skip` leaves out"),
             _ => "the file is empty".into(),
@@ -40,10 +59,10 @@ pub fn read(text: &Text, layout: &Layout, options: &Options) -> Result<Header, R
         let error = text.error_at(start, "the line holds NUL bytes, so this is not UTF-8 text");
         return Err(error.hint(r#"name the file's encoding, as in `with {encoding: "utf-16le"}`"#));
     }
-    let (width, model) = (cells.len(), start);
+    let (width, line) = (cells.len(), text.line_at(start));
     if options.header == Some(false) {
-        let names = (0..width).map(numbered).collect();
-        return Ok(Header { dialect, names, nameless: Vec::new(), start, body: start, width, model });
+        let (names, body) = ((0..width).map(numbered).collect(), (start as u64, line));
+        return Ok(Header { dialect, names, nameless: Vec::new(), line, body, width, model: line });
     }
     if let Some(value) = likely_value(&cells).filter(|_| options.header.is_none()) {
         let error = text.error_at(start, format!("{} looks like a value, not a column's name", excerpt(value)));
@@ -52,12 +71,13 @@ pub fn read(text: &Text, layout: &Layout, options: &Options) -> Result<Header, R
         );
     }
 
-    let body = scanner.position();
     // Some programs end the header with a delimiter but not the rows, or the rows but not the header.
-    let mut first_row = Vec::new();
-    let (width, model) = match scanner.record(&mut first_row)? {
-        Some(row) if differ_by_empty_cells(&cells, &first_row) => (first_row.len(), row),
-        _ => (width, model),
+    let rows = scanner.records().take(if text.rejects() { SAMPLE_RECORDS } else { 1 }).collect_vec();
+    let is_usual =
+        |row: &&Record| 2 * rows.iter().filter(|other| other.cells.len() == row.cells.len()).count() > rows.len();
+    let (width, model) = match rows.iter().find(is_usual) {
+        Some(row) if differ_by_empty_cells(&cells, &row.cells) => (row.cells.len(), text.line_at(row.start)),
+        _ => (width, line),
     };
     cells.truncate(width);
     let nameless = cells.iter().positions(|cell| cell.raw.trim().is_empty()).collect();
@@ -68,33 +88,75 @@ pub fn read(text: &Text, layout: &Layout, options: &Options) -> Result<Header, R
     let names = names.collect_vec();
     if let Some(name) = names.iter().duplicates().next() {
         let error = text.error_at(start, format!("the header names two columns `{name}`"));
-        let skip = text.line_at(body.saturating_sub(1));
+        let skip = text.line_at(end - 1);
         return Err(error.hint(format!("rename one, or number the columns: `with {{header: false, skip: {skip}}}`")));
     }
-    Ok(Header { dialect, names, nameless, start, body, width, model })
+    Ok(Header { dialect, names, nameless, line, body: (end as u64, text.line_at(end)), width, model })
 }
 
 impl Header {
-    #[inline]
-    pub fn fits(&self, row: &[Cell]) -> bool {
-        row.len() == self.width && row[self.names.len()..].iter().all(|cell| cell.raw.is_empty())
+    pub fn is_nameless(&self, position: usize) -> bool {
+        self.nameless.binary_search(&position).is_ok()
     }
 
-    /// The error for a row that does not fit.
-    pub fn ragged(&self, text: &Text, start: usize, cells: usize) -> ReadError {
-        let (model, width) =
-            if cells == self.width { (self.start, self.names.len()) } else { (self.model, self.width) };
+    /// Fails unless this file names the same columns as the first.
+    pub fn agree(&self, file: &TextFile, first: &Self, first_file: &TextFile) -> Result<(), ReadError> {
+        let (other, hint) = (first_file.shown(), "the files of a glob need the same columns, in any order");
+        let cause = match (first.name_not_in(self), self.name_not_in(first)) {
+            (None, None) => return Ok(()),
+            (Some(lacked), None) => format!("there is no column `{lacked}`, which {other} has"),
+            (None, Some(extra)) => format!("there is a column `{extra}`, which {other} lacks"),
+            (Some(lacked), Some(extra)) => format!("there is a column `{extra}`, where {other} has `{lacked}`"),
+        };
+        Err(file
+            .error_at(self.line, cause)
+            .hint(format!("{hint}; narrow it, or read this file as a source of its own")))
+    }
+
+    fn name_not_in(&self, other: &Self) -> Option<&String> {
+        let others: HashSet<_> = other.given_names().collect();
+        self.given_names().find(|name| !others.contains(name))
+    }
+
+    fn given_names(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().enumerate().filter(|(position, _)| !self.is_nameless(*position)).map(|(_, name)| name)
+    }
+
+    /// Whether a record of so many cells is a row.
+    #[inline]
+    pub fn fits(&self, cells: usize, is_empty: impl Fn(usize) -> bool) -> bool {
+        cells == self.width && (self.names.len()..cells).all(is_empty)
+    }
+
+    /// The flaw of a record that does not fit.
+    #[cold]
+    pub fn ragged(&self, text: &str, row: Range<usize>, cells: usize) -> Flaw {
+        let (model, width) = if cells == self.width { (self.line, self.names.len()) } else { (self.model, self.width) };
         let plural = if cells == 1 { "" } else { "s" };
-        let line = excerpt(text[start..].split(['\r', '\n']).next().unwrap_or_default());
-        let cause = format!("{line} has {cells} cell{plural}, but line {} has {width}", text.line_at(model));
+        let line = excerpt(text[row.clone()].split(['\r', '\n']).next().unwrap_or_default());
+        let cause = format!("{line} has {cells} cell{plural}, but line {model} has {width}");
         let mend = if cells > width { "quote any cell that holds the delimiter" } else { "add the missing cells" };
         let hint = format!("{mend}; if the header or delimiter is not the right one, set `skip` or `delimiter`");
-        text.error_at(start, cause).hint(hint)
+        Flaw { at: row.start, row, cause, hint: Some(hint) }
+    }
+
+    /// The first line from which a few records are as wide as rows. From within a quoted cell, they seldom are.
+    pub fn guess_start(&self, lines: &str) -> usize {
+        const RECORDS_TRIED: usize = 4;
+        let starts_rows = |start: &usize| {
+            let mut scanner = Scanner::new(lines, self.dialect, *start);
+            (0..RECORDS_TRIED).all(|tried| match scanner.record() {
+                Ok(Some(record)) => record.cells.len() == self.width,
+                Ok(None) | Err(Broken::Unclosed { .. }) => tried > 0,
+                Err(_) => false,
+            })
+        };
+        std::iter::once(0).chain(line_ends(lines.as_bytes()).map(|end| end + 1)).find(starts_rows).unwrap_or(0)
     }
 }
 
-fn numbered(column: usize) -> Name {
-    format!("column{}", column + 1).into()
+fn numbered(column: usize) -> String {
+    format!("column{}", column + 1)
 }
 
 fn differ_by_empty_cells(one: &[Cell], other: &[Cell]) -> bool {

@@ -5,15 +5,15 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::options::Options;
-use super::scan::{Cell, Dialect, Scanner};
-use super::text::Text;
+use super::scan::{Broken, Cell, Dialect, Record, Scanner};
 use crate::io::ReadError;
 use crate::io::cells::{Mark, Number, is_missing, is_number_or_date};
 use crate::io::error::excerpt;
+use crate::io::text::{Piece, line_ends};
 use crate::value::Value;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-const SAMPLE_RECORDS: usize = 64;
+pub const SAMPLE_RECORDS: usize = 64;
 const MOST_TITLE_LINES: usize = 10;
 
 pub struct Layout {
@@ -22,8 +22,24 @@ pub struct Layout {
     pub start: usize,
 }
 
-pub fn find(text: &Text, options: &Options, usual_delimiter: u8) -> Result<Layout, ReadError> {
-    let mut start = text.after_lines(options.skip.unwrap_or(0));
+/// Whether the first lines of a file have all the records that any delimiter would be judged by.
+pub fn is_enough(text: &Piece, options: &Options) -> bool {
+    let delimiters = options.delimiter.map_or(DELIMITERS.into(), |given| vec![given]);
+    delimiters.into_iter().all(|delimiter| {
+        let mut scanner = Scanner::new(text, Dialect { delimiter, quote: options.quote }, after_skipped(text, options));
+        // A line of `sep=` may come before the sample, and the first row after it.
+        let stop = (0..SAMPLE_RECORDS + 2).map(|_| scanner.record()).find(|record| !matches!(record, Ok(Some(_))));
+        !matches!(stop, Some(Ok(None) | Err(Broken::Unclosed { .. })))
+    })
+}
+
+fn after_skipped(text: &str, options: &Options) -> usize {
+    let mut starts = std::iter::once(0).chain(line_ends(text.as_bytes()).map(|end| end + 1));
+    starts.nth(options.skip.unwrap_or(0)).unwrap_or(text.len())
+}
+
+pub fn find(text: &Piece, options: &Options, usual_delimiter: u8) -> Result<Layout, ReadError> {
+    let mut start = after_skipped(text, options);
     let mut delimiter = options.delimiter;
     if text[start..].starts_with("```") {
         let error = text.error_at(start, "the table is inside a Markdown code fence");
@@ -58,7 +74,12 @@ pub fn find(text: &Text, options: &Options, usual_delimiter: u8) -> Result<Layou
 }
 
 /// Picks the delimiter that cuts the most records alike, among those that cut the header.
-fn choose<'a>(text: &Text, samples: Vec<Sample<'a>>, usual: u8, may_have_title: bool) -> Result<Sample<'a>, ReadError> {
+fn choose<'a>(
+    text: &Piece,
+    samples: Vec<Sample<'a>>,
+    usual: u8,
+    may_have_title: bool,
+) -> Result<Sample<'a>, ReadError> {
     let (cutting, whole): (Vec<_>, Vec<_>) = samples.into_iter().partition(|sample| {
         sample.records.first().is_some_and(|first| first.cells.len() > 1)
             || may_have_title && sample.title_lines().is_some()
@@ -95,17 +116,11 @@ fn one_column(samples: Vec<Sample<'_>>, usual: u8) -> Sample<'_> {
     best.expect("no delimiter cuts the header, so each has a sample here")
 }
 
-fn title_or_header(text: &Text, first: &Record, header: &Record, keep: &str) -> ReadError {
+fn title_or_header(text: &Piece, first: &Record, header: &Record, keep: &str) -> ReadError {
     let line = excerpt(text[first.start..first.end].trim_end());
     let skip = text.line_at(header.start) - 1;
     let hint = format!("use `with {{skip: {skip}}}` if it is a title, or {keep} if it is the header");
     text.error_at(first.start, format!("{line} could be a title or the header")).hint(hint)
-}
-
-struct Record<'a> {
-    start: usize,
-    end: usize,
-    cells: Vec<Cell<'a>>,
 }
 
 impl Record<'_> {
@@ -145,15 +160,9 @@ struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    fn new(text: &'a Text, dialect: Dialect, start: usize) -> Self {
-        let mut scanner = Scanner::new(text, dialect, start..text.len());
+    fn new(text: &'a str, dialect: Dialect, start: usize) -> Self {
         // A fault ends the sample. If the delimiter is the right one, it is met again and reported.
-        let records = std::iter::from_fn(|| {
-            let mut cells = Vec::new();
-            let start = scanner.record(&mut cells).ok()??;
-            Some(Record { start, end: scanner.position(), cells })
-        });
-        let records = records.take(SAMPLE_RECORDS).collect_vec();
+        let records = Scanner::new(text, dialect, start).records().take(SAMPLE_RECORDS).collect_vec();
         let widths = records.iter().map(|record| record.cells.len()).filter(|&width| width > 1);
         let commonest = widths.sorted().dedup_with_count().min_by_key(|&counted| Reverse(counted));
         let (alike, width) = commonest.unwrap_or((0, 1));

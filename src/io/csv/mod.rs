@@ -1,50 +1,35 @@
-//! Delimited text. Opening checks every cell and notes where each row starts; reading converts only what is asked for.
+//! Delimited text. The head of each file gives its dialect and header; [`super::text`] takes it from there.
 
+mod grid;
 mod header;
 mod layout;
 mod options;
+#[cfg(test)]
+mod properties;
 mod scan;
+mod separators;
 mod survey;
 #[cfg(test)]
 mod tests;
-mod text;
 mod typing;
 
-use std::fmt::{self, Debug};
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use std::ops::Range;
-use std::sync::OnceLock;
-
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::SchemaRef;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-use super::cells::Reading;
-use super::{BATCH_ROWS, Batches, Input, Place, ReadError, Request, Spot, Table, batch_schema};
+use super::cells::{Evidence, Reading, Spelling};
+use super::text::{self, Column, Names, Piece, Rows, Survey, Syntax, Task, TextFile, in_parallel};
+use super::{Input, ReadError, Request, Table};
 use crate::control::Control;
-use crate::value::{Name, Type};
+use crate::value::Name;
+use grid::Grid;
+use header::Header;
 use options::Options;
-use scan::{Dialect, Scanner};
-use text::Text;
-
-struct Column {
-    /// Which cell of a row is this column's.
-    position: usize,
-    reading: Reading,
-}
-
-pub struct CsvTable {
-    text: Text,
-    dialect: Dialect,
-    schema: Vec<(Name, Type)>,
-    columns: Vec<Column>,
-    parts: Vec<Range<u64>>,
-    /// The offset in the text of each row.
-    starts: Vec<usize>,
-    /// The line of each row. Few scripts ask for one.
-    lines: OnceLock<Vec<u64>>,
-}
+use survey::Seen;
 
 /// `usual_delimiter` is the one that the file's extension promises.
 pub fn open(
@@ -52,76 +37,127 @@ pub fn open(
     usual_delimiter: u8,
     request: &Request,
     control: &Control,
-) -> Result<CsvTable, ReadError> {
+) -> Result<Arc<dyn Table>, ReadError> {
     let options = Options::of(request)?;
-    let [input] = inputs else { return Err(request.error("several files match")) };
-    let text = Text::decode(input.bytes(0..input.size()?)?.into(), options.encoding, input.shown())?;
-    let layout = layout::find(&text, &options, usual_delimiter)?;
-    let header = header::read(&text, &layout, &options)?;
-    let declared = request.declared_types(&header.names)?;
-    let survey = survey::run(&text, &header, &declared, &options, &|rows| {
-        control.count_rows(rows);
-        request.stop_if_cancelled(control)
-    })?;
-    let columns = typing::decide(&text, &header, &survey, &options)?;
-    let schema = columns.iter().map(|column| (header.names[column.position].clone(), column.reading.ty())).collect();
-    let (parts, starts) = (survey.parts, survey.starts);
-    Ok(CsvTable { text, dialect: header.dialect, schema, columns, parts, starts, lines: OnceLock::new() })
+    text::open(inputs, options.encoding, request, control, |files| {
+        let headers = in_parallel(files, |file| {
+            request.stop_if_cancelled(control)?;
+            file.head(|text| header::find(text, &options, usual_delimiter))?
+        });
+        Csv::new(files, headers.into_iter().try_collect()?, &options, request)
+    })
 }
 
-impl CsvTable {
-    fn batch(&self, starts: &[usize], columns: &[usize], schema: SchemaRef) -> Result<RecordBatch, ReadError> {
-        let columns = columns.iter().map(|&column| &self.columns[column]).collect_vec();
-        let mut cells = columns.iter().map(|_| Vec::with_capacity(starts.len())).collect_vec();
-        for &start in starts {
-            let mut scanner = Scanner::new(&self.text, self.dialect, start..self.text.len());
-            let mut position = 0;
-            for (column, cells) in columns.iter().zip(&mut cells) {
-                for _ in position..column.position {
-                    scanner.cell()?;
-                }
-                cells.push(scanner.cell()?);
-                position = column.position + 1;
-            }
+#[derive(Clone, Serialize, Deserialize)]
+struct Csv {
+    fields: Vec<Field>,
+    files: Vec<File>,
+    spelling: Spelling,
+    /// Whether the option `header` is given.
+    is_header_certain: bool,
+}
+
+/// A column of the files, which is one of the table's unless it has neither a name nor values.
+#[derive(Clone, Serialize, Deserialize)]
+struct Field {
+    name: String,
+    /// The first file that has it, if its header cell is empty.
+    nameless_in: Option<usize>,
+    /// The evidence before any cell is seen.
+    blank: Evidence,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct File {
+    header: Header,
+    /// Which cell of a row is each field's. Only a nameless one may be missing.
+    positions: Vec<Option<usize>>,
+}
+
+impl Csv {
+    fn new(files: &[TextFile], headers: Vec<Header>, options: &Options, request: &Request) -> Result<Self, ReadError> {
+        for (file, header) in files.iter().zip(&headers).skip(1) {
+            header.agree(file, &headers[0], &files[0])?;
         }
-        let arrays = columns
-            .iter()
-            .zip(&cells)
-            .map(|(column, cells)| column.reading.array(cells.iter().map(|cell| self.dialect.unescape(*cell))));
-        RecordBatch::try_new(schema, arrays.collect()).map_err(|error| self.text.error(error))
+        let named = headers.iter().enumerate().flat_map(|(file, header)| {
+            let columns = header.names.iter().enumerate();
+            columns.map(move |(position, name)| (name, header.is_nameless(position).then_some(file)))
+        });
+        let named = named.unique_by(|(name, _)| *name).collect_vec();
+        let declared =
+            request.declared_types(&named.iter().map(|(name, _)| Name::from(name.as_str())).collect_vec())?;
+        // Spreadsheets write semicolons where the decimal mark is a comma.
+        let leans_to_comma = headers.iter().any(|header| header.dialect.delimiter == b';');
+        let spelling = Spelling { leans_to_comma, ..options.spelling.clone() };
+        let fields = named.into_iter().zip(declared).map(|((name, nameless_in), declared)| Field {
+            name: name.clone(),
+            nameless_in,
+            blank: Evidence::new(declared, &spelling),
+        });
+        let fields = fields.collect_vec();
+        let files = headers.into_iter().map(|header| {
+            let positions: HashMap<_, _> = header.names.iter().zip(0..).collect();
+            File { positions: fields.iter().map(|field| positions.get(&field.name).copied()).collect(), header }
+        });
+        Ok(Self { files: files.collect(), fields, spelling, is_header_certain: options.header.is_some() })
+    }
+
+    fn grid<'a>(&'a self, piece: &'a Piece) -> Grid<'a> {
+        Grid::new(piece, &self.files[piece.file()].header)
     }
 }
 
-impl Table for CsvTable {
-    fn columns(&self) -> &[(Name, Type)] {
-        &self.schema
+impl Syntax for Csv {
+    type Evidence = Seen;
+    /// The field, and how its cells are read.
+    type Reading = (usize, Reading);
+
+    fn body(&self, file: usize) -> (u64, u64) {
+        self.files[file].header.body
     }
 
-    fn parts(&self) -> &[Range<u64>] {
-        &self.parts
+    fn guess_start(&self, file: usize, lines: &str) -> usize {
+        self.files[file].header.guess_start(lines)
     }
 
-    fn read(&self, part: usize, columns: &[usize], selection: Option<&BooleanBuffer>) -> Result<Batches, ReadError> {
-        let rows = &self.parts[part];
-        let starts = &self.starts[rows.start as usize..rows.end as usize];
-        let selected = selection.map(|selection| selection.set_indices().map(|row| starts[row]).collect_vec());
-        let schema = batch_schema(self, columns);
-        let batches = selected.as_deref().unwrap_or(starts).chunks(BATCH_ROWS);
-        let batches = batches.map(|starts| self.batch(starts, columns, schema.clone())).collect_vec();
-        Ok(Box::new(batches.into_iter()))
+    fn survey(&self, piece: &Piece, task: &Task<Self::Reading>) -> Survey<Seen> {
+        survey::run(self, piece, task)
     }
 
-    fn places(&self, rows: &[u64]) -> Result<Vec<Place>, ReadError> {
-        let lines = self.lines.get_or_init(|| self.text.lines_at(&self.starts));
-        Ok(rows
-            .iter()
-            .map(|row| Place { file: self.text.shown.clone(), spot: Spot::Line(lines[*row as usize]) })
-            .collect())
+    fn merge(whole: &mut Seen, part: Seen) {
+        whole.merge(part);
     }
-}
 
-impl Debug for CsvTable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CsvTable").field("schema", &self.schema).field("parts", &self.parts).finish_non_exhaustive()
+    fn columns(&self, seen: &Seen) -> Vec<Column<Self::Reading>> {
+        typing::columns(self, seen)
+    }
+
+    fn needs(&self, seen: &Seen, asked: &Names) -> Names {
+        typing::needs(self, seen, asked)
+    }
+
+    fn check(&self, seen: &Seen, asked: &Names, rows: &Rows) -> Result<(), ReadError> {
+        typing::check(self, seen, asked, rows)
+    }
+
+    fn read(
+        &self,
+        piece: &Piece,
+        columns: &[Column<Self::Reading>],
+        selection: Option<&BooleanBuffer>,
+    ) -> Vec<ArrayRef> {
+        let (mut grid, positions) = (self.grid(piece), &self.files[piece.file()].positions);
+        if let Some(selection) = selection {
+            grid.select(selection.set_indices());
+        }
+        let read = |Column { reading: (field, reading), .. }: &Column<Self::Reading>| {
+            reading.array(grid.column(positions[*field]))
+        };
+        columns.iter().map(read).collect()
+    }
+
+    fn starts(&self, piece: &Piece) -> Vec<usize> {
+        let grid = self.grid(piece);
+        (0..grid.len()).map(|row| grid.span(row).start).collect()
     }
 }

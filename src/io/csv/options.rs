@@ -17,7 +17,16 @@ pub struct Options {
 
 impl Options {
     pub fn of(request: &Request) -> Result<Self, ReadError> {
-        request.allow_options(&["delimiter", "quote", "encoding", "header", "skip", "decimal", "dateFormat"])?;
+        request.allow_options(&[
+            "delimiter",
+            "quote",
+            "encoding",
+            "header",
+            "skip",
+            "decimal",
+            "dateFormat",
+            "onError",
+        ])?;
         let quote =
             request.text_option("quote", r#"one ASCII punctuation mark, or "" for none"#, |text| {
                 match *text.as_bytes() {

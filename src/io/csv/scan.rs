@@ -1,20 +1,17 @@
-//! Cuts text into parts, records and cells.
+//! The careful scanner, which cuts text into records and cells whatever its quotes and padding.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use memchr::{memchr, memchr2};
+use serde::{Deserialize, Serialize};
 
-use super::text::Text;
-use crate::io::ReadError;
+use crate::io::text::{Flaw, Piece};
 
-const MOST_COLUMNS: usize = 100_000;
-const MOST_CELL_BYTES: usize = 256 << 20;
-const PART_BYTES: usize = 1 << 20;
+pub const MOST_COLUMNS: usize = 100_000;
 const QUOTE_HINT: &str =
     r#"write a quote inside a quoted cell twice, or use `with {quote: ""}` if quotes are plain text"#;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Dialect {
     pub delimiter: u8,
     pub quote: Option<u8>,
@@ -40,31 +37,23 @@ impl Dialect {
         }
     }
 
-    /// Cuts the text from `start` on into runs of whole records.
-    pub fn split(self, text: &str, mut start: usize) -> Vec<Range<usize>> {
-        let mut parts = Vec::new();
-        while start < text.len() {
-            let end = self.record_end_after(text.as_bytes(), start, start + PART_BYTES).unwrap_or(text.len());
-            parts.push(start..end);
-            start = end;
+    /// The cell that a scanner has found between two separators.
+    #[inline(always)]
+    pub fn cell(self, mut text: &str) -> Cell<'_> {
+        while text.as_bytes().first().is_some_and(|&byte| self.is_padding(byte)) {
+            text = &text[1..];
         }
-        parts
+        while text.as_bytes().last().is_some_and(|&byte| self.is_padding(byte)) {
+            text = &text[..text.len() - 1];
+        }
+        let quoted = text.as_bytes().first().is_some_and(|&byte| Some(byte) == self.quote);
+        Cell { raw: if quoted { &text[1..text.len() - 1] } else { text }, quoted }
     }
 
-    /// Hops from quote to quote, since only a walk from the `start` of a record tells which line ends are quoted.
-    fn record_end_after(self, bytes: &[u8], start: usize, goal: usize) -> Option<usize> {
-        let line_end = |from: usize| Some(from + memchr2(b'\n', b'\r', bytes.get(from..)?)?);
-        let (mut unquoted, mut end) = (start, line_end(goal)?);
-        while let Some(found) = self.quote.and_then(|quote| memchr(quote, &bytes[unquoted..end])) {
-            let quote = unquoted + found;
-            let before = bytes[start..quote].iter().rfind(|&&byte| !self.is_padding(byte));
-            let opens_cell = before.is_none_or(|&byte| self.ends_cell(byte));
-            unquoted = 1 + if opens_cell { closing_quote(bytes, quote)? } else { quote };
-            if unquoted > end {
-                end = line_end(unquoted)?;
-            }
-        }
-        Some(end + 1)
+    /// Whether a record is nothing but padding and delimiters.
+    #[inline]
+    pub fn is_blank(self, record: &[u8]) -> bool {
+        record.iter().all(|&byte| self.is_padding(byte) || self.ends_cell(byte))
     }
 
     #[inline]
@@ -109,90 +98,100 @@ fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
     }
 }
 
+/// Why a record cannot be cut into cells. Quotes are given by their offsets.
+pub enum Broken {
+    Unclosed { opening: usize },
+    TextAfterQuote { opening: usize, closing: usize },
+    TooWide { cell: usize },
+}
+
+impl Broken {
+    /// The record from `start` is taken to end with the line on which it goes wrong.
+    pub fn flaw(self, piece: &Piece, start: usize) -> Flaw {
+        let (Self::Unclosed { opening: at } | Self::TextAfterQuote { opening: at, .. } | Self::TooWide { cell: at }) =
+            self;
+        let row = start..memchr2(b'\n', b'\r', &piece.as_bytes()[at..]).map_or(piece.len(), |end| at + end);
+        let cause = match self {
+            Self::Unclosed { .. } => "a quote opens a cell and is never closed".into(),
+            Self::TextAfterQuote { closing, .. } => {
+                let line = if piece.rejects() { String::new() } else { format!(" on line {}", piece.line_at(closing)) };
+                format!("a quoted cell is not closed, or has text after its closing quote{line}")
+            }
+            Self::TooWide { .. } => {
+                let cause = format!("the row is over the limit of {MOST_COLUMNS} cells");
+                return Flaw { row, at: start, cause, hint: None };
+            }
+        };
+        Flaw { row, at, cause, hint: Some(QUOTE_HINT.into()) }
+    }
+}
+
+pub struct Record<'a> {
+    pub start: usize,
+    /// The offset after its line end.
+    pub end: usize,
+    pub cells: Vec<Cell<'a>>,
+}
+
+#[derive(Clone)]
 pub struct Scanner<'a> {
-    text: &'a Text,
-    content: &'a str,
+    text: &'a str,
     dialect: Dialect,
-    position: usize,
-    /// Whether the last cell was the last of its record.
-    record_ended: bool,
+    /// The offset of the next record.
+    pub position: usize,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(text: &'a Text, dialect: Dialect, within: Range<usize>) -> Self {
-        Self { text, content: &text[..within.end], dialect, position: within.start, record_ended: false }
+    pub fn new(text: &'a str, dialect: Dialect, position: usize) -> Self {
+        Self { text, dialect, position }
     }
 
-    pub fn position(&self) -> usize {
-        self.position
+    /// The records up to the end of the text, or to a broken one.
+    pub fn records(mut self) -> impl Iterator<Item = Record<'a>> {
+        std::iter::from_fn(move || self.record().ok()?)
     }
 
-    /// Fills `cells` with the next record that is not blank, and gives its offset.
-    #[inline]
-    pub fn record(&mut self, cells: &mut Vec<Cell<'a>>) -> Result<Option<usize>, ReadError> {
-        while self.position < self.content.len() {
-            let start = self.position;
-            cells.clear();
-            self.record_ended = false;
-            while !self.record_ended {
-                if cells.len() == MOST_COLUMNS {
-                    return Err(self
-                        .text
-                        .error_at(start, format!("the row is over the limit of {MOST_COLUMNS} cells")));
-                }
-                cells.push(self.cell()?);
-            }
-            if self.position - start > MOST_CELL_BYTES && cells.iter().any(|cell| cell.raw.len() > MOST_CELL_BYTES) {
-                let cause = format!("a cell is over the limit of {} MiB", MOST_CELL_BYTES >> 20);
-                return Err(self.text.error_at(start, cause));
-            }
-            if cells.iter().any(|cell| cell.quoted || !cell.raw.is_empty()) {
-                return Ok(Some(start));
+    /// The next record that is not blank.
+    pub fn record(&mut self) -> Result<Option<Record<'a>>, Broken> {
+        while self.position < self.text.len() {
+            let (start, text, dialect, mut cells) = (self.position, self.text, self.dialect, Vec::new());
+            self.cells(|start, end| cells.push(dialect.cell(&text[start..end])))?;
+            if !dialect.is_blank(&text.as_bytes()[start..self.position]) {
+                return Ok(Some(Record { start, end: self.position, cells }));
             }
         }
         Ok(None)
     }
 
-    #[inline(always)]
-    pub fn cell(&mut self) -> Result<Cell<'a>, ReadError> {
-        let bytes = self.content.as_bytes();
-        let start = self.after_padding(self.position);
-        let (cell, end) = if bytes.get(start).is_some_and(|&byte| Some(byte) == self.dialect.quote) {
-            self.quoted_cell(start)?
-        } else {
-            let end = self.dialect.cell_end(bytes, start);
-            let mut trimmed = end;
-            while trimmed > start && self.dialect.is_padding(bytes[trimmed - 1]) {
-                trimmed -= 1;
+    /// Passes one record, and tells where each of its cells starts and where the separator after that is.
+    #[inline]
+    pub fn cells(&mut self, mut found: impl FnMut(usize, usize)) -> Result<(), Broken> {
+        let (bytes, mut start) = (self.text.as_bytes(), self.position);
+        for _ in 0..MOST_COLUMNS {
+            let first = self.after_padding(start);
+            let is_quoted = bytes.get(first).is_some_and(|&byte| Some(byte) == self.dialect.quote);
+            let end = if is_quoted { self.quoted_cell_end(first)? } else { self.dialect.cell_end(bytes, first) };
+            found(start, end);
+            start = end + 1;
+            if bytes.get(end) != Some(&self.dialect.delimiter) {
+                self.position = bytes.len().min(start + usize::from(bytes[end..].starts_with(b"\r\n")));
+                return Ok(());
             }
-            (Cell { raw: &self.content[start..trimmed], quoted: false }, end)
-        };
-        self.record_ended = bytes.get(end) != Some(&self.dialect.delimiter);
-        self.position = end + 1;
-        if self.record_ended {
-            self.position = bytes.len().min(self.position + usize::from(bytes[end..].starts_with(b"\r\n")));
         }
-        Ok(cell)
+        Err(Broken::TooWide { cell: start })
     }
 
-    /// The cell, and the offset of the delimiter or line end after it.
-    fn quoted_cell(&self, opening: usize) -> Result<(Cell<'a>, usize), ReadError> {
-        let bytes = self.content.as_bytes();
-        let Some(closing) = closing_quote(bytes, opening) else {
-            return Err(self.text.error_at(opening, "a quote opens a cell and is never closed").hint(QUOTE_HINT));
-        };
+    fn quoted_cell_end(&self, opening: usize) -> Result<usize, Broken> {
+        let bytes = self.text.as_bytes();
+        let closing = closing_quote(bytes, opening).ok_or(Broken::Unclosed { opening })?;
         let end = self.after_padding(closing + 1);
-        if bytes.get(end).is_some_and(|&byte| !self.dialect.ends_cell(byte)) {
-            let line = self.text.line_at(closing);
-            let cause = format!("a quoted cell is not closed, or has text after its closing quote on line {line}");
-            return Err(self.text.error_at(opening, cause).hint(QUOTE_HINT));
-        }
-        Ok((Cell { raw: &self.content[opening + 1..closing], quoted: true }, end))
+        let is_end = bytes.get(end).is_none_or(|&byte| self.dialect.ends_cell(byte));
+        if is_end { Ok(end) } else { Err(Broken::TextAfterQuote { opening, closing }) }
     }
 
     #[inline]
     fn after_padding(&self, mut position: usize) -> usize {
-        while self.content.as_bytes().get(position).is_some_and(|&byte| self.dialect.is_padding(byte)) {
+        while self.text.as_bytes().get(position).is_some_and(|&byte| self.dialect.is_padding(byte)) {
             position += 1;
         }
         position

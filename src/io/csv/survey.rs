@@ -1,86 +1,106 @@
-//! The one pass over every cell, which finds the rows and gathers evidence of each column's type.
+//! Finds the rows of a piece, and gathers evidence of some columns' types.
 
-use std::ops::Range;
+use std::collections::{BTreeMap, HashMap};
 
-use itertools::Itertools;
-use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::header::Header;
-use super::options::Options;
-use super::scan::Scanner;
-use super::text::Text;
-use crate::io::ReadError;
-use crate::io::cells::Evidence;
-use crate::value::Type;
+use super::Csv;
+use super::grid::Grid;
+use crate::io::cells::{Evidence, Fault, Reading, is_any_of, is_number_or_date};
+use crate::io::text::{Flaw, Piece, Survey, Task};
 
-/// Parts are surveyed this many for each thread at a time, so that an early fault is reported early.
-const PARTS_PER_THREAD: usize = 16;
-
-pub struct Survey {
-    pub columns: Vec<Evidence>,
-    pub parts: Vec<Range<u64>>,
-    /// The offset in the text of each row.
-    pub starts: Vec<usize>,
+/// What some rows say.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Seen {
+    pub fields: BTreeMap<usize, Evidence>,
+    /// For each file that has rows.
+    pub edges: BTreeMap<usize, Edges>,
 }
 
-/// `progress` is told of the rows in each part, and stops the survey by failing.
-pub fn run(
-    text: &Text,
-    header: &Header,
-    declared: &[Option<&Type>],
-    options: &Options,
-    progress: &(dyn Fn(usize) -> Result<(), ReadError> + Sync),
-) -> Result<Survey, ReadError> {
-    let columns = declared.iter().map(|&declared| Evidence::new(declared, &options.spelling)).collect();
-    let mut whole = Survey { columns, parts: Vec::new(), starts: Vec::new() };
-    let parts = header.dialect.split(text, header.body);
-    // Even asking for the number of threads starts them, which takes longer than reading a small file.
-    let threads = if parts.len() > 1 { rayon::current_num_threads() } else { 1 };
-    for round in parts.chunks(threads * PARTS_PER_THREAD) {
-        let survey = |part: &Range<usize>| {
-            progress(0)?;
-            let mut columns = whole.columns.clone();
-            let starts = survey_part(text, header, part.clone(), &mut columns)?;
-            progress(starts.len())?;
-            Ok((columns, starts))
-        };
-        let surveyed: Vec<Result<_, ReadError>> =
-            if threads > 1 { round.par_iter().map(survey).collect() } else { round.iter().map(survey).collect_vec() };
-        for part in surveyed {
-            let (columns, starts) = part?;
-            whole.append(&columns, &starts);
+/// The positions of the first and last rows, which may not be data.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Edges {
+    /// With whether it could be a row of units.
+    first: (u64, bool),
+    /// With whether it starts with a word for totals.
+    last: (u64, bool),
+}
+
+impl Edges {
+    fn of(grid: &Grid, piece: &Piece) -> Option<Self> {
+        let last = grid.len().checked_sub(1)?;
+        let is_units = grid.row(0).next()?.is_empty() && !grid.row(0).any(is_number_or_date);
+        let is_totals =
+            is_any_of(grid.row(last).next()?.trim_end_matches(':'), &["total", "totals", "grand total", "sum"]);
+        let position = |row| piece.position(grid.span(row).start);
+        Some(Self { first: (position(0), is_units), last: (position(last), is_totals) })
+    }
+
+    pub fn units(self) -> Option<u64> {
+        self.first.1.then_some(self.first.0)
+    }
+
+    pub fn totals(self) -> Option<u64> {
+        (self.last.1 && self.last.0 != self.first.0).then_some(self.last.0)
+    }
+}
+
+impl Seen {
+    pub fn merge(&mut self, other: Self) {
+        for (field, evidence) in other.fields {
+            self.fields.entry(field).and_modify(|whole| whole.merge(&evidence)).or_insert(evidence);
+        }
+        for (file, edges) in other.edges {
+            let whole = self.edges.entry(file).or_insert(edges);
+            *whole = Edges { first: whole.first.min(edges.first), last: whole.last.max(edges.last) };
         }
     }
-    Ok(whole)
 }
 
-fn survey_part(
-    text: &Text,
-    header: &Header,
-    part: Range<usize>,
-    columns: &mut [Evidence],
-) -> Result<Vec<usize>, ReadError> {
-    let mut scanner = Scanner::new(text, header.dialect, part);
-    let (mut cells, mut starts) = (Vec::new(), Vec::new());
-    while let Some(start) = scanner.record(&mut cells)? {
-        if !header.fits(&cells) {
-            return Err(header.ragged(text, start, cells.len()));
-        }
-        for (column, cell) in columns.iter_mut().zip(&cells) {
-            column.see(cell.raw, start as u64);
-        }
-        starts.push(start);
+pub fn run(csv: &Csv, piece: &Piece, task: &Task<(usize, Reading)>) -> Survey<Seen> {
+    let (mut grid, positions) = (csv.grid(piece), &csv.files[piece.file()].positions);
+    if piece.rejects() {
+        set_misfits_aside(csv, positions, &mut grid);
     }
-    Ok(starts)
+    let (mut seen, mut arrays) = (Seen::default(), vec![None; task.converted.len()]);
+    seen.edges.extend(Edges::of(&grid, piece).map(|edges| (piece.file(), edges)));
+    let converted: HashMap<_, _> =
+        task.converted.iter().zip(0..).map(|(column, index)| (column.reading.0, index)).collect();
+    for (number, field) in csv.fields.iter().enumerate() {
+        if task.examined.is_some_and(|examined| !examined.contains(&field.name)) {
+            continue;
+        }
+        let (mut evidence, cells) = (field.blank.clone(), grid.column(positions[number]));
+        let position = |row| piece.position(grid.span(row).start);
+        match converted.get(&number).map(|&index| (index, &task.converted[index].reading.1)) {
+            Some((index, guess)) if task.keeps || *guess != Reading::Text => {
+                arrays[index] = Some(evidence.convert(guess, cells, position));
+            }
+            _ => evidence.see_all(cells, position),
+        }
+        seen.fields.insert(number, evidence);
+    }
+    grid.flaws.sort_by_key(|flaw| flaw.row.start);
+    Survey { length: grid.length, rows: grid.len(), evidence: seen, arrays, flaws: grid.flaws }
 }
 
-impl Survey {
-    fn append(&mut self, columns: &[Evidence], starts: &[usize]) {
-        self.columns.iter_mut().zip(columns).for_each(|(whole, part)| whole.merge(part));
-        if !starts.is_empty() {
-            let first = self.starts.len() as u64;
-            self.parts.push(first..first + starts.len() as u64);
-            self.starts.extend(starts);
+/// Takes out the rows in which a cell does not fit its declared type.
+fn set_misfits_aside(csv: &Csv, positions: &[Option<usize>], grid: &mut Grid) {
+    let mut flaws = BTreeMap::new();
+    for (field, &position) in csv.fields.iter().zip(positions) {
+        let Some(declared) = &field.blank.declared else { continue };
+        let mut evidence = field.blank.clone();
+        evidence.see_all(grid.column(position), |row| row as u64);
+        if evidence.misfit().never() {
+            continue;
         }
+        for (row, cell) in grid.column(position).enumerate().filter(|(_, cell)| !field.blank.admits(cell)) {
+            let (Fault { cause, .. }, span) = (Fault::misfit(&field.name, declared, 0, &cell), grid.span(row));
+            flaws.entry(row).or_insert(Flaw { at: span.start, row: span, cause, hint: None });
+        }
+    }
+    if !flaws.is_empty() {
+        grid.select((0..grid.len()).filter(|row| !flaws.contains_key(row)));
+        grid.flaws.extend(flaws.into_values());
     }
 }

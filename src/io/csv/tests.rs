@@ -2,6 +2,7 @@ use datafusion::arrow::buffer::BooleanBuffer;
 use itertools::Itertools;
 
 use crate::io::tests::{Fixture, rows};
+use crate::io::text::SETUP;
 use crate::value::{Type, Value};
 
 fn csv(content: impl AsRef<[u8]>) -> Fixture {
@@ -165,6 +166,52 @@ fn other_encodings_must_be_named() {
 }
 
 #[test]
+fn utf_16_with_a_mark_needs_no_option() {
+    let units = || "\u{feff}a;b\r\n😀;1,5\r\n".encode_utf16();
+    csv(units().flat_map(u16::to_le_bytes).collect_vec()).gives("a:Text b:Decimal(1)\n😀|1.5");
+    csv(units().flat_map(u16::to_be_bytes).collect_vec()).gives("a:Text b:Decimal(1)\n😀|1.5");
+    csv(units().chain([0xD800]).flat_map(u16::to_le_bytes).collect_vec()).fails(&["line 3", "UTF-16LE"]);
+}
+
+fn glob(files: &[&str]) -> Fixture {
+    let fixture = Fixture::new("0.csv", files[0]);
+    for (number, content) in files.iter().enumerate() {
+        std::fs::write(fixture.path().with_file_name(format!("{number}.csv")), content).unwrap();
+    }
+    fixture.at("*.csv")
+}
+
+#[test]
+fn the_files_of_a_glob_are_one_table() {
+    let files = glob(&["n,day\n1,03/04/2024\n", "n,day\n", "Title\nday;n;\n\n13/04/2024;2.5;"]);
+    files.gives("n:Decimal(1) day:Date\n1.0|2024-04-03\n2.5|2024-04-13");
+    assert_eq!(files.open().unwrap().places(&[0, 1]).unwrap().iter().join(" "), "0.csv:2 2.csv:4");
+
+    let error = |files: &[&str]| glob(files).try_show().unwrap_err().message;
+    assert_eq!(error(&["a,b\n1,2", "a\n1"]), "1.csv, line 1: there is no column `b`, which 0.csv has");
+    assert_eq!(error(&["a\n1", "b,a\n1,2"]), "1.csv, line 1: there is a column `b`, which 0.csv lacks");
+    assert!(error(&["a,b\n1,2", "a,b\n1,2\n3"]).starts_with("1.csv, line 3: "));
+    assert!(error(&["a,b\n1,2\nTotal,2", "a,b\n1,2"]).starts_with("0.csv, line 3: "));
+}
+
+#[test]
+fn rows_set_aside_have_a_place_a_reason_and_their_text() {
+    let file = || csv(b"a,b\n1,x,\nten,\"y\nz\"\n2,\"open\n3,caf\xE9\n4,fine\n5,too\n").declare("a", Type::Int);
+    let table = file().with_text("onError", "reject").open().unwrap();
+    assert_eq!(table.places(&[0, 1]).unwrap().iter().join(" "), "t.csv:7 t.csv:8");
+    let rejects = table.rejects().iter().map(|it| (it.place.number(), &*it.reason, &*it.text)).collect_vec();
+    let expected = [
+        (2, r#""1,x," has 3 cells, but line 1 has 2"#, "1,x,"),
+        (3, r#""ten" in column `a` does not fit the declared type int"#, "ten,\"y\nz\""),
+        (5, "a quote opens a cell and is never closed", "2,\"open"),
+        (6, "the bytes are not UTF-8 text", "3,caf\u{fffd}"),
+    ];
+    assert_eq!(rejects, expected);
+    column(&["1", "ten"]).declare("x", Type::Int).fails(&["line 3", "onError"]);
+    file().with_text("onError", "skip").fails(&[r#""fail" or "reject""#]);
+}
+
+#[test]
 fn a_declared_type_overrides_the_inferred_one() {
     column(&["1", "NA"]).declare("x", Type::Text).gives("x:Text\n1\nNA");
     column(&["007", "12.0", "1e3", "NA"]).declare("x", Type::Int).gives("x:Int\n7\n12\n1000\n-");
@@ -179,7 +226,8 @@ fn a_declared_type_overrides_the_inferred_one() {
 
 #[test]
 fn parts_agree_with_the_whole_file() {
-    const ROWS: usize = 40_000;
+    const ROWS: usize = 4000;
+    SETUP.with_borrow_mut(|setup| (setup.part_bytes, setup.kept_bytes) = (50_000, 50_000));
     let note = |row: usize| format!("{row},\"\n{}\n", "x".repeat(row % 90));
     let lines = (0..ROWS).map(|row| format!("{row},5\" disk, \"{}\"\r\n", note(row).replace('"', "\"\"")));
     let table = csv(format!("id,size,note\r\n{}0.5,,", lines.collect::<String>())).open().unwrap();

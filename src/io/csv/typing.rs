@@ -1,111 +1,147 @@
-//! Settles each column's type from the evidence, or says why the file leaves it in doubt.
+//! Which columns the files have, and the doubts that are particular to delimited text.
 
-use super::Column;
-use super::header::Header;
-use super::options::Options;
+use itertools::Itertools;
+
 use super::scan::Scanner;
-use super::survey::Survey;
-use super::text::Text;
+use super::survey::Seen;
+use super::{Csv, Field};
 use crate::io::ReadError;
-use crate::io::cells::{Evidence, Fault, Marks, Spelling, is_any_of, is_missing, is_number_or_date, or_as_text};
+use crate::io::cells::{Evidence, Fault, Marks, Reading, is_missing, is_number_or_date, or_as_text};
+use crate::io::text::{Column, Names, Rows};
 
-pub fn decide(text: &Text, header: &Header, survey: &Survey, options: &Options) -> Result<Vec<Column>, ReadError> {
-    // Spreadsheets write semicolons where the decimal mark is a comma.
-    let spelling = Spelling { leans_to_comma: header.dialect.delimiter == b';', ..options.spelling.clone() };
-    let marks = Marks::of(&survey.columns, &spelling);
-    let mut columns = Vec::new();
-    for (position, evidence) in survey.columns.iter().enumerate() {
-        let case = Case { text, header, position, evidence };
-        if header.nameless.binary_search(&position).is_ok() && evidence.declared.is_none() {
-            // A delimiter at the end of each line makes a column with neither a name nor values.
-            if !evidence.has_text && header.nameless.len() < header.names.len() {
-                continue;
-            }
-            // Data frames are saved with a nameless first column of row labels.
-            if position > 0 && options.header.is_none() {
-                return Err(case.nameless());
-            }
-        }
-        if position == 0 {
-            case.refuse_totals(&survey.starts)?;
-        }
-        case.refuse_units(&survey.starts)?;
-        let reading = evidence.reading(&header.names[position], marks, &|row| case.cell(row as usize).into());
-        columns.push(Column { position, reading: reading.map_err(|fault| case.locate(fault))? });
-    }
-    Ok(columns)
+pub fn columns(csv: &Csv, seen: &Seen) -> Vec<Column<(usize, Reading)>> {
+    let marks = Marks::of(seen.fields.values(), &csv.spelling);
+    let column = |case: Case| {
+        let reading = case.evidence.reading(&case.field.name, marks, &|_| String::new()).unwrap_or(Reading::Text);
+        Column { name: case.field.name.as_str().into(), ty: reading.ty(), reading: (case.number, reading) }
+    };
+    table_cases(csv, seen).map(column).collect()
 }
 
-/// One column, with what the rest of the file says about it.
+pub fn needs(csv: &Csv, seen: &Seen, asked: &Names) -> Names {
+    let needs_all = cases(csv, seen).any(|case| case.is_checked(asked) && case.evidence.needs_marks());
+    let is_needed = |case: &Case| {
+        needs_all || case.is_checked(asked) || case.field.nameless_in.is_some() || case.totals().count() > 0
+    };
+    cases(csv, seen).filter(is_needed).map(|case| case.field.name.clone()).collect()
+}
+
+pub fn check(csv: &Csv, seen: &Seen, asked: &Names, rows: &Rows) -> Result<(), ReadError> {
+    let marks = Marks::of(seen.fields.values(), &csv.spelling);
+    for case in table_cases(csv, seen) {
+        if case.field.blank.declared.is_none() {
+            case.refuse_nameless(rows)?;
+            case.refuse_totals(rows)?;
+            case.refuse_units(rows)?;
+        }
+        if case.is_checked(asked) {
+            let cell = |row| case.cell(rows, row).unwrap_or_default();
+            if let Err(fault) = case.evidence.reading(&case.field.name, marks, &cell) {
+                let is_rejectable = fault.row.is_some_and(|row| !case.field.blank.admits(&cell(row)));
+                let error = locate(fault, rows);
+                return Err(if is_rejectable { error.or_reject() } else { error });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn cases<'a>(csv: &'a Csv, seen: &'a Seen) -> impl Iterator<Item = Case<'a>> {
+    csv.fields.iter().enumerate().map(move |(number, field)| Case {
+        csv,
+        seen,
+        number,
+        field,
+        evidence: seen.fields.get(&number).unwrap_or(&field.blank),
+    })
+}
+
+/// A delimiter at the end of each line makes a field with neither a name nor values, which is no column.
+fn table_cases<'a>(csv: &'a Csv, seen: &'a Seen) -> impl Iterator<Item = Case<'a>> {
+    let has_names = csv.fields.iter().any(|field| field.nameless_in.is_none());
+    cases(csv, seen).filter(move |Case { field, evidence, .. }| {
+        field.nameless_in.is_none() || evidence.declared.is_some() || evidence.has_text || !has_names
+    })
+}
+
+fn locate(fault: Fault, rows: &Rows) -> ReadError {
+    match fault.row.map_or_else(|| Ok(rows.shown()), |row| rows.place(row)) {
+        Ok(place) => fault.at(place),
+        Err(unreadable) => unreadable,
+    }
+}
+
+/// One field, with what the files say about it.
 struct Case<'a> {
-    text: &'a Text,
-    header: &'a Header,
-    position: usize,
+    csv: &'a Csv,
+    seen: &'a Seen,
+    number: usize,
+    field: &'a Field,
     evidence: &'a Evidence,
 }
 
 impl Case<'_> {
+    fn is_checked(&self, asked: &Names) -> bool {
+        self.field.blank.declared.is_some() || asked.contains(&self.field.name)
+    }
+
+    fn position_in(&self, file: usize) -> Option<usize> {
+        self.csv.files[file].positions[self.number]
+    }
+
+    /// Data frames are saved with a nameless first column of row labels. Any other calls the header into doubt.
+    fn refuse_nameless(&self, rows: &Rows) -> Result<(), ReadError> {
+        let Some(file) = self.field.nameless_in.filter(|_| !self.csv.is_header_certain) else { return Ok(()) };
+        let Some(position @ 1..) = self.position_in(file) else { return Ok(()) };
+        let (name, line) = (&self.field.name, self.csv.files[file].header.line);
+        Err(rows.files[file].error_at(line, format!("column {} has no name", position + 1)).hint(format!(
+            "use `with {{skip: {line}}}` if the header is below, or `with {{header: true}}` to call it {name}"
+        )))
+    }
+
+    /// The last rows in which this is the first cell, and a word for totals.
+    fn totals(&self) -> impl Iterator<Item = u64> {
+        let edges = self.seen.edges.iter().filter(|(file, _)| self.position_in(**file) == Some(0));
+        edges.filter_map(|(_, edges)| edges.totals())
+    }
+
     /// A last row of totals would double every sum, and turn a first column of numbers or dates into text.
-    fn refuse_totals(&self, starts: &[usize]) -> Result<(), ReadError> {
-        match *starts {
-            [_, .., last]
-                if self.evidence.declared.is_none()
-                    && self.evidence.misfit().get() == Some(last as u64)
-                    && is_any_of(self.cell(last).trim_end_matches(':'), &["total", "totals", "grand total", "sum"]) =>
-            {
-                Err(self.totals_or_units(last, "starts a row of totals, which is not data"))
-            }
-            _ => Ok(()),
+    fn refuse_totals(&self, rows: &Rows) -> Result<(), ReadError> {
+        match self.evidence.misfit().get().filter(|row| self.totals().contains(row)) {
+            Some(row) => Err(self.not_data(rows, row, "starts a row of totals, which is not data")?),
+            None => Ok(()),
         }
     }
 
     /// A row of units below the header would turn each column that has a unit into text.
-    fn refuse_units(&self, starts: &[usize]) -> Result<(), ReadError> {
+    fn refuse_units(&self, rows: &Rows) -> Result<(), ReadError> {
         const ROWS_COMPARED: usize = 64;
-        let [first, ref below @ ..] = *starts else { return Ok(()) };
-        let is_suspect = self.evidence.declared.is_none() && self.evidence.misfit().get() == Some(first as u64);
-        if !is_suspect || self.cells(first).next() != Some("") {
+        let is_suspect = |row: &u64| self.seen.edges.values().any(|edges| edges.units() == Some(*row));
+        let Some(row) = self.evidence.misfit().get().filter(is_suspect) else { return Ok(()) };
+        let below = self.cells(rows, row, 1 + ROWS_COMPARED)?;
+        let values = below.iter().skip(1).filter(|cell| !is_missing(cell));
+        if !values.clone().all(|cell| is_number_or_date(cell)) || values.count() < 2 {
             return Ok(());
         }
-        let values = below.iter().take(ROWS_COMPARED).map(|&row| self.cell(row)).filter(|cell| !is_missing(cell));
-        if !values.clone().all(is_number_or_date) || values.count() < 2 || self.cells(first).any(is_number_or_date) {
-            return Ok(());
-        }
-        Err(self.totals_or_units(first, "looks like a unit, not a value"))
+        Err(self.not_data(rows, row, "looks like a unit, not a value")?)
     }
 
-    fn nameless(&self) -> ReadError {
-        let (name, skip) = (&self.header.names[self.position], self.text.line_at(self.header.start));
-        let error = self.text.error_at(self.header.start, format!("column {} has no name", self.position + 1));
-        error.hint(format!(
-            "use `with {{skip: {skip}}}` if the header is below, or `with {{header: true}}` to call it {name}"
-        ))
+    fn not_data(&self, rows: &Rows, row: u64, fault: &str) -> Result<ReadError, ReadError> {
+        let hint = format!("remove the line, {}", or_as_text(&self.field.name));
+        Ok(locate(Fault::in_cell(&self.field.name, row, &self.cell(rows, row)?, fault, hint), rows))
     }
 
-    fn totals_or_units(&self, row: usize, fault: &str) -> ReadError {
-        let name = &self.header.names[self.position];
-        self.locate(Fault::in_cell(
-            name,
-            row as u64,
-            self.cell(row),
-            fault,
-            format!("remove the line, {}", or_as_text(name)),
-        ))
+    fn cell(&self, rows: &Rows, row: u64) -> Result<String, ReadError> {
+        Ok(self.cells(rows, row, 1)?.concat())
     }
 
-    fn locate(&self, fault: Fault) -> ReadError {
-        match fault.row {
-            Some(row) => self.text.error_at(row as usize, fault.cause).hint(fault.hint),
-            None => fault.at(&self.text.shown),
-        }
-    }
-
-    fn cell(&self, row: usize) -> &str {
-        self.cells(row).nth(self.position).unwrap_or_default()
-    }
-
-    fn cells(&self, row: usize) -> impl Iterator<Item = &str> {
-        let mut scanner = Scanner::new(self.text, self.header.dialect, row..self.text.len());
-        std::iter::from_fn(move || Some(scanner.cell().ok()?.raw)).take(self.header.width)
+    /// Its cells in a few rows from one on.
+    fn cells(&self, rows: &Rows, row: u64, count: usize) -> Result<Vec<String>, ReadError> {
+        let (file, text) = rows.text(row)?;
+        let dialect = self.csv.files[file].header.dialect;
+        let records = Scanner::new(&text, dialect, 0).records().take(count);
+        Ok(records
+            .filter_map(|record| Some(dialect.unescape(*record.cells.get(self.position_in(file)?)?).into()))
+            .collect())
     }
 }

@@ -82,6 +82,17 @@ impl Input {
         ReadError::at(self.shown(), cause)
     }
 
+    /// Text that no other file or version has, where that is certain.
+    pub fn identity(&self) -> Option<String> {
+        self.0.stored.identity()
+    }
+
+    /// Keeps what a stream makes of this input, under the same name.
+    pub fn spool(&self, stream: impl Read) -> Result<Self, ReadError> {
+        let stored = spool::copy(stream, u64::MAX, &self.0.control).map_err(|error| self.failure(&error))?;
+        Ok(Self::new(self.shown().clone(), stored, None, &self.0.control))
+    }
+
     /// Its size once decompressed.
     pub fn size(&self) -> Result<u64, ReadError> {
         Ok(self.content()?.size())

@@ -1,0 +1,153 @@
+//! One file as UTF-8 text, read a stretch at a time.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::{Mutex, OnceLock};
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::MOST_ROW_BYTES;
+use super::decode::Decoded;
+use super::piece::{Piece, last_line_start};
+use crate::io::{Input, ReadError};
+use crate::value::Name;
+
+thread_local! {
+    /// Memory that has been read into before is quicker to read into again.
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+const MOST_BUFFER_BYTES: usize = 8 << 20;
+
+pub struct TextFile {
+    /// Its place among the table's files.
+    pub(super) index: usize,
+    pub(super) rejects: bool,
+    input: Input,
+    encoding: &'static Encoding,
+    /// Left until it is needed, which it is not if the cache knows the file.
+    content: OnceLock<Content>,
+    decoding: Mutex<()>,
+}
+
+struct Content {
+    text: Input,
+    /// Without any byte-order mark.
+    bytes: Range<u64>,
+    encoding: &'static Encoding,
+}
+
+impl TextFile {
+    /// A byte-order mark overrides `encoding`.
+    pub(super) fn new(index: usize, input: Input, encoding: &'static Encoding, rejects: bool) -> Self {
+        Self { index, rejects, input, encoding, content: OnceLock::new(), decoding: Mutex::new(()) }
+    }
+
+    pub fn shown(&self) -> &Name {
+        self.input.shown()
+    }
+
+    pub fn error(&self, cause: impl Display) -> ReadError {
+        self.input.error(cause)
+    }
+
+    pub fn error_at(&self, line: u64, cause: impl Display) -> ReadError {
+        ReadError::at(self.place(line), cause)
+    }
+
+    pub(super) fn place(&self, line: u64) -> String {
+        format!("{}, line {line}", self.shown())
+    }
+
+    /// Shows ever more of the first lines to `read`, until it has an answer. It must have one for the last piece.
+    pub fn head<T>(&self, mut read: impl FnMut(&Piece) -> Option<T>) -> Result<T, ReadError> {
+        let mut length = 64 << 10;
+        loop {
+            let answer = self.with_lines(0, 1, length, |piece| {
+                piece.is_last |= length > MOST_ROW_BYTES && !piece.is_empty();
+                if piece.is_empty() && !piece.is_last { None } else { read(piece) }
+            })?;
+            match answer {
+                Some(answer) => return Ok(answer),
+                None if length > MOST_ROW_BYTES => return Err(self.overlong(1)),
+                None => length = (length * 8).min(MOST_ROW_BYTES + 2),
+            }
+        }
+    }
+
+    pub(super) fn overlong(&self, line: u64) -> ReadError {
+        self.error_at(line, format!("the row is over the limit of {} MiB", MOST_ROW_BYTES >> 20))
+    }
+
+    pub(super) fn size(&self) -> Result<u64, ReadError> {
+        self.content().map(|content| content.bytes.end - content.bytes.start)
+    }
+
+    pub(super) fn encoding(&self) -> &'static Encoding {
+        self.content.get().map_or(self.encoding, |content| content.encoding)
+    }
+
+    /// Works on the whole lines among `length` bytes from the start of a line.
+    pub(super) fn with_lines<T>(
+        &self,
+        offset: u64,
+        line: u64,
+        length: usize,
+        work: impl FnOnce(&mut Piece) -> T,
+    ) -> Result<T, ReadError> {
+        let is_last = offset + length as u64 >= self.size()?;
+        // One byte more tells a CR from the start of a CRLF.
+        self.with_bytes(offset, length + 1, |bytes| {
+            let end = if is_last { bytes.len() } else { last_line_start(bytes) };
+            self.with_piece(&bytes[..end], offset, line, is_last, work)
+        })
+    }
+
+    pub(super) fn with_piece<T>(
+        &self,
+        bytes: &[u8],
+        offset: u64,
+        line: u64,
+        is_last: bool,
+        work: impl FnOnce(&mut Piece) -> T,
+    ) -> T {
+        let mut spare = String::new();
+        let mut piece = Piece::new(self, bytes, &mut spare, offset, line);
+        piece.is_last = is_last;
+        work(&mut piece)
+    }
+
+    /// Works on `length` bytes, or as many as there are.
+    pub(super) fn with_bytes<T>(
+        &self,
+        offset: u64,
+        length: usize,
+        work: impl FnOnce(&mut [u8]) -> T,
+    ) -> Result<T, ReadError> {
+        let (Content { text, bytes, .. }, mut buffer) = (self.content()?, BUFFER.take());
+        let length = (length as u64).min(self.size()? - offset) as usize;
+        buffer.resize(buffer.len().max(length), 0);
+        text.read_at(bytes.start + offset, &mut buffer[..length])?;
+        let result = work(&mut buffer[..length]);
+        if buffer.len() <= MOST_BUFFER_BYTES {
+            BUFFER.set(buffer);
+        }
+        Ok(result)
+    }
+
+    fn content(&self) -> Result<&Content, ReadError> {
+        let _alone = self.content.get().is_none().then(|| self.decoding.lock());
+        if let Some(content) = self.content.get() {
+            return Ok(content);
+        }
+        let size = self.input.size()?;
+        let (encoding, mark) = Encoding::for_bom(&self.input.bytes(0..size.min(3))?).unwrap_or((self.encoding, 0));
+        let content = if encoding == UTF_8 {
+            Content { text: self.input.clone(), bytes: mark as u64..size, encoding }
+        } else {
+            let text = self.input.spool(Decoded::new(self.input.reader(mark as u64), encoding))?;
+            Content { bytes: 0..text.size()?, text, encoding }
+        };
+        Ok(self.content.get_or_init(|| content))
+    }
+}
