@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 
+import exports
 import lineage
 import tpch
 from harness import best_times, print_header, print_row, run_iql
@@ -36,6 +37,7 @@ def main() -> None:
     print(f"DuckDB {duckdb.__version__}. A ratio is iql's time over DuckDB's.")
     tpch.measure(arguments.binary, arguments.cache, arguments.scale, arguments.rounds)
     lineage.measure(arguments.binary, arguments.cache, arguments.rounds)
+    exports.measure(arguments.binary, arguments.cache, arguments.scale, arguments.rounds)
     small_script(arguments.binary, arguments.rounds)
 
 

@@ -30,6 +30,7 @@ pub enum Code {
     Type,
     Schema,
     Source,
+    Export,
     Data,
     Trace,
     /// An `assert` or `verify` failed.

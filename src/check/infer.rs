@@ -80,6 +80,10 @@ impl Inference<'_> {
                 trace.condition.iter().for_each(|condition| self.check(condition, &Ty::simple(Shape::Bool)));
                 self.locals.clear();
             }
+            Statement::Export(Export { query, location, options }) => {
+                self.check(location, &Ty::simple(Shape::Text));
+                [query].into_iter().chain(options).for_each(|expr| drop(self.infer(expr)));
+            }
             Statement::Explain(inner) => self.statement(inner),
             // What the others hold is checked when it is carried out.
             _ => {}

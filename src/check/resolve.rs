@@ -61,6 +61,9 @@ impl Resolver {
                 self.bind(&trace.pattern);
                 trace.condition.iter().for_each(|condition| self.expr(condition));
             }
+            Statement::Export(Export { query, location, options }) => {
+                [query, location].into_iter().chain(options).for_each(|expr| self.expr(expr))
+            }
             Statement::Explain(inner) => self.statement(inner),
             Statement::Pathway(pathway) => self.distinct(&pathway.parameters, "parameter"),
             // What the others hold is checked when it is carried out.

@@ -11,6 +11,7 @@ mod flow;
 mod join;
 mod kernels;
 mod keys;
+mod nested;
 mod pair;
 mod rows;
 mod scan;

@@ -12,6 +12,9 @@ pub enum Format {
     Tsv,
     Parquet,
     Arrow,
+    Json,
+    JsonLines,
+    Excel,
 }
 
 const EXTENSIONS: &[(&str, Format)] = &[
@@ -23,6 +26,9 @@ const EXTENSIONS: &[(&str, Format)] = &[
     ("arrows", Format::Arrow),
     ("feather", Format::Arrow),
     ("ipc", Format::Arrow),
+    ("json", Format::Json),
+    ("jsonl", Format::JsonLines),
+    ("xlsx", Format::Excel),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +48,11 @@ impl Format {
             let hint = format!("the formats are {known}; name one, as in `with {{format: \"csv\"}}`");
             ReadError::at(name, "the extension names no known format").hint(hint)
         })
+    }
+
+    /// The first of its extensions.
+    pub fn extension(self) -> &'static str {
+        EXTENSIONS.iter().find(|(_, format)| *format == self).map_or("", |(extension, _)| extension)
     }
 
     /// What the extensions say, in any letter case.

@@ -19,6 +19,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+pub mod write;
 
 use std::sync::Arc;
 
@@ -49,6 +50,11 @@ impl Source {
         self.files.are_current(request)
     }
 
+    /// The files that it reads.
+    pub fn originals(&self) -> Vec<write::Original> {
+        self.files.inputs.iter().map(|input| write::Original::new(input, self.files.format)).collect()
+    }
+
     /// The rows of `rejects R`.
     pub fn rejects(&self) -> Arc<dyn Table> {
         reject::table(self.table.rejects())
@@ -62,6 +68,7 @@ pub fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
         Format::Tsv => csv::open(&files.inputs, b'\t', request, control)?,
         Format::Parquet => Arc::new(columnar::open::<parquet::ParquetFile>(&files.inputs, request, control)?),
         Format::Arrow => Arc::new(columnar::open::<ipc::IpcFile>(&files.inputs, request, control)?),
+        _ => return Err(request.error("this format can be exported, but not read")),
     };
     Ok(Source { table, files })
 }

@@ -27,6 +27,20 @@ impl Request {
         if &*self.location == "-" { "standard input".into() } else { secret::hidden(&self.location).into() }
     }
 
+    /// Whether the location is on this machine's file system.
+    pub fn is_path(&self) -> bool {
+        &*self.location != "-" && !self.location.contains("://")
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder.join(&*self.location)
+    }
+
+    /// The same request for a file in the folder that this one names.
+    pub fn within(&self, file: &str) -> Self {
+        Self { location: std::path::Path::new(&*self.location).join(file).to_string_lossy().into(), ..self.clone() }
+    }
+
     pub(super) fn error(&self, cause: impl Display) -> ReadError {
         ReadError::at(self.shown(), cause)
     }

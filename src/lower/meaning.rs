@@ -66,7 +66,7 @@ impl Meaning {
     }
 
     /// The type whose parts or fields it has.
-    pub(super) fn shape(&self) -> &Type {
+    pub fn shape(&self) -> &Type {
         match self {
             Self::Data(data) => data.ty(),
             Self::Compound(shape, _) => shape,
@@ -75,7 +75,7 @@ impl Meaning {
     }
 
     /// A part of a tuple or record. A part of null is null.
-    pub(super) fn part(&self, index: Option<usize>, span: Span) -> Result<Meaning> {
+    pub fn part(&self, index: Option<usize>, span: Span) -> Result<Meaning> {
         match (self, index.filter(|index| *index < self.shape().parts().len())) {
             (Self::Compound(_, parts), Some(index)) => Ok(parts[index].clone()),
             (Self::Data(data), Some(index)) => Ok(Self::Data(data.part(index))),

@@ -4,6 +4,7 @@ use std::io::{Result, Write};
 
 use serde_json::json;
 
+use crate::io::write::{Cell, Data, json};
 use crate::{Answer, Failure, Outcome, Pool, Reason, Route, Rows, Value};
 
 /// Writes the outcome as one line. With `timing`, it has the statement's wall time as `"ms"`.
@@ -90,32 +91,34 @@ fn failure(out: &mut impl Write, failure: &Failure) -> Result<()> {
     write!(out, r#"{{"construct":{},"reason":{}"#, json!(failure.construct), json!(failure.reason))?;
     for (field, offending) in [("missing", &failure.missing), ("extra", &failure.extra)] {
         write!(out, r#","{field}":"#)?;
-        list(out, b"[]", offending.iter().flat_map(Rows::iter), |out, row| value(out, &row))?;
+        match offending {
+            Some(offending) => rows(out, offending)?,
+            None => out.write_all(b"[]")?,
+        }
     }
     out.write_all(b"}")
 }
 
 fn rows(out: &mut impl Write, rows: &Rows) -> Result<()> {
-    list(out, b"[]", rows.iter(), |out, row| value(out, &row))
+    out.write_all(b"[")?;
+    json::elements(out, &Data::new(rows.ty().clone(), rows.arrays()))?;
+    out.write_all(b"]")
 }
 
 fn value<W: Write>(out: &mut W, shown: &Value) -> Result<()> {
     match shown {
-        Value::Null | Value::Bool(_) | Value::Int(_) | Value::Decimal(_) => write!(out, "{shown}"),
-        Value::Float(float) if float.get().is_finite() => write!(out, "{float}"),
-        Value::Text(string) => text(out, string),
-        Value::Float(_) | Value::Date(_) | Value::Timestamp(_) => text(out, &shown.plain()),
         Value::Tuple(parts) | Value::Bag(parts) => list(out, b"[]", parts, value),
         Value::Record(fields) => list(out, b"{}", fields, |out, (name, field)| {
             text(out, name)?;
             out.write_all(b":")?;
             value(out, field)
         }),
+        single => out.write_all(&json::single(single.into())),
     }
 }
 
 fn text(out: &mut impl Write, text: &str) -> Result<()> {
-    Ok(serde_json::to_writer(out, text)?)
+    out.write_all(&json::single(Cell::Text(text)))
 }
 
 fn list<W: Write, T>(

@@ -1,6 +1,5 @@
 //! Writes outcomes for programs and for people.
 
-mod column;
 mod csv;
 mod json;
 mod table;

@@ -7,7 +7,7 @@ use rustyline::{Context, Helper, highlight::Highlighter, hint::Hinter, validate:
 
 use super::command::COMMANDS;
 
-const KEYWORDS: [&str; 7] = ["affect", "explain", "from", "origin", "source", "trace", "where"];
+const KEYWORDS: [&str; 8] = ["affect", "explain", "export", "from", "origin", "source", "trace", "where"];
 
 #[derive(Default)]
 pub struct Completion {

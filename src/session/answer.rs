@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use super::export::Export;
 use super::trace::Traced;
 use super::verify::{Assertion, Check};
 use super::{Answer, Session};
@@ -29,6 +30,9 @@ pub enum Question {
     Assert(Assertion),
     Verify(Vec<Check>),
     Explained(String),
+    Export(Export),
+    /// A source waits for an export, so what follows is compiled again once that has run.
+    Pause,
 }
 
 impl Question {
@@ -42,7 +46,8 @@ impl Question {
             }
             Self::Assert(assertion) => vec![assertion.step()],
             Self::Verify(checks) => checks.iter().flat_map(Check::steps).collect(),
-            Self::Explained(_) => Vec::new(),
+            Self::Explained(_) | Self::Pause => Vec::new(),
+            Self::Export(export) => export.steps(),
         }
     }
 }
@@ -65,7 +70,7 @@ impl Session {
         let is_guarded = below.iter().any(|step| self.guards.contains_key(step));
         match question {
             Question::Held { is_null, .. } if !is_guarded => steps.push(*is_null),
-            Question::Bag(_) | Question::Single(_) if !is_guarded => {}
+            Question::Bag(_) | Question::Single(_) | Question::Export(_) if !is_guarded => {}
             _ => steps.extend(below.iter().filter_map(|step| match pathway[*step].form {
                 Form::Source(source, _) => Some(pathway.source_step(source, Extent::Rows)),
                 _ => None,
@@ -93,6 +98,8 @@ impl Session {
             Question::Missing(picked, suspects) => Answer::Missing(self.reasons(picked, suspects, span)?),
             Question::Explained(script) => Answer::Explanation(script.clone()),
             Question::Assert(assertion) => return self.assert(assertion).map(|()| answered),
+            Question::Pause => return Ok(answered),
+            Question::Export(export) => return self.export(export, &answered.partial, span).map(|()| answered),
             Question::Verify(checks) => {
                 let failures;
                 (failures, answered.errors) = self.verify(checks)?.into_iter().unzip();

@@ -226,6 +226,7 @@ impl Session {
                     context,
                 )?)));
             }
+            Statement::Export(export) => return Ok(Some(Question::Export(self.lower_export(export, context)?))),
             Statement::Verify => return Ok(Some(Question::Verify(self.checks(span)?))),
             Statement::Explain(inner) if let Statement::Step(_) = **inner => {
                 return Err(Diagnostic::new(
@@ -245,7 +246,7 @@ impl Session {
             Statement::Let(binding) => self.define(binding, typed, context, span)?,
             Statement::Param(binding) => self.define_parameter(binding, typed, context, span)?,
             Statement::LetTrace(name, trace) => self.define_trace(&name.name, trace, context, span)?,
-            Statement::Source(source) => self.declare(source, context, span)?,
+            Statement::Source(source) => self.declare(source, context, span, pass)?,
             Statement::Import(location) => self.import(location, context, pass)?,
             Statement::Step(step) => {
                 self.take_step(step, context, locals, span)?;

@@ -2,7 +2,10 @@
 
 mod answer;
 mod compile;
+mod export;
+mod folder;
 mod guard;
+mod instalment;
 mod opened;
 mod outcome;
 mod outside;
@@ -28,7 +31,7 @@ use crate::control::Control;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::engine::Engine;
 use crate::lower::Lowering;
-use crate::siql::{Form, StepId};
+use crate::siql::{Form, SourceId, StepId};
 use crate::value::Name;
 pub use outcome::{Answer, Failure, Missing, Outcome, Pool, Reason, Route, Trace};
 use scope::Scope;
@@ -98,12 +101,16 @@ pub struct Session {
     history: Vec<usize>,
     /// How many scripts have been run or checked.
     runs: usize,
+    /// How many of the current script's questions its earlier instalments have answered.
+    answered: Option<usize>,
     /// The scope before any script.
     library: Scope,
     scope: Scope,
     opened: Vec<opened::Opened>,
     lowering: Lowering,
     guards: HashMap<StepId, guard::Guard>,
+    /// For each source's bag in a trace that is a value: the source, and the set of the rows' positions.
+    pooled: HashMap<StepId, (SourceId, StepId)>,
     parameters: Vec<(String, String)>,
     declared_parameters: Vec<Name>,
     engine: Engine,
@@ -126,11 +133,13 @@ impl Session {
             scripts: Vec::new(),
             history: Vec::new(),
             runs: 0,
+            answered: None,
             library: scope.clone(),
             scope,
             opened: Vec::new(),
             lowering,
             guards: HashMap::new(),
+            pooled: HashMap::new(),
             parameters: options.parameters,
             declared_parameters: Vec::new(),
         };
@@ -158,6 +167,7 @@ impl Session {
 
     /// Every error that can be found without running a query. It reads the sources' schemas, and defines nothing.
     pub fn check(&mut self, script: &Script) -> Vec<Diagnostic> {
+        self.begin();
         self.prepare(script).map(|prepared| self.scope = prepared.before).err().unwrap_or_default()
     }
 
@@ -169,9 +179,13 @@ impl Session {
         mut emit: impl FnMut(Outcome) -> ControlFlow<()>,
     ) -> Result<(), Vec<Diagnostic>> {
         let mut started = Instant::now();
-        let opened::Prepared { questions, file, .. } = self.prepare(script)?;
-        self.history.push(file);
-        for (question, span) in questions {
+        self.begin();
+        let mut questions = self.instalment(script)?;
+        while let Some((question, span)) = questions.next() {
+            if let answer::Question::Pause = question {
+                questions = self.instalment(script)?;
+                continue;
+            }
             self.control.begin(format!("running line {}", self.line(span)));
             let answer = self.guarded(span, |session| session.answer(&question, span));
             let pathway = &self.lowering.pathway;

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use itertools::Itertools;
 
 use super::answer::Question;
+use super::instalment::Edition;
 use super::scope::{Entry, Scope};
 use super::{Script, Session};
 use crate::diagnostic::{Code, Diagnostic, Span};
@@ -14,10 +15,11 @@ use crate::siql::{self, Extent, Form, SourceId};
 use crate::value::{Name, Type};
 
 pub struct Opened {
-    request: Request,
-    source: io::Source,
+    pub request: Request,
+    pub edition: Edition,
+    pub source: io::Source,
     /// The declarations that read its rows and its rejects.
-    rows: Vec<SourceId>,
+    pub rows: Vec<SourceId>,
     rejects: Vec<SourceId>,
     /// The location in the latest of them.
     span: Span,
@@ -41,8 +43,6 @@ type Needs = BTreeMap<usize, BTreeSet<usize>>;
 impl Session {
     /// Compiles a script against the true types of its sources. A wrong guess or a changed file has it compiled again.
     pub(super) fn prepare(&mut self, script: &Script) -> Result<Prepared, Vec<Diagnostic>> {
-        self.control.resume();
-        self.runs += 1;
         loop {
             let (before, first) = (self.scope.clone(), self.scripts.len());
             let compiled = self.compile(script, false);
@@ -76,16 +76,28 @@ impl Session {
     pub(super) fn open(
         &mut self,
         request: Request,
+        edition: Edition,
         span: Span,
         declare: impl FnOnce(&mut Self, Type, bool) -> Result<SourceId, Diagnostic>,
     ) -> Result<SourceId, Diagnostic> {
-        if !self.opened.iter().any(|opened| opened.request == request) {
+        let is_wanted = |opened: &Opened| opened.request == request && opened.edition == edition;
+        if !self.opened.iter().any(is_wanted) {
             let source = self.read(&request, span, |control| io::open(&request, control))?;
             let (request, (rows, rejects, declared, has_told_rejects)) = (request.clone(), Default::default());
             let checked = self.runs;
-            self.opened.push(Opened { request, source, rows, rejects, span, checked, declared, has_told_rejects });
+            self.opened.push(Opened {
+                request,
+                edition,
+                source,
+                rows,
+                rejects,
+                span,
+                checked,
+                declared,
+                has_told_rejects,
+            });
         }
-        let index = self.opened.iter().position(|opened| opened.request == request).expect("it is open");
+        let index = self.opened.iter().position(is_wanted).expect("it is open");
         let table = self.opened[index].source.table.clone();
         let id = declare(self, Type::Record(table.columns().into()), table.selectable().is_some())?;
         let opened = &mut self.opened[index];
@@ -198,6 +210,7 @@ impl Session {
     fn replay(&mut self) {
         self.scope = self.library.clone();
         let declared = self.opened.iter().map(|opened| opened.declared).collect_vec();
+        let answered = self.answered.take();
         for file in self.history.clone() {
             let script = self.scripts[file].clone();
             if let Err(errors) = self.compile(&script, false) {
@@ -205,6 +218,7 @@ impl Session {
                 self.control.note(format!("what {name} defined is left out until its sources fit it again: {cause}"));
             }
         }
+        self.answered = answered;
         self.opened.iter_mut().zip(declared).for_each(|(opened, declared)| opened.declared = declared);
     }
 }

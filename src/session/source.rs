@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Session;
+use super::compile::{Checked, Pass};
 use super::schema::{self, Construct, End};
 use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
 use crate::io::{Request, secret};
@@ -24,7 +25,13 @@ const COLUMN_TYPES: [(&str, Type); 7] = [
 ];
 
 impl Session {
-    pub(super) fn declare(&mut self, source: &tree::Source, context: &Arc<Context>, span: Span) -> Result<()> {
+    pub(super) fn declare(
+        &mut self,
+        source: &tree::Source,
+        context: &Arc<Context>,
+        span: Span,
+        pass: &mut Pass,
+    ) -> Checked<()> {
         let listed = source.columns.iter().map(|(column, ty)| Ok((column.name.clone(), column_type(ty, context)?)));
         let listed: Vec<_> = listed.collect::<Result<_>>()?;
         let add = |session: &mut Self, row: Type, in_database, inline: Option<Inline>, spelling: &str| {
@@ -40,7 +47,8 @@ impl Session {
             }
             SourceRows::File { location, options } => {
                 let (request, spelling) = self.request(location, options.as_ref(), listed, context)?;
-                self.open(request, context.spans.at(location.spot), |session, row, in_database| {
+                let edition = self.edition(&source.name.name, &request, span, pass)?;
+                self.open(request, edition, context.spans.at(location.spot), |session, row, in_database| {
                     add(session, row, in_database, None, &spelling)
                 })?
             }
@@ -133,7 +141,7 @@ impl Session {
     }
 
     /// Also gives the declaration from `from` on.
-    fn request(
+    pub(super) fn request(
         &mut self,
         location: &tree::Expr,
         options: Option<&tree::Expr>,

@@ -193,7 +193,9 @@ impl Session {
             let (pools, records) = (pathway.union(pools, span), pathway.source_step(source, Extent::Rows));
             let set = pathway.add(Form::Keys(pools), span);
             let numbered = pathway.at_positions(records, set, span);
-            (pathway[source].name.clone(), pathway.map(numbered, |pair| pair.part(1), span))
+            let rows = pathway.map(numbered, |pair| pair.part(1), span);
+            self.pooled.insert(rows, (source, set));
+            (pathway[source].name.clone(), rows)
         });
         let bags = bags
             .chain(views)

@@ -43,7 +43,7 @@ pub fn explain(file: FileId, text: &str, statement: &[Spanned], error: &ParseErr
     if let Some((start, _, end)) = opener {
         return error.label(Span { file, start, end }, "this is never closed").hint("close the bracket");
     }
-    let starts_statement = token == Token::Let || matches!(found, "source" | "trace" | "from");
+    let starts_statement = token == Token::Let || matches!(found, "source" | "trace" | "from" | "export");
     error.hint(match token {
         _ if starts_statement && expected.contains(&"end") => "is a `;` missing after the statement before?",
         _ if expected.contains(&"else") => "an `if` always has an `else`",
@@ -65,6 +65,7 @@ pub fn explain(file: FileId, text: &str, statement: &[Spanned], error: &ParseErr
 fn example(keyword: Token) -> &'static str {
     match keyword {
         Token::Source => "a source looks like `source orders(zip: string) key (id) from \"orders.csv\";`",
+        Token::Export => "an export looks like `export revenue to \"out/revenue.csv\" with {delimiter: \";\"};`",
         Token::Trace => "a trace looks like `trace origin (\"FR\", total) in revenue where total > 0;`",
         Token::Pathway | Token::For | Token::When => {
             "a pathway looks like `pathway tidy(r) { for a in attributes <<$r>> { ... } }`"
@@ -81,8 +82,9 @@ fn describe(expected: &[&str]) -> String {
     if has("number") && !has("+") {
         return "an expression".to_owned();
     }
-    const ENDINGS: [&str; 17] =
-        ["open", ")", "]", "}", ">>", ",", "|", ";", "end", "then", "else", "in", "->", "=", ":", "with", "where"];
+    const ENDINGS: [&str; 18] = [
+        "open", ")", "]", "}", ">>", ",", "|", ";", "end", "then", "else", "in", "->", "=", ":", "to", "with", "where",
+    ];
     // After a whole operand almost anything may follow, so only what would end it is worth naming.
     let notable =
         expected.iter().filter(|&&terminal| !has("number") || (ENDINGS.contains(&terminal) && terminal != "="));

@@ -130,6 +130,8 @@ impl Layout<'_> {
             Token::Source
             | Token::Key
             | Token::From
+            | Token::Export
+            | Token::To
             | Token::Trace
             | Token::Pathway
             | Token::For
@@ -185,12 +187,17 @@ impl Layout<'_> {
         let Statement { previous, clause, .. } = self.statement;
         let (next, after) = (self.token(index + 1), self.token(index + 2));
         let ends = |token| matches!(token, Semicolon | CloseCurly);
+        let starts_operand = next.closer().is_some()
+            || matches!(next, Name | Number | Text | Minus | Let | If | Not | True | False | Null | Splice);
         let reverses = |at: usize| self.word(at) == "reverse" && self.token(at + 1) == Name;
         Some(match (self.word(index), previous, clause) {
             ("source", None, _) if next == Name => Source,
             ("key", _, Some(Source)) => Key,
             ("from", _, Some(Source | Key)) => From,
-            ("with", _, Some(From | Trace)) => With,
+            ("with", _, Some(From | To | Trace)) => With,
+
+            ("export", None, _) if starts_operand => Export,
+            ("to", _, Some(Export)) if previous != Some(Export) => To,
 
             ("trace", None | Some(Explain), _) if next == Name => Trace,
             ("trace", Some(Equal), None) if MODES.contains(&self.word(index + 1)) && !ends(after) => Trace,

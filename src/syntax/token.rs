@@ -140,6 +140,8 @@ pub enum Token {
     Assert,
     Verify,
     Import,
+    Export,
+    To,
     Param,
     Pathway,
     Apply,

@@ -50,6 +50,7 @@ pub enum Statement {
     Explain(Box<Statement>),
     Param(Binding),
     Import(Expr),
+    Export(Export),
     Assert(Assert),
     Verify,
     Pathway(Arc<Pathway>),
@@ -131,6 +132,13 @@ pub struct Source {
 pub enum SourceRows {
     Inline(Expr),
     File { location: Expr, options: Option<Expr> },
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Export {
+    pub query: Expr,
+    pub location: Expr,
+    pub options: Option<Expr>,
 }
 
 /// A change to the schema, such as `addAtt(<<person, salary>>, query)`.

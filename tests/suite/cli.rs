@@ -9,46 +9,46 @@ use iql::{Options, Script, Session};
 use tempfile::TempDir;
 
 /// A folder to run `iql` in.
-struct Folder(TempDir);
+pub struct Folder(pub TempDir);
 
 #[derive(Debug, PartialEq)]
-struct Ran {
-    status: i32,
-    out: String,
-    err: String,
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
 }
 
 impl Ran {
-    fn new(status: i32, out: &str, err: &str) -> Self {
+    pub fn new(status: i32, out: &str, err: &str) -> Self {
         Self { status, out: out.into(), err: err.into() }
     }
 
-    fn of(child: Child) -> Self {
+    pub fn of(child: Child) -> Self {
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
     }
 
     /// The first line of each error.
-    fn errors(&self) -> Vec<&str> {
+    pub fn errors(&self) -> Vec<&str> {
         self.err.lines().filter(|line| line.contains("Error: ")).collect()
     }
 }
 
 impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
+    pub fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(TempDir::new().unwrap());
         files.iter().for_each(|(name, text)| folder.write(name, text));
         folder
     }
 
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, contents).unwrap();
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_iql"));
         command
             .args(arguments)
@@ -59,11 +59,11 @@ impl Folder {
         command
     }
 
-    fn iql(&self, arguments: &[&str]) -> Ran {
+    pub fn iql(&self, arguments: &[&str]) -> Ran {
         self.pipe("", arguments)
     }
 
-    fn pipe(&self, input: &str, arguments: &[&str]) -> Ran {
+    pub fn pipe(&self, input: &str, arguments: &[&str]) -> Ran {
         let mut child = self.command(arguments).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
         Ran::of(child)
@@ -78,7 +78,7 @@ fn csv(statements: &str) -> Ran {
     run(statements, &["--format", "csv"])
 }
 
-fn done(out: &str) -> Ran {
+pub fn done(out: &str) -> Ran {
     Ran::new(0, out, "")
 }
 

@@ -78,6 +78,10 @@ impl Input {
         &self.0.shown
     }
 
+    pub fn compression(&self) -> Option<Compression> {
+        self.0.compression
+    }
+
     pub fn error(&self, cause: impl Display) -> ReadError {
         ReadError::at(self.shown(), cause)
     }

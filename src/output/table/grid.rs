@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::fit::{GAP, Need, fit};
 use super::{BOLD, FAINT, Style, cell, counted, text};
-use crate::output::column::Column;
+use crate::io::write::Column;
 use crate::{Place, Pool, Rows, Type, Value};
 
 /// Where nothing is cut, a cell wider than this sticks out, so that it does not pad every other row.

@@ -1,6 +1,10 @@
 //! Splits a row's type into headed columns.
 
-use crate::{Type, Value};
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use itertools::Itertools;
+
+use super::{Result, refusal};
+use crate::value::{Type, Value};
 
 pub struct Column<'a> {
     pub heading: String,
@@ -15,6 +19,21 @@ impl<'a> Column<'a> {
         Self { heading: "value".into(), ty: row, path: Vec::new() }.divide(depth)
     }
 
+    /// The columns of a `format` whose cells hold single values.
+    pub fn flat(row: &'a Type, format: &str) -> Result<Vec<Self>> {
+        let columns = Self::split(row, usize::MAX);
+        let nested = columns.iter().find(|column| column.ty.is_compound() || matches!(column.ty, Type::Bag { .. }));
+        if let Some(Self { heading, ty, .. }) = nested {
+            let held = if ty.is_compound() { "empty record" } else { "nested bag" };
+            let cause = format!("{format} cannot hold the {held} in column `{heading}`");
+            return Err(refusal(format!("{cause}; flatten it, or use the JSON format")));
+        }
+        match columns.iter().map(|column| &column.heading).duplicates().next() {
+            Some(heading) => Err(refusal(format!("two columns would be headed `{heading}`; rename one of the fields"))),
+            None => Ok(columns),
+        }
+    }
+
     fn divide(self, depth: usize) -> Vec<Self> {
         if depth == 0 || self.ty.parts().len() == 0 {
             return vec![self];
@@ -26,6 +45,11 @@ impl<'a> Column<'a> {
             Self { heading, ty, path: [&self.path[..], &[index]].concat() }
         };
         self.ty.parts().enumerate().map(part).flat_map(|part| part.divide(depth - 1)).collect()
+    }
+
+    /// This column's cells in an array of rows.
+    pub fn array<'r>(&self, rows: &'r ArrayRef) -> &'r ArrayRef {
+        self.path.iter().fold(rows, |array, &index| array.as_struct().column(index))
     }
 
     /// This column's cell in a row. A part of null is null.

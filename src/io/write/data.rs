@@ -1,0 +1,117 @@
+//! The rows to write, and how they are encoded on several threads and yet in order.
+
+use std::io::Write;
+
+use datafusion::arrow::array::{Array, ArrayRef};
+use flate2::write::GzEncoder;
+use rayon::prelude::*;
+
+use super::Result;
+use crate::io::format::Compression;
+use crate::value::Type;
+
+/// Rows of one type, in arrays of its [`crate::io::nested_type`]. The parts of a null are null.
+#[derive(Clone)]
+pub struct Data {
+    pub ty: Type,
+    pub arrays: Vec<ArrayRef>,
+}
+
+/// Some rows that follow one another.
+pub struct Piece {
+    /// How many rows come before them.
+    pub start: usize,
+    pub arrays: Vec<ArrayRef>,
+}
+
+impl Data {
+    pub fn new(ty: Type, arrays: Vec<ArrayRef>) -> Self {
+        Self { ty, arrays }
+    }
+
+    pub fn count(&self) -> usize {
+        self.arrays.iter().map(Array::len).sum()
+    }
+
+    pub fn slice(&self, start: usize, count: usize) -> Self {
+        let mut end = 0;
+        let overlap = |array: &ArrayRef| {
+            let first = end;
+            end += array.len();
+            let (from, to) = (start.max(first), (start + count).min(end));
+            (from < to).then(|| array.slice(from - first, to - from))
+        };
+        Self::new(self.ty.clone(), self.arrays.iter().filter_map(overlap).collect())
+    }
+
+    /// Pieces of so many rows. They do not depend on how the rows came in batches, so neither do a file's bytes.
+    pub fn pieces(&self, rows: usize) -> Vec<Piece> {
+        let (mut pieces, mut start) = (Vec::<Piece>::new(), 0);
+        for array in &self.arrays {
+            let mut offset = 0;
+            while offset < array.len() {
+                if start % rows == 0 {
+                    pieces.push(Piece { start, arrays: Vec::new() });
+                }
+                let length = (array.len() - offset).min(rows - start % rows);
+                pieces[start / rows].arrays.push(array.slice(offset, length));
+                (start, offset) = (start + length, offset + length);
+            }
+        }
+        pieces
+    }
+
+    /// Writes the text that `encode` makes of each piece, and adds up the counts that it gives with them.
+    pub(super) fn write_text(
+        &self,
+        out: &mut dyn Write,
+        compression: Option<Compression>,
+        encode: impl Fn(&Piece) -> Result<(Vec<u8>, usize)> + Sync,
+    ) -> Result<usize> {
+        const CELLS: usize = 1 << 16;
+        let mut total = 0;
+        let compressed =
+            |piece: &Piece| encode(piece).and_then(|(text, count)| Ok((compress(text, compression)?, count)));
+        in_order(&self.pieces(CELLS.div_ceil(self.ty.width())), 8, compressed, |(bytes, count)| {
+            total += count;
+            out.write_all(&bytes)
+        })?;
+        Ok(total)
+    }
+}
+
+/// Encodes the pieces, `ahead` of them for each thread at a time, while the calling thread writes the earlier ones.
+pub(super) fn in_order<T: Send>(
+    pieces: &[Piece],
+    ahead: usize,
+    encode: impl Fn(&Piece) -> Result<T> + Sync,
+    mut write: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    if let [only] = pieces {
+        return write(encode(only)?);
+    }
+    let mut ready = Vec::new();
+    for round in pieces.chunks(ahead * rayon::current_num_threads()) {
+        let earlier = std::mem::take(&mut ready);
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| ready = round.par_iter().with_max_len(1).map(&encode).collect());
+            earlier.into_iter().try_for_each(|encoded: Result<T>| write(encoded?))
+        })?;
+    }
+    ready.into_iter().try_for_each(|encoded| write(encoded?))
+}
+
+/// One member of a gzip file, or one frame of a zstd file. Readers join them up.
+pub(super) fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Vec<u8>> {
+    match compression {
+        None => Ok(text),
+        Some(Compression::Zstd) => {
+            let mut encoder = zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
+            encoder.include_checksum(true).and_then(|()| encoder.compress(&text))
+        }
+        Some(Compression::Gzip) => {
+            let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::new(4));
+            encoder.write_all(&text).and_then(|()| encoder.finish())
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Writes rows in each format, straight from their columns. A [`Target`] is staged whole, and committed afterwards.
+
+mod cell;
+mod column;
+mod columnar;
+pub mod csv;
+mod data;
+mod excel;
+pub mod json;
+mod replica;
+mod staging;
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+
+use itertools::Itertools;
+
+use super::format::{Compression, Format};
+use super::{ReadError, Request};
+use crate::control::Control;
+use crate::value::Type;
+pub use cell::Cell;
+use cell::Cells;
+pub use column::Column;
+use csv::Csv;
+pub use data::Data;
+use excel::Sheet;
+use json::{Json, Spelling};
+pub use replica::{Original, difference};
+pub use staging::{Staging, resolve};
+
+type Result<T, E = io::Error> = std::result::Result<T, E>;
+
+/// A file, and how one bag is written in it.
+#[derive(Clone)]
+pub struct Target {
+    pub path: PathBuf,
+    /// How messages name it.
+    pub shown: String,
+    layout: Layout,
+    compression: Option<Compression>,
+}
+
+#[derive(Clone)]
+enum Layout {
+    Csv(Csv),
+    Json(Json),
+    Parquet,
+    Arrow { is_stream: bool },
+    Excel(Sheet),
+}
+
+impl Layout {
+    fn of(format: Format, request: &Request) -> Result<Self, ReadError> {
+        let json = |is_lines| Self::Json(Json { is_lines, spelling: Spelling::Exported });
+        Ok(match format {
+            Format::Csv => Self::Csv(Csv::of(request, b',')?),
+            Format::Tsv => Self::Csv(Csv::of(request, b'\t')?),
+            Format::Json => json(false),
+            Format::JsonLines => json(true),
+            Format::Parquet => Self::Parquet,
+            Format::Arrow => Self::Arrow { is_stream: request.location.ends_with(".arrows") },
+            Format::Excel => Self::Excel(Sheet::of(request)?),
+        })
+    }
+}
+
+impl Target {
+    /// The file that a request names, in the format of its extension.
+    pub fn new(request: &Request) -> Result<Self, ReadError> {
+        const FORMATS: &str =
+            "the formats are csv, tsv, json and jsonl, each also with .gz or .zst, and parquet, arrow and xlsx";
+        let unknown = || request.error("the extension names no format that can be exported").hint(FORMATS);
+        let (format, compression) = match Format::of(&request.location, request) {
+            Err(_) if request.options.iter().all(|(name, _)| &**name != "format") => return Err(unknown()),
+            found => found?,
+        };
+        let layout = Layout::of(format, request)?;
+        request.allow_options(match layout {
+            Layout::Csv(_) => Csv::OPTIONS,
+            Layout::Json(_) => &[],
+            _ if compression.is_some() => return Err(unknown()),
+            Layout::Excel(_) => Sheet::OPTIONS,
+            Layout::Parquet | Layout::Arrow { .. } => &[],
+        })?;
+        Ok(Self::at(request, layout, compression))
+    }
+
+    fn at(request: &Request, layout: Layout, compression: Option<Compression>) -> Self {
+        Self { path: request.path(), shown: request.shown(), layout, compression }
+    }
+
+    /// Whether the format holds rows of this type.
+    pub fn check(&self, row: &Type) -> Result<(), ReadError> {
+        let checked = match &self.layout {
+            Layout::Csv(_) => Column::flat(row, "CSV").map(drop),
+            Layout::Json(_) => Ok(()),
+            Layout::Parquet => columnar::check(row, "Parquet"),
+            Layout::Arrow { .. } => columnar::check(row, "Arrow"),
+            Layout::Excel(_) => excel::columns(row).map(drop),
+        };
+        checked.map_err(|error| failure(&self.shown, &error))
+    }
+
+    pub fn is_workbook(&self) -> bool {
+        matches!(self.layout, Layout::Excel(_))
+    }
+
+    /// Another sheet of the same workbook.
+    pub fn sheet(&self, name: &str) -> Result<Self, ReadError> {
+        match &self.layout {
+            Layout::Excel(sheet) if Sheet::is_name(name) => {
+                Ok(Self { layout: Layout::Excel(Sheet { name: name.into(), ..sheet.clone() }), ..self.clone() })
+            }
+            _ => Err(ReadError::at(&self.shown, format!("`{name}` cannot name a sheet"))
+                .hint(format!("give it {}", Sheet::NAMES))),
+        }
+    }
+}
+
+impl Staging {
+    /// Writes one file: a bag, or the several that a workbook holds. Gives what users should hear of once it is there.
+    pub fn write(&mut self, bags: &[(Target, Data)], control: &Control) -> Result<Vec<String>, ReadError> {
+        let Target { path, shown, .. } = &bags[0].0;
+        let remarks = self.stage(path, shown.clone(), control, |out| encode(out, bags, control));
+        let remarks = remarks.map_err(|error| failure(shown, &error))?;
+        Ok(remarks.into_iter().map(|remark| format!("{shown}: {remark}")).collect())
+    }
+}
+
+fn encode(out: &mut (dyn Write + Send), bags: &[(Target, Data)], control: &Control) -> Result<Vec<String>> {
+    let (Target { layout, compression, .. }, data) = &bags[0];
+    // A source may be a binary file that was compressed afterwards.
+    if compression.is_some() && !matches!(layout, Layout::Csv(_) | Layout::Json(_)) {
+        let plain = bags.iter().map(|(target, data)| (Target { compression: None, ..target.clone() }, data.clone()));
+        let mut bytes = Vec::new();
+        let remarks = encode(&mut bytes, &plain.collect_vec(), control)?;
+        return out.write_all(&data::compress(bytes, *compression)?).map(|()| remarks);
+    }
+    match layout {
+        Layout::Csv(csv) => return Ok(csv.remark(csv.write(out, data, *compression)?).into_iter().collect()),
+        Layout::Json(json) => json.write(out, data, *compression)?,
+        Layout::Parquet => columnar::parquet(out, data)?,
+        Layout::Arrow { is_stream } => columnar::arrow(out, data, *is_stream)?,
+        Layout::Excel(_) => {
+            let sheets = bags.iter().filter_map(|(target, data)| match &target.layout {
+                Layout::Excel(sheet) => Some((sheet, data)),
+                _ => None,
+            });
+            return excel::write(out, &sheets.collect_vec(), control);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// The error for what a format cannot hold. Any advice follows the last semicolon.
+fn refusal(message: impl Into<String>) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, message.into())
+}
+
+fn failure(shown: impl Display, error: &io::Error) -> ReadError {
+    let message = error.to_string();
+    match message.rsplit_once("; ").filter(|_| error.kind() == ErrorKind::InvalidData) {
+        Some((cause, advice)) => ReadError::at(shown, cause).hint(advice),
+        None => ReadError::at(shown, format!("the file cannot be written: {message}")),
+    }
+}
+
+fn check_cancelled(control: &Control) -> Result<()> {
+    if control.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
+}

@@ -1,0 +1,142 @@
+//! The `export` statement: what it checks before anything runs, and how it writes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::Session;
+use super::folder::{Folder, Plan};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::io::ReadError;
+use crate::io::write::{Data, Staging, Target};
+use crate::lower::{Context, Meaning};
+use crate::siql::StepId;
+use crate::syntax::tree;
+use crate::value::{Name, Type};
+
+pub struct Export {
+    /// The file or folder that it writes.
+    pub path: PathBuf,
+    location: Span,
+    content: Content,
+}
+
+enum Content {
+    /// One bag, or one for each sheet of a workbook.
+    File(Vec<(Target, StepId)>),
+    Folder(Folder),
+}
+
+/// The bags that go in one file.
+pub type File = Vec<(Target, Data)>;
+
+impl Export {
+    pub fn steps(&self) -> Vec<StepId> {
+        match &self.content {
+            Content::File(bags) => bags.iter().map(|(_, step)| *step).collect(),
+            Content::Folder(folder) => folder.steps(),
+        }
+    }
+}
+
+pub fn refused(error: ReadError, location: Span) -> Diagnostic {
+    Diagnostic { hint: error.hint, ..Diagnostic::new(Code::Export, error.message, location, "while exporting to this") }
+}
+
+impl Session {
+    pub(super) fn lower_export(&mut self, export: &tree::Export, context: &Arc<Context>) -> Result<Export> {
+        let (at, location) = (context.spans.at(export.query.spot), context.spans.at(export.location.spot));
+        let (request, _) = self.request(&export.location, export.options.as_ref(), Vec::new(), context)?;
+        let refuse =
+            |title: &str, place: Span, hint: &str| Diagnostic::new(Code::Export, title, place, "here").hint(hint);
+        if request.location.is_empty() || !request.is_path() {
+            let hint = "give a path on this machine; `--format csv` and `--format json` print a result";
+            return Err(refuse("an export is a file or a folder", location, hint));
+        }
+        let meaning = self.lowering.evaluate(&export.query, context)?;
+        let (bags, path) = (self.bags_of(&meaning, at)?, request.path());
+        let names_folder = request.location.ends_with(std::path::is_separator);
+        let content = match (bags, Target::new(&request)) {
+            (Some(bags), _) if names_folder || path.extension().is_none() => {
+                Content::Folder(self.folder(request, bags).map_err(|error| refused(error, location))?)
+            }
+            _ if names_folder => {
+                let hint = "name a file, such as \"out/rows.csv\", or export a record such as `{orders, totals}`";
+                return Err(refuse("only a record of bags is exported as a folder", at, hint));
+            }
+            (bags, target) => {
+                let target = target.map_err(|error| refused(error, location))?;
+                let is_record_of_bags = bags.is_some();
+                let sheets = match bags.filter(|_| target.is_workbook()) {
+                    Some(bags) => bags.into_iter().map(|(name, step)| Ok((target.sheet(&name)?, step))).try_collect(),
+                    None => Ok(vec![(target, self.lowering.step(&meaning, at)?)]),
+                };
+                let sheets = sheets.map_err(|error| refused(error, location))?;
+                let checked =
+                    sheets.iter().try_for_each(|(target, step)| target.check(&self.lowering.pathway[*step].ty));
+                checked.map_err(|error| match refused(error, location) {
+                    error if is_record_of_bags && sheets.len() == 1 && !sheets[0].0.is_workbook() => {
+                        error.hint("export one of the bags, or all of them to a folder, such as \"out/\"")
+                    }
+                    error => error,
+                })?;
+                Content::File(sheets)
+            }
+        };
+        Ok(Export { path, location, content })
+    }
+
+    /// The fields of a record that has nothing but bags.
+    fn bags_of(&mut self, meaning: &Meaning, span: Span) -> Result<Option<Vec<(Name, StepId)>>> {
+        let Type::Record(fields) = meaning.shape() else { return Ok(None) };
+        let parts: Vec<_> = (0..fields.len()).map(|index| meaning.part(Some(index), span)).try_collect()?;
+        if parts.is_empty() || !parts.iter().all(Meaning::is_bag) {
+            return Ok(None);
+        }
+        let bags = fields.iter().zip(&parts).map(|((name, _), bag)| Ok((name.clone(), self.lowering.step(bag, span)?)));
+        bags.try_collect().map(Some)
+    }
+
+    /// `partial` has the partial constructs that the rows rest on.
+    pub(super) fn export(&mut self, export: &Export, partial: &[String], span: Span) -> Result<()> {
+        let mut plan = Plan::default();
+        match &export.content {
+            Content::File(bags) => {
+                let bags = bags.iter().map(|(target, step)| Ok((target.clone(), self.data(*step, span)?)));
+                plan.files.push(bags.collect::<Result<_>>()?);
+            }
+            Content::Folder(folder) => plan = self.plan(folder, export.location)?,
+        }
+        let mut notes = std::mem::take(&mut plan.notes);
+        let staging = self.stage(&plan.files, &mut notes, export.location)?;
+        staging.commit().map_err(|error| refused(error, export.location))?;
+        notes.extend(self.read_back(&plan));
+        if !partial.is_empty() {
+            let (path, partial) = (export.path.display(), partial.join(", "));
+            notes.push(format!("{path} may lack rows: it rests on the partial {partial}"));
+        }
+        notes.into_iter().for_each(|note| self.control.note(note));
+        Ok(())
+    }
+
+    /// All the rows of a step, whatever the limit.
+    pub(super) fn data(&mut self, step: StepId, span: Span) -> Result<Data> {
+        self.rows(step, None, span).map(|rows| Data::new(rows.ty().clone(), rows.arrays()))
+    }
+
+    fn stage(&self, files: &[File], notes: &mut Vec<String>, location: Span) -> Result<Staging> {
+        let (control, mut staging) = (&self.control, Staging::default());
+        for file in files {
+            control.begin(format!("writing {}", file[0].0.shown));
+            let written = match &self.readers {
+                Some(pool) => pool.install(|| staging.write(file, control)),
+                None => staging.write(file, control),
+            };
+            let stopped =
+                |error| if control.is_cancelled() { Diagnostic::cancelled(location) } else { refused(error, location) };
+            notes.extend(written.map_err(stopped)?);
+        }
+        Ok(staging)
+    }
+}

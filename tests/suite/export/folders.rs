@@ -1,0 +1,132 @@
+//! Records of bags as folders, and traces as cases that their script runs on.
+
+use crate::cli::{Folder, done};
+
+const ORDERS: &str = "id,country,note\n3,FR,=x\n2,DE,b\n1,FR,c\n";
+
+/// Traces `picked` in `query` into repro/, and checks that the same script there finds the same rows.
+/// Gives the export's notes.
+fn reproduce(folder: &Folder, sources: &str, query: &str, picked: &str) -> String {
+    let script = format!(
+        r#"{sources} let q = {query}; let bad = trace origin r in q where {picked};
+        export bad to "repro/"; [r | r <- q; {picked}];"#
+    );
+    folder.write("s.iql", &script);
+    let first = folder.iql(&["run", "--format", "json", "s.iql"]);
+    assert_eq!(first.status, 0, "{}", first.err);
+    folder.write("repro/s.iql", &script);
+    let again = folder.iql(&["run", "--format", "json", "repro/s.iql"]);
+    assert_eq!((again.status, again.out), (0, first.out), "{}", again.err);
+    first.err
+}
+
+#[test]
+fn a_trace_keeps_names_order_and_text() {
+    let files = [("data/o.csv", ORDERS), ("vip.tsv", "id\tsince\n9\t2020\n"), ("unread.csv", "a,b\n1,2\n")];
+    let folder = Folder::with(&files);
+    let sources = r#"source orders from "data/o.csv"; source vip from "vip.tsv"; source unread from "unread.csv";
+        source rates(country: string, rate: decimal) = [("FR", 0.2), ("DE", 0.1)];"#;
+    let query =
+        "[(o.note, x.rate) | o <- orders; x <- rates; x.country = o.country; not (member [v.id | v <- vip] o.id)]";
+    let notes = reproduce(&folder, sources, query, "second r = 0.2");
+    assert_eq!(folder.text("repro/data/o.csv"), "id,country,note\r\n3,FR,=x\r\n1,FR,c\r\n");
+    assert_eq!([folder.text("repro/vip.tsv"), folder.text("repro/unread.csv")], ["id\tsince\r\n", "a,b\r\n"]);
+    assert_eq!(folder.text("repro/rates.csv"), "country,rate\r\nFR,0.2\r\n");
+    assert!(notes.starts_with("Note: repro/data/o.csv: 1 cell that a spreadsheet would run"), "{notes}");
+}
+
+#[test]
+fn a_file_is_read_by_its_sources_own_options() {
+    let folder = Folder::with(&[]);
+    folder.write("t.dat", b"title\n\n1|'caf\xe9|'|03/04/2024|1.234,50|1e0\n2|b|05/06/2024|2,5|2e0\n");
+    let source = r#"source t from "t.dat" with {format: "csv", delimiter: "|", quote: "'", encoding: "latin1", skip: 2,
+        header: false, dateFormat: "%d/%m/%Y", decimal: ","};"#;
+    assert_eq!(reproduce(&folder, source, "t", "r.column1 = 1"), "");
+    assert_eq!(folder.bytes("repro/t.dat"), b"#\r\n#\r\n1|'caf\xe9|'|2024-04-03|1234,50|1e0\r\n");
+}
+
+#[test]
+fn every_format_gives_its_rows_again() {
+    let rows =
+        r#"[{id: n, price: n * 0.50, ratio: n / 2, day: date "2024-01-31", name: "n" ++ toString n} | n <- [1, 2]]"#;
+    for name in ["t.csv.gz", "t.tsv.zst", "t.parquet", "t.arrow", "t.arrows"] {
+        let folder = Folder::with(&[]);
+        assert_eq!(folder.run(&format!("export {rows} to {name:?}")), done(""));
+        assert_eq!(reproduce(&folder, &format!("source t from {name:?};"), "t", "r.id = 2"), "", "{name}");
+        assert_eq!(folder.run(&format!(r#"source t from "repro/{name}"; count t"#)), done("value\r\n1\r\n"));
+    }
+}
+
+#[test]
+fn a_globs_rows_stay_in_their_files() {
+    let folder = Folder::with(&[]);
+    let parts = r#"export [{n: 1}, {n: 2}] to "p/a.parquet"; export [{n: 3}] to "p/b.parquet"; export [{n: 4}] to "p/c.parquet""#;
+    assert_eq!(folder.run(parts), done(""));
+    let (source, query) = (r#"source t from "p/*.parquet";"#, "[(r.n, fileOf r) | r <- t]");
+    reproduce(&folder, source, query, "first r = 3");
+    reproduce(&folder, source, query, "mod (first r) 2 = 0");
+    assert_eq!(folder.run(r#"source t from "repro/p/*.parquet"; t"#), done("n\r\n2\r\n4\r\n"));
+}
+
+#[test]
+fn sources_of_one_file_share_it() {
+    let folder = Folder::with(&[("o.csv", ORDERS)]);
+    let sources = r#"source a from "o.csv"; source b key (id) from "./o.csv";"#;
+    reproduce(&folder, sources, "[(x.id, y.id) | x <- a; y <- b; x.id = y.id + 1]", "first r = 2");
+    assert_eq!(folder.text("repro/o.csv"), "id,country,note\r\n2,DE,b\r\n1,FR,c\r\n");
+}
+
+#[test]
+fn a_type_that_the_fewer_rows_lose_is_told() {
+    let folder = Folder::with(&[("z.csv", "zip\n007\n123\n")]);
+    let ran = folder.run(r#"source z from "z.csv"; let bad = trace origin {zip: "123"} in z; export bad to "repro""#);
+    let note = "Note: `z` does not read the same in the exported folder: \
+        `zip` reads as int unless the source declares `zip: string`\n";
+    assert_eq!(ran.err, note);
+}
+
+#[test]
+fn nothing_is_written_outside_the_folder_or_over_a_source() {
+    let folder = Folder::with(&[("o.csv", ORDERS), ("in/up.csv", "id\n1\n")]);
+    let absolute = folder.0.path().join("o.csv");
+    let script = |to: &str| {
+        format!(
+            r#"source up from "../o.csv" with {{header: true}}; source `../far` from {absolute:?}; source near from "up.csv";
+            let bad = trace origin _ in [n.id | u <- up; f <- `../far`; n <- near; u.id = n.id; f.id = 2];
+            export bad to "{to}";"#
+        )
+    };
+    folder.write("in/s.iql", script("repro/"));
+    assert_eq!(folder.iql(&["run", "in/s.iql"]).status, 0);
+    let written = ["in/repro/___far.csv", "in/repro/up-2.csv", "in/repro/up.csv"];
+    assert_eq!(folder.listing(), [&["in", "in/repro"], &written[..], &["in/s.iql", "in/up.csv", "o.csv"]].concat());
+    folder.write("in/s.iql", script("./"));
+    assert_eq!(folder.iql(&["run", "in/s.iql"]).errors(), ["[export] Error: ./up.csv is a source's own file"]);
+    #[cfg(unix)]
+    {
+        std::fs::remove_file(folder.0.path().join("in/repro/up.csv")).unwrap();
+        std::os::unix::fs::symlink("../elsewhere.csv", folder.0.path().join("in/repro/up.csv")).unwrap();
+        folder.write("in/s.iql", script("repro/"));
+        let error = "[export] Error: a link leads repro/up.csv out of the folder";
+        assert_eq!(folder.iql(&["run", "in/s.iql"]).errors(), [error]);
+    }
+    assert_eq!(folder.text("o.csv"), ORDERS);
+}
+
+#[test]
+fn standard_input_is_named_after_its_source() {
+    let folder = Folder::with(&[]);
+    let script = r#"source piped from "-"; let bad = trace origin {id: 2} in piped; export bad to "repro/""#;
+    assert_eq!(folder.pipe(ORDERS, &["run", "-e", script]).status, 0);
+    assert_eq!(folder.text("repro/piped.csv"), "id,country,note\r\n2,DE,b\r\n");
+}
+
+#[test]
+fn any_record_of_bags_is_written_whole_or_not_at_all() {
+    let folder = Folder::with(&[]);
+    let script = r#"export {flat: [1], nested: group [(1, 2)]} to "a/"; export {flat: [1]} to "b" with {format: "jsonl"};
+        source flat from "a/flat.csv"; count flat"#;
+    assert_eq!(folder.run(script), done("value\r\n1\r\n"));
+    assert_eq!(folder.run(r#"export {good: ["a"], bad: ["Ω"]} to "c/" with {encoding: "latin1"}"#).status, 1);
+    assert_eq!(folder.listing(), ["a", "a/flat.csv", "a/nested.parquet", "b", "b/flat.jsonl"]);
+}
