@@ -9,6 +9,7 @@ import duckdb
 
 import exports
 import lineage
+import reading
 import tpch
 from harness import best_times, print_header, print_row, run_iql
 
@@ -38,6 +39,7 @@ def main() -> None:
     tpch.measure(arguments.binary, arguments.cache, arguments.scale, arguments.rounds)
     lineage.measure(arguments.binary, arguments.cache, arguments.rounds)
     exports.measure(arguments.binary, arguments.cache, arguments.scale, arguments.rounds)
+    reading.measure(arguments.binary, arguments.cache, arguments.rounds)
     small_script(arguments.binary, arguments.rounds)
 
 
