@@ -8,8 +8,8 @@ from pathlib import Path
 
 import duckdb
 
+from cases import generate, sql_text
 from harness import best_times, print_header, print_row, run_iql
-from tpch import generate, sql_text
 
 READERS = {"csv": "read_csv", "jsonl": "read_json", "parquet": "read_parquet"}
 
@@ -23,11 +23,13 @@ def digest(reader: str, file: Path, types: dict[str, str]) -> object:
     """The number of rows, and a sum of their hashes that does not depend on their order."""
     declared = "" if reader == "read_parquet" else f", columns = {types}"
     row = ", ".join(f"{column}::{ty}" for column, ty in types.items())
-    return duckdb.sql(f"select count(*), sum(hash({row})) from {reader}({sql_text(str(file))}{declared})").fetchall()
+    return duckdb.execute(
+        f"select count(*), sum(hash({row})) from {reader}({sql_text(str(file))}{declared})"
+    ).fetchall()
 
 
 def measure(binary: Path, cache: Path, scale: str, rounds: int) -> None:
-    source = generate(cache, scale) / "lineitem.parquet"
+    source = generate(cache, "tpch", scale) / "lineitem.parquet"
     table = duckdb.read_parquet(str(source))
     types = dict(zip(table.columns, map(str, table.types), strict=True))
     expected = digest("read_parquet", source, types)

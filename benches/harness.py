@@ -1,32 +1,100 @@
-"""What the benchmarks share: running a script, and timing rivals in turn."""
+"""What the benchmarks share: running iql, timing rivals in turn, and printing tables."""
 
 import json
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 SHOWN = 20
 """How many rows of each result and pool are fetched."""
 
+FLAGS = ("--format", "json", "--timing")
 
-def run_iql(binary: Path, script: str) -> list[dict[str, Any]]:
+PEAK = """import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)"""
+
+Result = dict[str, Any]
+"""What iql prints for a statement."""
+
+Pairs = Sequence[tuple[float, float]]
+"""For each comparison in a row of a table, a figure and the one that it is measured against."""
+
+
+class Fault(Exception):
+    """A run that failed, or answers that disagree."""
+
+
+def output(command: Sequence[str | Path], given: str = "") -> str:
+    done = subprocess.run(command, input=given, capture_output=True, text=True)
+    if done.returncode != 0:
+        print(done.stderr, end="", file=sys.stderr)
+        raise Fault(f"{Path(command[0]).name} ended with status {done.returncode}")
+    return done.stdout
+
+
+def parse(line: str) -> Result:
+    result: Result = json.loads(line, parse_float=Decimal)
+    return result
+
+
+def iql_command(binary: Path, *flags: str, limit: int | str = SHOWN) -> list[str]:
+    """Runs the script on standard input."""
+    return [str(binary), "run", "-", *FLAGS, "--limit", str(limit), *flags]
+
+
+def run_iql(binary: Path, script: str, *flags: str, limit: int | str = SHOWN) -> list[Result]:
     """Runs a script in a new process, and gives the result of each statement."""
-    command = [str(binary), "run", "-e", script, "--format", "json", "--limit", str(SHOWN), "--timing"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
-    return [json.loads(line) for line in done.stdout.splitlines()]
+    return [parse(line) for line in output(iql_command(binary, *flags, limit=limit), script).splitlines()]
+
+
+@contextmanager
+def repl(binary: Path, limit: int | str = SHOWN) -> Iterator[Callable[[str], str]]:
+    """A REPL on a pipe, as a function from entries that print one result to its line."""
+    command = [str(binary), *FLAGS, "--limit", str(limit)]
+    # Errors share the pipe, so that a failed entry is not waited for.
+    pipe, joined = subprocess.PIPE, subprocess.STDOUT
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=joined, text=True) as process:
+
+        def ask(entries: str) -> str:
+            assert process.stdin and process.stdout
+            print(entries, file=process.stdin, flush=True)
+            line: str = process.stdout.readline()
+            if not line.startswith("{"):
+                raise Fault(f"the REPL said {line.strip()!r}")
+            return line
+
+        yield ask
+
+
+def timed(work: Callable[[], object]) -> float:
+    """Wall time in milliseconds."""
+    started = time.perf_counter()
+    work()
+    return (time.perf_counter() - started) * 1000
+
+
+def least(rivals: Sequence[Callable[[], float]], rounds: int) -> list[float]:
+    """Each rival's least figure. They take turns, so that noise meets them alike."""
+    return [min(figures) for figures in zip(*([rival() for rival in rivals] for _ in range(rounds)), strict=True)]
 
 
 def best_times(rivals: Sequence[Callable[[], object]], rounds: int) -> list[float]:
-    """Each rival's best wall time in milliseconds. They take turns, so that noise meets them alike."""
-    best = [float("inf")] * len(rivals)
-    for _ in range(rounds):
-        for index, rival in enumerate(rivals):
-            started = time.perf_counter()
-            rival()
-            best[index] = min(best[index], (time.perf_counter() - started) * 1000)
-    return best
+    return least([partial(timed, rival) for rival in rivals], rounds)
+
+
+def peak_megabytes(*command: str, given: str = "") -> int:
+    """A child's peak starts from its parent's, so a small process starts it."""
+    return int(output([sys.executable, "-c", PEAK, *command], given)) >> (20 if sys.platform == "darwin" else 10)
 
 
 def print_row(*cells: object) -> None:
@@ -38,3 +106,47 @@ def print_header(*titles: str) -> None:
     print()
     print_row(*titles)
     print("|---" * len(titles) + "|")
+
+
+def figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+@dataclass
+class Bench:
+    """The options of a run, and what it has found so far."""
+
+    binary: Path
+    cache: Path
+    rounds: int
+    only: Sequence[str]
+    summary: list[tuple[str, ...]] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    def compare(self, title: str, columns: Sequence[tuple[str, str]], rows: Mapping[str, Callable[[], Pairs]]) -> None:
+        """Prints a table of the chosen rows, with a ratio for each pair of columns. A fault costs only its row."""
+        chosen = {name: row for name, row in rows.items() if not self.only or any(part in name for part in self.only)}
+        if not chosen:
+            return
+        print_header(title, *(cell for pair in columns for cell in (*pair, "Ratio")))
+        ratios = {}
+        for name, row in chosen.items():
+            try:
+                pairs = row()
+            except Fault as fault:
+                self.faults.append(f"{title}: {name}: {fault}")
+                print_row(name, f"Failed: {fault}")
+                continue
+            print_row(name, *(figure(cell) for own, other in pairs for cell in (own, other, own / other)))
+            if pairs:
+                ratios[name] = [own / other for own, other in pairs]
+        if not ratios:
+            return
+        means = [figure(geometric_mean(column)) for column in zip(*ratios.values(), strict=True)]
+        print_row("Geometric mean", *(cell for mean in means for cell in ("", "", mean)))
+        for index, (own_title, other_title) in enumerate(columns):
+            worst, name = max((ratio[index], name) for name, ratio in ratios.items())
+            measured = f"{len(ratios)} of {len(chosen)}"
+            self.summary.append(
+                (title, f"{own_title} / {other_title}", measured, means[index], f"{figure(worst)} ({name})")
+            )

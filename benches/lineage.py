@@ -6,8 +6,8 @@ from pathlib import Path
 
 import duckdb
 
+from cases import sql_text
 from harness import best_times, print_header, print_row, run_iql
-from tpch import sql_text
 
 ROWS = 1_000_000
 

@@ -1,46 +1,72 @@
 """Times iql beside DuckDB, and prints Markdown tables. `benches/run` sets up what it needs."""
 
 import argparse
-import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import duckdb
 
+import cases
 import exports
 import lineage
+import queries
 import reading
-import tpch
-from harness import best_times, print_header, print_row, run_iql
+from harness import Bench, print_header, print_row
+
+WORKLOADS = ["tpch"]
+SCALES = ["0.1", "1", "10"]
 
 
-def small_script(binary: Path, rounds: int) -> None:
-    shop = Path(__file__).resolve().parent.parent / "examples" / "shop"
-    script = f"""
-        source orders key (id) from {json.dumps(str(shop / "orders.csv"))};
-        source payments from {json.dumps(str(shop / "payments.csv"))};
-        let revenue = gc sum [(o.country, p.amount) | o <- orders; p <- payments; p.order_id = o.id];
-        revenue;
-        trace origin ("FR", _) in revenue;
-    """
-    print_header("Small script", "iql ms")
-    [elapsed] = best_times([partial(run_iql, binary, script)], 4 * rounds)
-    print_row("A new process reads two CSV files, joins, sums and traces", f"{elapsed:.1f}")
+def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], None]]:
+    """Each part, with the workloads and scales that it takes unless others are asked for."""
+
+    def each(
+        measure: Callable[[Bench, list[cases.Case]], None], workloads: list[str], scales: list[str]
+    ) -> Callable[[], None]:
+        def run() -> None:
+            for workload in options.workloads or workloads:
+                for scale in options.scales or (scales if workload == "tpch" else ["1"]):
+                    measure(bench, cases.load(bench.cache, workload, scale))
+
+        return run
+
+    return {
+        "first": each(queries.first, WORKLOADS, SCALES),
+        "further": each(queries.further, WORKLOADS, SCALES),
+        "memory": each(queries.memory, WORKLOADS, SCALES),
+        "budget": each(partial(queries.budget, mebibytes=options.budget), ["tpch"], ["10"]),
+        "lineage": lambda: lineage.measure(bench.binary, bench.cache, bench.rounds),
+        "exports": lambda: exports.measure(bench.binary, bench.cache, (options.scales or ["1"])[0], bench.rounds),
+        "reading": lambda: reading.measure(bench.binary, bench.cache, bench.rounds),
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path, help="a release build of iql")
-    parser.add_argument("cache", type=Path, help="a folder for the generated data")
-    parser.add_argument("--scale", default="1", help="the TPC-H scale factor")
+    parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
+    parser.add_argument("--binary", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--parts", nargs="+", metavar="PART", help="the parts to run; benches/README.md lists them")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="the workloads to run them on")
+    parser.add_argument("--scales", nargs="+", metavar="SCALE", help="the scale factors of the data")
+    parser.add_argument("--only", nargs="+", default=[], metavar="TEXT", help="the rows whose names hold one of these")
     parser.add_argument("--rounds", type=int, default=5, help="how many runs each best time is taken from")
-    arguments = parser.parse_args()
-    print(f"DuckDB {duckdb.__version__}. A ratio is iql's time over DuckDB's.")
-    tpch.measure(arguments.binary, arguments.cache, arguments.scale, arguments.rounds)
-    lineage.measure(arguments.binary, arguments.cache, arguments.rounds)
-    exports.measure(arguments.binary, arguments.cache, arguments.scale, arguments.rounds)
-    reading.measure(arguments.binary, arguments.cache, arguments.rounds)
-    small_script(arguments.binary, arguments.rounds)
+    parser.add_argument("--budget", type=int, default=2048, metavar="MIB", help="the memory for the part `budget`")
+    options = parser.parse_args()
+    bench = Bench(options.binary.resolve(), options.cache.resolve(), options.rounds, options.only)
+    known = parts(bench, options)
+    if not known.keys() >= set(options.parts or ()):
+        parser.error(f"the parts are {', '.join(known)}")
+
+    print(f"DuckDB {duckdb.__version__}. A ratio is the first figure over the second, so less is better.")
+    for part in options.parts or known:
+        known[part]()
+    if bench.summary:
+        print_header("Summary", "Ratio", "Rows", "Geometric mean", "Worst")
+    for row in bench.summary:
+        print_row(*row)
+    if bench.faults:
+        raise SystemExit("\n".join(bench.faults))
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import duckdb
 
-from harness import best_times, print_header, print_row, run_iql
-from tpch import sql_text
+from cases import sql_text
+from harness import best_times, peak_megabytes, print_header, print_row, run_iql
 
 LINE_ITEMS = """select i // 4 as orderkey, hash(i, 1) % 200000 as partkey, hash(i, 2) % 10000 as suppkey,
     i % 4 + 1 as linenumber, hash(i, 3) % 50 + 1 as quantity, (hash(i, 4) % 10000000)::decimal(12, 0) * 0.01 as price,
@@ -37,10 +37,6 @@ FILES = {
 }
 """Each file's name, from which DuckDB takes its format, and its rows. All have a column `price`."""
 
-PEAK = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-
 
 def generate(file: Path, rows: str) -> Path:
     if not file.exists():
@@ -58,12 +54,6 @@ def duck(query: str) -> float:
 def with_cold_cache(binary: Path, script: str, schemas: Path) -> float:
     shutil.rmtree(schemas, ignore_errors=True)
     return float(run_iql(binary, script)[0]["value"])
-
-
-def peak_megabytes(*command: str) -> int:
-    """A child's peak starts from its parent's, so a small process starts it."""
-    peak = int(subprocess.run([sys.executable, "-c", PEAK, *command], stdout=subprocess.PIPE, check=True).stdout)
-    return peak >> (20 if sys.platform == "darwin" else 10)
 
 
 def measure(binary: Path, cache: Path, rounds: int) -> None:

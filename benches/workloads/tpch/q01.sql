@@ -1,0 +1,11 @@
+-- query
+select l_returnflag, l_linestatus, sum(l_quantity) as sum_qty, sum(l_extendedprice) as sum_base_price,
+  sum(l_extendedprice * (1 - l_discount)) as sum_disc_price,
+  sum(l_extendedprice * (1 - l_discount) * (1 + l_tax)) as sum_charge,
+  avg(l_quantity) as avg_qty, avg(l_extendedprice) as avg_price, avg(l_discount) as avg_disc, count(*) as count_order
+from lineitem where l_shipdate <= date '1998-09-02'
+group by all order by l_returnflag, l_linestatus;
+
+-- pool lineitem
+select rowid from lineitem
+where l_shipdate <= date '1998-09-02' and l_returnflag = $l_returnflag and l_linestatus = $l_linestatus;

@@ -1,0 +1,25 @@
+-- query
+select s_name, count(*) as numwait from supplier, lineitem l, orders, nation
+where s_suppkey = l_suppkey and o_orderkey = l_orderkey and o_orderstatus = 'F' and l_receiptdate > l_commitdate
+  and s_nationkey = n_nationkey and n_name = 'SAUDI ARABIA'
+  and exists (from lineitem where l_orderkey = l.l_orderkey and l_suppkey <> l.l_suppkey)
+  and not exists (from lineitem where l_orderkey = l.l_orderkey and l_suppkey <> l.l_suppkey and l_receiptdate > l_commitdate)
+group by all order by numwait desc, s_name limit 100;
+
+-- trace
+create temp table waits as
+select s.rowid as s, l.rowid as l, o.rowid as o, o_orderkey, s_suppkey from supplier s, lineitem l, orders o
+where s_name = $s_name and s_suppkey = l_suppkey and l_receiptdate > l_commitdate
+  and o_orderkey = l_orderkey and o_orderstatus = 'F';
+create temp table hits as
+select s, l, o, other.rowid as other from waits, lineitem other where l_orderkey = o_orderkey and l_suppkey <> s_suppkey
+qualify not bool_or(l_receiptdate > l_commitdate) over (partition by o);
+
+-- pool supplier
+select distinct s from hits;
+-- pool lineitem
+select l from hits union select other from hits;
+-- pool orders
+select distinct o from hits;
+-- pool nation
+select rowid from nation where n_name = 'SAUDI ARABIA';
