@@ -10,17 +10,22 @@ use super::{ReadError, Request};
 pub enum Format {
     Csv,
     Tsv,
+    Excel,
     Parquet,
     Arrow,
     Json,
     JsonLines,
-    Excel,
 }
 
 const EXTENSIONS: &[(&str, Format)] = &[
     ("csv", Format::Csv),
     ("txt", Format::Csv),
     ("tsv", Format::Tsv),
+    ("xlsx", Format::Excel),
+    ("xlsm", Format::Excel),
+    ("xlsb", Format::Excel),
+    ("xls", Format::Excel),
+    ("ods", Format::Excel),
     ("parquet", Format::Parquet),
     ("arrow", Format::Arrow),
     ("arrows", Format::Arrow),
@@ -28,7 +33,6 @@ const EXTENSIONS: &[(&str, Format)] = &[
     ("ipc", Format::Arrow),
     ("json", Format::Json),
     ("jsonl", Format::JsonLines),
-    ("xlsx", Format::Excel),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]

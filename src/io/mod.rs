@@ -5,6 +5,7 @@ mod cells;
 mod columnar;
 mod csv;
 mod error;
+mod excel;
 mod format;
 mod input;
 mod ipc;
@@ -66,6 +67,7 @@ pub fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
     let table: Arc<dyn Table> = match files.format {
         Format::Csv => csv::open(&files.inputs, b',', request, control)?,
         Format::Tsv => csv::open(&files.inputs, b'\t', request, control)?,
+        Format::Excel => Arc::new(excel::open(&files.inputs, request, control)?),
         Format::Parquet => Arc::new(columnar::open::<parquet::ParquetFile>(&files.inputs, request, control)?),
         Format::Arrow => Arc::new(columnar::open::<ipc::IpcFile>(&files.inputs, request, control)?),
         _ => return Err(request.error("this format can be exported, but not read")),

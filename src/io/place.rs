@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::value::Name;
+use crate::value::{Name, Quoted};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Place {
@@ -18,6 +18,8 @@ pub enum Spot {
     Line(u64),
     /// Its position in a file that has no lines.
     Row(u64),
+    /// A row as the spreadsheet numbers it.
+    Sheet { name: Name, row: u64 },
     /// A table of a database, and what finds the row in it: `id = 7`, or `row 3`.
     Key { table: Name, key: String },
 }
@@ -26,7 +28,7 @@ impl Place {
     /// What `lineOf` gives for a file. A database numbers its rows only when it is asked to.
     pub fn number(&self) -> u64 {
         match self.spot {
-            Spot::Line(number) | Spot::Row(number) => number,
+            Spot::Line(number) | Spot::Row(number) | Spot::Sheet { row: number, .. } => number,
             Spot::Key { .. } => 0,
         }
     }
@@ -37,6 +39,7 @@ impl Display for Place {
         match &self.spot {
             Spot::Line(line) => write!(f, "{}:{line}", self.file),
             Spot::Row(row) => write!(f, "{} row {row}", self.file),
+            Spot::Sheet { name, row } => write!(f, "{} sheet {} row {row}", self.file, Quoted(name)),
             Spot::Key { table, key } => write!(f, "{table} {key}"),
         }
     }

@@ -69,6 +69,10 @@ impl Request {
         read(value).map(Some).ok_or_else(|| self.error(format!("option `{name}` must be {expected}, not {value}")))
     }
 
+    pub(super) fn flag(&self, name: &str) -> Result<Option<bool>, ReadError> {
+        self.option(name, "true or false", |value| if let Value::Bool(flag) = value { Some(*flag) } else { None })
+    }
+
     pub(super) fn text_option<'a, T>(
         &'a self,
         name: &str,

@@ -5,6 +5,7 @@
 
 mod date;
 mod evidence;
+pub mod header;
 mod number;
 mod reading;
 #[cfg(test)]

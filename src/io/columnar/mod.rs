@@ -23,6 +23,7 @@ use super::{BATCH_ROWS, Batches, Input, Place, ReadError, Request, Spot, Table, 
 use crate::control::Control;
 use crate::value::{Name, Type, Value};
 pub use convert::{ticks, too_fine};
+pub use retype::value as value_at;
 use schema::Stored;
 pub use types::{MOST_DEPTH, Mark, children};
 

@@ -25,10 +25,8 @@ pub struct Stored {
 type United = (Vec<(Name, Type)>, Vec<Vec<Option<Stored>>>);
 
 pub fn unite(files: &[(&Input, &Fields)], request: &Request) -> Result<United, ReadError> {
-    let fills = request.text_option("missingColumns", "\"null\" or \"error\"", |text| match text {
-        "null" | "error" => Some(text == "null"),
-        _ => None,
-    })?;
+    let fills = |action| ["fail", "null"].contains(&action).then_some(action == "null");
+    let fills = request.text_option("missingColumns", r#""fail" or "null""#, fills)?;
     let names = files.iter().flat_map(|(_, fields)| fields.iter().map(|field| field.name().as_str()));
     let names = names.unique().map(Name::from).collect_vec();
     let positions: HashMap<&str, usize> = names.iter().map(|name| &**name).zip(0..).collect();

@@ -1,16 +1,15 @@
 //! The names of the columns, and how many cells each row must have.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::layout::{self, Layout, SAMPLE_RECORDS};
+use super::layout::{self, Layout};
 use super::options::Options;
 use super::scan::{Broken, Cell, Dialect, Record, Scanner};
 use crate::io::ReadError;
-use crate::io::cells::{is_date, is_number_or_date};
+use crate::io::cells::header::{self, SAMPLE_ROWS, likely_value, numbered};
 use crate::io::error::excerpt;
 use crate::io::text::{Flaw, Piece, TextFile, line_ends};
 
@@ -64,15 +63,12 @@ fn read(text: &Piece, layout: &Layout, options: &Options) -> Result<Header, Read
         let (names, body) = ((0..width).map(numbered).collect(), (start as u64, line));
         return Ok(Header { dialect, names, nameless: Vec::new(), line, body, width, model: line });
     }
-    if let Some(value) = likely_value(&cells).filter(|_| options.header.is_none()) {
-        let error = text.error_at(start, format!("{} looks like a value, not a column's name", excerpt(value)));
-        return Err(
-            error.hint("use `with {header: false}` if the line is a row, or `with {header: true}` if it is not")
-        );
+    if let Some(value) = likely_value(cells.iter().map(|cell| cell.raw)).filter(|_| options.header.is_none()) {
+        return Err(header::value_for_name(text.place(start), value));
     }
 
     // Some programs end the header with a delimiter but not the rows, or the rows but not the header.
-    let rows = scanner.records().take(if text.rejects() { SAMPLE_RECORDS } else { 1 }).collect_vec();
+    let rows = scanner.records().take(if text.rejects() { SAMPLE_ROWS } else { 1 }).collect_vec();
     let is_usual =
         |row: &&Record| 2 * rows.iter().filter(|other| other.cells.len() == row.cells.len()).count() > rows.len();
     let (width, model) = match rows.iter().find(is_usual) {
@@ -87,9 +83,7 @@ fn read(text: &Piece, layout: &Layout, options: &Options) -> Result<Header, Read
     });
     let names = names.collect_vec();
     if let Some(name) = names.iter().duplicates().next() {
-        let error = text.error_at(start, format!("the header names two columns `{name}`"));
-        let skip = text.line_at(end - 1);
-        return Err(error.hint(format!("rename one, or number the columns: `with {{header: false, skip: {skip}}}`")));
+        return Err(header::repeated(text.place(start), name, text.line_at(end - 1)));
     }
     Ok(Header { dialect, names, nameless, line, body: (end as u64, text.line_at(end)), width, model })
 }
@@ -101,25 +95,12 @@ impl Header {
 
     /// Fails unless this file names the same columns as the first.
     pub fn agree(&self, file: &TextFile, first: &Self, first_file: &TextFile) -> Result<(), ReadError> {
-        let (other, hint) = (first_file.shown(), "the files of a glob need the same columns, in any order");
-        let cause = match (first.name_not_in(self), self.name_not_in(first)) {
-            (None, None) => return Ok(()),
-            (Some(lacked), None) => format!("there is no column `{lacked}`, which {other} has"),
-            (None, Some(extra)) => format!("there is a column `{extra}`, which {other} lacks"),
-            (Some(lacked), Some(extra)) => format!("there is a column `{extra}`, where {other} has `{lacked}`"),
-        };
-        Err(file
-            .error_at(self.line, cause)
-            .hint(format!("{hint}; narrow it, or read this file as a source of its own")))
+        header::agree(file.place(self.line), &self.given_names(), first_file.shown(), &first.given_names())
     }
 
-    fn name_not_in(&self, other: &Self) -> Option<&String> {
-        let others: HashSet<_> = other.given_names().collect();
-        self.given_names().find(|name| !others.contains(name))
-    }
-
-    fn given_names(&self) -> impl Iterator<Item = &String> {
-        self.names.iter().enumerate().filter(|(position, _)| !self.is_nameless(*position)).map(|(_, name)| name)
+    fn given_names(&self) -> Vec<&str> {
+        let given = self.names.iter().enumerate().filter(|(position, _)| !self.is_nameless(*position));
+        given.map(|(_, name)| name.as_str()).collect()
     }
 
     /// Whether a record of so many cells is a row.
@@ -155,18 +136,7 @@ impl Header {
     }
 }
 
-fn numbered(column: usize) -> String {
-    format!("column{}", column + 1)
-}
-
 fn differ_by_empty_cells(one: &[Cell], other: &[Cell]) -> bool {
     let shared = one.len().min(other.len());
     one.len() != other.len() && one[shared..].iter().chain(&other[shared..]).all(|cell| cell.raw.is_empty())
-}
-
-/// A cell which suggests that a file has no header. Years and dates often do name the columns after the first.
-fn likely_value<'a>(cells: &[Cell<'a>]) -> Option<&'a str> {
-    let is_period = |cell: &str| is_date(cell) || cell.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
-    let mut cells = cells.iter().map(|cell| cell.raw).enumerate();
-    cells.find(|&(column, cell)| is_number_or_date(cell) && (column == 0 || !is_period(cell))).map(|(_, cell)| cell)
 }

@@ -7,14 +7,12 @@ use itertools::Itertools;
 use super::options::Options;
 use super::scan::{Broken, Cell, Dialect, Record, Scanner};
 use crate::io::ReadError;
+use crate::io::cells::header::{self, MOST_TITLE_ROWS, SAMPLE_ROWS};
 use crate::io::cells::{Mark, Number, is_missing, is_number_or_date};
-use crate::io::error::excerpt;
 use crate::io::text::{Piece, line_ends};
 use crate::value::Value;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-pub const SAMPLE_RECORDS: usize = 64;
-const MOST_TITLE_LINES: usize = 10;
 
 pub struct Layout {
     pub dialect: Dialect,
@@ -28,7 +26,7 @@ pub fn is_enough(text: &Piece, options: &Options) -> bool {
     delimiters.into_iter().all(|delimiter| {
         let mut scanner = Scanner::new(text, Dialect { delimiter, quote: options.quote }, after_skipped(text, options));
         // A line of `sep=` may come before the sample, and the first row after it.
-        let stop = (0..SAMPLE_RECORDS + 2).map(|_| scanner.record()).find(|record| !matches!(record, Ok(Some(_))));
+        let stop = (0..SAMPLE_ROWS + 2).map(|_| scanner.record()).find(|record| !matches!(record, Ok(Some(_))));
         !matches!(stop, Some(Ok(None) | Err(Broken::Unclosed { .. })))
     })
 }
@@ -117,10 +115,8 @@ fn one_column(samples: Vec<Sample<'_>>, usual: u8) -> Sample<'_> {
 }
 
 fn title_or_header(text: &Piece, first: &Record, header: &Record, keep: &str) -> ReadError {
-    let line = excerpt(text[first.start..first.end].trim_end());
-    let skip = text.line_at(header.start) - 1;
-    let hint = format!("use `with {{skip: {skip}}}` if it is a title, or {keep} if it is the header");
-    text.error_at(first.start, format!("{line} could be a title or the header")).hint(hint)
+    let (title, skip) = (text[first.start..first.end].trim_end(), text.line_at(header.start) - 1);
+    header::title_or_header(text.place(first.start), title, skip, keep)
 }
 
 impl Record<'_> {
@@ -140,11 +136,8 @@ impl Record<'_> {
 
     /// Whether this is a row of names, one of them above nothing but numbers or dates.
     fn heads(&self, below: &[Record]) -> bool {
-        let is_typed = |column: usize| {
-            let cells = below.iter().filter_map(|record| Some(record.cells.get(column)?.raw));
-            let mut values = cells.filter(|cell| !is_missing(cell)).peekable();
-            values.peek().is_some() && values.all(is_number_or_date)
-        };
+        let is_typed =
+            |column| header::is_typed(below.iter().filter_map(|row| row.cells.get(column).map(|it: &Cell| it.raw)));
         self.is_names() && (0..self.filled().len()).any(is_typed)
     }
 }
@@ -162,7 +155,7 @@ struct Sample<'a> {
 impl<'a> Sample<'a> {
     fn new(text: &'a str, dialect: Dialect, start: usize) -> Self {
         // A fault ends the sample. If the delimiter is the right one, it is met again and reported.
-        let records = Scanner::new(text, dialect, start).records().take(SAMPLE_RECORDS).collect_vec();
+        let records = Scanner::new(text, dialect, start).records().take(SAMPLE_ROWS).collect_vec();
         let widths = records.iter().map(|record| record.cells.len()).filter(|&width| width > 1);
         let commonest = widths.sorted().dedup_with_count().min_by_key(|&counted| Reverse(counted));
         let (alike, width) = commonest.unwrap_or((0, 1));
@@ -189,6 +182,6 @@ impl<'a> Sample<'a> {
         let is_comments = title.iter().all(Record::is_comment);
         let is_set_apart = is_comments || lines == 1 && last.end < header.start && !below.is_empty();
         let is_header = header.cells.len() == self.width && (is_set_apart && header.is_names() || header.heads(below));
-        (is_header && (is_comments || lines <= MOST_TITLE_LINES)).then_some(lines)
+        (is_header && (is_comments || lines <= MOST_TITLE_ROWS)).then_some(lines)
     }
 }

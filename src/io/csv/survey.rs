@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Csv;
 use super::grid::Grid;
-use crate::io::cells::{Evidence, Fault, Reading, is_any_of, is_number_or_date};
+use crate::io::cells::{Evidence, Fault, Reading, header, is_number_or_date};
 use crate::io::text::{Flaw, Piece, Survey, Task};
 
 /// What some rows say.
@@ -30,8 +30,7 @@ impl Edges {
     fn of(grid: &Grid, piece: &Piece) -> Option<Self> {
         let last = grid.len().checked_sub(1)?;
         let is_units = grid.row(0).next()?.is_empty() && !grid.row(0).any(is_number_or_date);
-        let is_totals =
-            is_any_of(grid.row(last).next()?.trim_end_matches(':'), &["total", "totals", "grand total", "sum"]);
+        let is_totals = header::is_totals(grid.row(last).next()?);
         let position = |row| piece.position(grid.span(row).start);
         Some(Self { first: (position(0), is_units), last: (position(last), is_totals) })
     }

@@ -92,11 +92,7 @@ impl Decoder for IpcFile {
         }
         let (file, fields) = (self.clone(), fields.to_vec());
         let batches = wanted.into_iter().map(move |(batch, selection)| file.batch(&batch, &fields, selection));
-        let slices = |whole: RecordBatch| {
-            let starts = (0..whole.num_rows()).step_by(BATCH_ROWS);
-            starts.map(move |start| whole.slice(start, BATCH_ROWS.min(whole.num_rows() - start)).into_parts().1)
-        };
-        Ok(Box::new(batches.map_ok(slices).flatten_ok()))
+        Ok(Box::new(batches.map_ok(super::batches).flatten_ok().map(|batch| Ok(batch??.into_parts().1))))
     }
 }
 

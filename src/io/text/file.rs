@@ -55,7 +55,7 @@ impl TextFile {
         ReadError::at(self.place(line), cause)
     }
 
-    pub(super) fn place(&self, line: u64) -> String {
+    pub fn place(&self, line: u64) -> String {
         format!("{}, line {line}", self.shown())
     }
 

@@ -85,8 +85,12 @@ impl<'a> Piece<'a> {
     }
 
     #[cold]
+    pub fn place(&self, offset: usize) -> String {
+        self.source.place(self.line_at(offset))
+    }
+
     pub fn error_at(&self, offset: usize, cause: impl Display) -> ReadError {
-        self.source.error_at(self.line_at(offset), cause)
+        ReadError::at(self.place(offset), cause)
     }
 
     pub fn failure(&self, flaw: Flaw) -> ReadError {

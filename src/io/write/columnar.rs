@@ -1,6 +1,5 @@
 //! Parquet and Arrow files. Their schema marks what Arrow's types leave unsaid, so that they read back exactly.
 
-use std::collections::HashMap;
 use std::io::Write;
 use std::sync::Arc;
 
@@ -22,6 +21,7 @@ use rayon::prelude::*;
 use super::data::{Piece, in_order};
 use super::{Column, Data, Result, refusal};
 use crate::io::arrow_type;
+use crate::io::columnar::Mark;
 use crate::value::{Decimal, Type};
 
 /// The rows of a row group or record batch.
@@ -109,19 +109,19 @@ fn fields(ty: &Type, arrays: &[&ArrayRef], is_parquet: bool) -> Fields {
 /// How the values in some arrays are stored.
 fn field(name: &str, ty: &Type, arrays: &[&ArrayRef], is_parquet: bool) -> Field {
     let (stored, mark) = match ty {
-        Type::Null => (DataType::Null, Some("null")),
+        Type::Null => (DataType::Null, Some(Mark::Null)),
         Type::Text => (DataType::Utf8, None),
         Type::Decimal(scale) => (DataType::Decimal128(precision(arrays, *scale), *scale as i8), None),
-        Type::Tuple(_) => (DataType::Struct(fields(ty, arrays, is_parquet)), Some("tuple")),
+        Type::Tuple(_) => (DataType::Struct(fields(ty, arrays, is_parquet)), Some(Mark::Tuple)),
         Type::Record(_) => (DataType::Struct(fields(ty, arrays, is_parquet)), None),
         Type::Bag { element, ordered } => {
             let elements = arrays.iter().map(|lists| lists.as_list::<i32>().values()).collect_vec();
             let element = field(if is_parquet { "element" } else { "item" }, element, &elements, is_parquet);
-            (DataType::List(element.into()), (!ordered).then_some("bag"))
+            (DataType::List(element.into()), (!ordered).then_some(Mark::Bag))
         }
         _ => (arrow_type(ty), None),
     };
-    Field::new(name, stored, true).with_metadata(HashMap::from_iter(mark.map(|mark| ("iql.type".into(), mark.into()))))
+    mark.into_iter().fold(Field::new(name, stored, true), |field, mark| mark.put_on(field))
 }
 
 /// The digits of the narrowest storage that holds the decimals: 32, 64 or 128 bits.

@@ -7,9 +7,10 @@ use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet,
 
 use super::{Cell, Cells, Column, Data, Result, refusal};
 use crate::control::Control;
+use crate::io::excel::EXPORT_PROPERTY;
 use crate::io::{ReadError, Request};
+use crate::value::Type;
 use crate::value::time::MICROS_PER_DAY;
-use crate::value::{Type, Value};
 
 const MOST_ROWS: usize = 1 << 20;
 const MOST_COLUMNS: usize = 1 << 14;
@@ -24,6 +25,10 @@ pub(super) struct Sheet {
     pub name: String,
     /// How many rows come before the table.
     pub skip: usize,
+    /// How many columns come before it.
+    pub left: u16,
+    /// The number, from 1, that the sheet must have in its workbook.
+    pub number: Option<usize>,
     pub has_header: bool,
 }
 
@@ -33,10 +38,8 @@ impl Sheet {
 
     pub fn of(request: &Request) -> Result<Self, ReadError> {
         let name = request.text_option("sheet", Self::NAMES, |name| Self::is_name(name).then_some(name))?;
-        let has_header = request.option("header", "true or false", |value| {
-            if let Value::Bool(flag) = value { Some(*flag) } else { None }
-        })?;
-        Ok(Self { name: name.unwrap_or("Sheet1").into(), skip: 0, has_header: has_header.unwrap_or(true) })
+        let has_header = request.flag("header")?.unwrap_or(true);
+        Ok(Self { name: name.unwrap_or("Sheet1").into(), skip: 0, left: 0, number: None, has_header })
     }
 
     pub fn is_name(name: &str) -> bool {
@@ -61,8 +64,13 @@ pub(super) fn write(
     let (mut workbook, mut remarks) = (Workbook::new(), Vec::new());
     // The time of writing would make every run's bytes differ.
     let created = ExcelDateTime::from_ymd(2000, 1, 1).map_err(failure)?;
-    workbook.set_properties(&DocProperties::new().set_creation_datetime(&created));
-    for (sheet, data) in sheets {
+    workbook.set_properties(
+        &DocProperties::new().set_creation_datetime(&created).set_custom_property(EXPORT_PROPERTY, true),
+    );
+    for (sheet, data) in sheets.iter().sorted_by_key(|(sheet, _)| (sheet.number.is_none(), sheet.number)) {
+        while sheet.number > Some(workbook.worksheets().len() + 1) {
+            workbook.add_worksheet();
+        }
         let worksheet = workbook.add_worksheet_with_constant_memory().and_then(|new| new.set_name(&sheet.name));
         remarks.extend(fill(worksheet.map_err(failure)?, sheet, data, control)?);
     }
@@ -76,7 +84,7 @@ fn fill(worksheet: &mut Worksheet, sheet: &Sheet, data: &Data, control: &Control
         return Err(refusal(format!("a worksheet holds {most} rows, not {count}; use Parquet or CSV")));
     }
     let styles = columns.iter().map(|column| Style::of(column, data)).collect_vec();
-    for ((column, style), index) in columns.iter().zip(&styles).zip(0..) {
+    for ((column, style), index) in columns.iter().zip(&styles).zip(sheet.left..) {
         worksheet.set_column_width(index, style.width as f64).map_err(failure)?;
         if sheet.has_header {
             let (row, bold) = (sheet.skip as u32, Format::new().set_bold());
@@ -90,7 +98,7 @@ fn fill(worksheet: &mut Worksheet, sheet: &Sheet, data: &Data, control: &Control
         let cells = columns.iter().map(|column| Cells::new(column.array(rows))).collect_vec();
         for row in 0..rows.len() {
             for (index, (cells, style)) in cells.iter().zip(&styles).enumerate() {
-                style.write(worksheet, at as u32, index as u16, cells.get(row)).map_err(|error| {
+                style.write(worksheet, at as u32, sheet.left + index as u16, cells.get(row)).map_err(|error| {
                     let XlsxError::MaxStringLengthExceeded = error else { return failure(error) };
                     let place = format!("column `{}` has more in row {}", columns[index].heading, at + 1);
                     refusal(format!("a cell holds {MOST_CHARACTERS} characters, and {place}; use Parquet or CSV"))

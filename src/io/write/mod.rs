@@ -77,10 +77,13 @@ impl Target {
             found => found?,
         };
         let layout = Layout::of(format, request)?;
+        let named = request.text_option("format", "text", Some)?.unwrap_or(&request.location);
         request.allow_options(match layout {
             Layout::Csv(_) => Csv::OPTIONS,
             Layout::Json(_) => &[],
             _ if compression.is_some() => return Err(unknown()),
+            // The other kinds of workbook are only read.
+            Layout::Excel(_) if !named.to_lowercase().ends_with("xlsx") => return Err(unknown()),
             Layout::Excel(_) => Sheet::OPTIONS,
             Layout::Parquet | Layout::Arrow { .. } => &[],
         })?;

@@ -7,7 +7,7 @@ use super::{Layout, Target};
 use crate::control::Control;
 use crate::io::format::{Compression, Format};
 use crate::io::input::Input;
-use crate::io::{ReadError, Request};
+use crate::io::{ReadError, Request, excel};
 use crate::value::{Name, Quoted, Type, Value};
 
 /// One of a source's files.
@@ -35,7 +35,8 @@ impl Target {
     pub fn replica(source: &Request, file: &Original, folder: &Request, location: &str) -> Result<Self, ReadError> {
         const SHARED: [&str; 5] = ["delimiter", "decimal", "header", "encoding", "sheet"];
         let given = |name: &str| source.options.iter().find(|(option, _)| **option == *name).map(|(_, value)| value);
-        let options = source.options.iter().filter(|(name, _)| SHARED.contains(&&**name)).cloned().collect();
+        let is_shared = |(name, value): &&(Name, Value)| SHARED.contains(&&**name) && !matches!(value, Value::Int(_));
+        let options = source.options.iter().filter(is_shared).cloned().collect();
         let request = Request { options, ..folder.within(location) };
         let skip = if let Some(Value::Int(lines)) = given("skip") { *lines as usize } else { 0 };
         let mut layout = Layout::of(file.format, &request)?;
@@ -47,7 +48,13 @@ impl Target {
                 }
             }
             Layout::Json(json) => json.spelling = Spelling::Typed,
-            Layout::Excel(sheet) => sheet.skip = skip,
+            Layout::Excel(sheet) => {
+                let excel::Options { first_row, columns, .. } = excel::Options::of(source)?;
+                (sheet.skip, sheet.left) = (first_row.map_or(0, |row| row as usize - 1), *columns.start() as u16);
+                if let Some(Value::Int(number)) = given("sheet") {
+                    (sheet.name, sheet.number) = (format!("Sheet{number}"), Some(*number as usize));
+                }
+            }
             Layout::Parquet | Layout::Arrow { .. } => {}
         }
         Ok(Self::at(&request, layout, file.compression))

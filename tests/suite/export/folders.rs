@@ -36,6 +36,16 @@ fn a_trace_keeps_names_order_and_text() {
 }
 
 #[test]
+fn a_workbook_keeps_its_text_and_the_place_of_its_table() {
+    let folder = Folder::with(&[]);
+    let sheets = r#"{first: [0], second: [{a: 0, n: 1, code: " 12"}, {a: 0, n: 2, code: "13"}]}"#;
+    assert_eq!(folder.run(&format!(r#"export {sheets} to "t.xlsx""#)).status, 0);
+    let source = r#"source t from "t.xlsx" with {sheet: 2, range: "B1:C3"};"#;
+    assert_eq!(reproduce(&folder, source, "t", r#"r.code = " 12""#), "");
+    assert!(folder.run(r#"export [1] to "t.ods""#).err.contains("no format that can be exported"));
+}
+
+#[test]
 fn a_file_is_read_by_its_sources_own_options() {
     let folder = Folder::with(&[]);
     folder.write("t.dat", b"title\n\n1|'caf\xe9|'|03/04/2024|1.234,50|1e0\n2|b|05/06/2024|2,5|2e0\n");
