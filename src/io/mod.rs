@@ -4,6 +4,7 @@ mod cache;
 mod cells;
 mod columnar;
 mod csv;
+mod database;
 mod error;
 mod excel;
 mod format;
@@ -26,7 +27,9 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use itertools::Itertools;
 
+pub use database::Connections;
 pub use error::{ReadError, excerpt};
 pub use place::{Place, Spot};
 pub use reject::Reject;
@@ -35,6 +38,7 @@ pub use selection::{Filter, Selectable, Test};
 pub use table::{BATCH_ROWS, Batches, Table, arrow_type, nested_type};
 
 use crate::control::Control;
+use crate::value::Name;
 use format::Format;
 use input::{Files, Input};
 
@@ -42,18 +46,29 @@ use input::{Files, Input};
 #[derive(Clone, Debug)]
 pub struct Source {
     pub table: Arc<dyn Table>,
-    files: Files,
+    /// A database has none. What is read of one is a snapshot, which ends with the run.
+    files: Option<Files>,
 }
 
 impl Source {
     /// Whether opening it again would give the same rows.
     pub fn is_current(&self, request: &Request) -> bool {
-        self.files.are_current(request)
+        self.files.as_ref().is_some_and(|files| files.are_current(request))
+    }
+
+    /// The columns to settle in it, now that it replaces the `old` version. Earlier scripts may rest on their types.
+    pub fn relied_on(&self, old: &Self) -> Vec<usize> {
+        let was_guessed = |name: &Name| {
+            let column = old.table.columns().iter().position(|(own, _)| own == name);
+            old.table.selectable().is_some_and(|table| column.is_none_or(|column| !table.is_certain(column)))
+        };
+        self.table.columns().iter().positions(|(name, _)| !was_guessed(name)).collect()
     }
 
     /// The files that it reads.
     pub fn originals(&self) -> Vec<write::Original> {
-        self.files.inputs.iter().map(|input| write::Original::new(input, self.files.format)).collect()
+        let Some(Files { inputs, format, .. }) = &self.files else { return Vec::new() };
+        inputs.iter().map(|input| write::Original::new(input, *format)).collect()
     }
 
     /// The rows of `rejects R`.
@@ -62,7 +77,7 @@ impl Source {
     }
 }
 
-pub fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
+fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
     let files = Files::find(request, control)?;
     let table: Arc<dyn Table> = match files.format {
         Format::Csv => csv::open(&files.inputs, b',', request, control)?,
@@ -72,7 +87,7 @@ pub fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
         Format::Arrow => Arc::new(columnar::open::<ipc::IpcFile>(&files.inputs, request, control)?),
         _ => return Err(request.error("this format can be exported, but not read")),
     };
-    Ok(Source { table, files })
+    Ok(Source { table, files: Some(files) })
 }
 
 /// Cuts some rows into batches.

@@ -17,6 +17,8 @@ pub struct Request {
     pub location: Name,
     /// Columns whose type overrides the file's. A decimal takes its scale from the data.
     pub declared: Vec<(Name, Type)>,
+    /// The key's columns, by which a database's rows are named. For files it is empty.
+    pub key: Vec<Name>,
     /// The `with {...}` record.
     pub options: Vec<(Name, Value)>,
 }

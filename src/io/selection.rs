@@ -11,6 +11,9 @@ pub trait Selectable {
     /// What `fileOf` gives.
     fn location(&self) -> Name;
 
+    /// Whether the column has been settled, or never needed to be.
+    fn is_certain(&self, column: usize) -> bool;
+
     /// About how many rows it has.
     fn size(&self) -> Result<u64, ReadError>;
 

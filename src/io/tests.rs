@@ -56,7 +56,13 @@ impl Fixture {
 
     pub fn open_unsettled(&self) -> Result<Arc<dyn Table>, ReadError> {
         let (folder, location) = (self.folder.path().into(), self.name.as_str().into());
-        let request = Request { folder, location, declared: self.declared.clone(), options: self.options.clone() };
+        let request = Request {
+            folder,
+            location,
+            declared: self.declared.clone(),
+            key: Vec::new(),
+            options: self.options.clone(),
+        };
         Ok(open(&request, &self.control)?.table)
     }
 

@@ -30,6 +30,7 @@ use crate::check::Database;
 use crate::control::Control;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::engine::Engine;
+use crate::io::Connections;
 use crate::lower::Lowering;
 use crate::siql::{Form, SourceId, StepId};
 use crate::value::Name;
@@ -107,6 +108,7 @@ pub struct Session {
     library: Scope,
     scope: Scope,
     opened: Vec<opened::Opened>,
+    connections: Connections,
     lowering: Lowering,
     guards: HashMap<StepId, guard::Guard>,
     /// For each source's bag in a trace that is a value: the source, and the set of the rows' positions.
@@ -137,6 +139,7 @@ impl Session {
             library: scope.clone(),
             scope,
             opened: Vec::new(),
+            connections: Connections::default(),
             lowering,
             guards: HashMap::new(),
             pooled: HashMap::new(),
@@ -168,12 +171,24 @@ impl Session {
     /// Every error that can be found without running a query. It reads the sources' schemas, and defines nothing.
     pub fn check(&mut self, script: &Script) -> Vec<Diagnostic> {
         self.begin();
-        self.prepare(script).map(|prepared| self.scope = prepared.before).err().unwrap_or_default()
+        let errors = self.prepare(script).map(|prepared| self.scope = prepared.before).err().unwrap_or_default();
+        self.connections.close();
+        errors
     }
 
     /// Checks the whole script and, if it has no errors, runs it until a statement fails or `emit` breaks.
-    /// A script that does not check defines nothing.
+    /// A script that does not check defines nothing. It reads one snapshot of each database.
     pub fn run(
+        &mut self,
+        script: &Script,
+        emit: impl FnMut(Outcome) -> ControlFlow<()>,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let outcome = self.run_statements(script, emit);
+        self.connections.close();
+        outcome
+    }
+
+    fn run_statements(
         &mut self,
         script: &Script,
         mut emit: impl FnMut(Outcome) -> ControlFlow<()>,

@@ -82,7 +82,8 @@ impl Session {
     ) -> Result<SourceId, Diagnostic> {
         let is_wanted = |opened: &Opened| opened.request == request && opened.edition == edition;
         if !self.opened.iter().any(is_wanted) {
-            let source = self.read(&request, span, |control| io::open(&request, control))?;
+            let connections = &self.connections;
+            let source = self.read(&request, span, |control| connections.open(&request, control))?;
             let (request, (rows, rejects, declared, has_told_rejects)) = (request.clone(), Default::default());
             let checked = self.runs;
             self.opened.push(Opened {
@@ -178,11 +179,13 @@ impl Session {
     fn update(&mut self, index: usize, columns: &BTreeSet<usize>) -> Result<bool, Diagnostic> {
         let Opened { request, source: old, span, checked, .. } = &self.opened[index];
         let has_changed = *checked < self.runs && !old.is_current(request);
+        let connections = &self.connections;
         let source = self.read(request, *span, |control| {
-            let mut source = if has_changed { io::open(request, control)? } else { old.clone() };
-            // Earlier scripts may rest on any column's type.
-            let all = has_changed.then(|| (0..source.table.columns().len()).collect_vec());
-            let columns = all.unwrap_or_else(|| columns.iter().copied().collect());
+            let mut source = if has_changed { connections.open(request, control)? } else { old.clone() };
+            let is_alike = !has_changed
+                || source.table.columns().iter().map(|it| &it.0).eq(old.table.columns().iter().map(|it| &it.0));
+            let relied_on = if has_changed { source.relied_on(old) } else { Vec::new() };
+            let columns = columns.iter().copied().filter(|_| is_alike).merge(relied_on).dedup().collect_vec();
             source.table = source.table.settle(&columns, control)?.unwrap_or(source.table);
             Ok(source)
         })?;
@@ -192,7 +195,9 @@ impl Session {
         let opened = &mut self.opened[index];
         (opened.source, opened.checked) = (source, self.runs);
         if has_changed {
-            self.control.note(format!("{} has changed, and was read again", opened.request.shown()));
+            if !opened.request.is_for_database() {
+                self.control.note(format!("{} has changed, and was read again", opened.request.shown()));
+            }
             self.engine.forget();
             opened.has_told_rejects = false;
         }

@@ -46,7 +46,10 @@ impl Session {
                 add(self, self.lowering.pathway[inline.rows].ty.clone(), false, Some(inline), &spelling)?
             }
             SourceRows::File { location, options } => {
-                let (request, spelling) = self.request(location, options.as_ref(), listed, context)?;
+                let (mut request, spelling) = self.request(location, options.as_ref(), listed, context)?;
+                if request.is_for_database() {
+                    request.key = source.key.iter().map(|column| column.name.clone()).collect();
+                }
                 let edition = self.edition(&source.name.name, &request, span, pass)?;
                 self.open(request, edition, context.spans.at(location.spot), |session, row, in_database| {
                     add(session, row, in_database, None, &spelling)
@@ -166,7 +169,7 @@ impl Session {
             }
         };
         let folder = self.script(context.spans.at(location.spot)).folder.clone();
-        Ok((Request { folder, location: file, declared, options }, spelling))
+        Ok((Request { folder, location: file, declared, key: Vec::new(), options }, spelling))
     }
 
     /// A location without its secrets, and with each `env` still in place of the variable's text.

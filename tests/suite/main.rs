@@ -1,6 +1,7 @@
 //! The one integration binary, since each further one would link DataFusion again.
 
 mod cli;
+mod databases;
 mod export;
 mod functions;
 mod golden;

@@ -158,7 +158,7 @@ pub fn too_fine(micros: i64) -> String {
 }
 
 /// The float with the digits that the narrow one prints: 0.1, not 0.10000000149011612.
-fn widen(narrow: f32) -> f64 {
+pub fn widen(narrow: f32) -> f64 {
     let mut digits = Cursor::new([0; 24]);
     write!(digits, "{narrow:e}").expect("a float has fewer digits than that");
     let printed = str::from_utf8(&digits.get_ref()[..digits.position() as usize]).ok();

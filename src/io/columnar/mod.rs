@@ -1,7 +1,7 @@
 //! Files that decode to Arrow arrays, one or many, as a table of the language's types.
 
 mod convert;
-mod retype;
+pub mod retype;
 mod schema;
 #[cfg(test)]
 pub mod tests;
@@ -22,9 +22,11 @@ use rayon::prelude::*;
 use super::{BATCH_ROWS, Batches, Input, Place, ReadError, Request, Spot, Table, batch_schema, nested_type};
 use crate::control::Control;
 use crate::value::{Name, Type, Value};
+pub use convert::widen;
 pub use convert::{ticks, too_fine};
 pub use retype::value as value_at;
 use schema::Stored;
+pub use text::hex;
 pub use types::{MOST_DEPTH, Mark, children};
 
 /// Batches of arrays, each of any Arrow type that has its field's type in the language.

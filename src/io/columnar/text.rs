@@ -49,7 +49,7 @@ fn each<T>(values: impl IntoIterator<Item = Option<T>>, text: impl Fn(T) -> Stri
     Arc::new(values.into_iter().map(|value| value.map(&text)).collect::<StringViewArray>())
 }
 
-fn hex(prefix: &str, bytes: &[u8]) -> String {
+pub fn hex(prefix: &str, bytes: &[u8]) -> String {
     let mut text = String::from(prefix);
     bytes.iter().for_each(|byte| write!(text, "{byte:02x}").expect("a string takes any text"));
     text

@@ -1,0 +1,123 @@
+//! Tables and queries of SQLite and PostgreSQL. A run has one connection to each database, and so one snapshot.
+
+mod driver;
+mod link;
+mod narrow;
+mod postgres;
+mod relation;
+mod sql;
+mod sqlite;
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::{ReadError, Request, Source, Table};
+use crate::control::Control;
+use driver::Subject;
+use relation::Relation;
+
+const SQLITE_EXTENSIONS: [&str; 3] = ["sqlite", "sqlite3", "db"];
+const OTHER_DATABASES: [&str; 14] = [
+    "clickhouse",
+    "cockroachdb",
+    "db2",
+    "duckdb",
+    "jdbc",
+    "mariadb",
+    "mongodb",
+    "mssql",
+    "mysql",
+    "odbc",
+    "oracle",
+    "redshift",
+    "snowflake",
+    "sqlserver",
+];
+
+enum Location<'a> {
+    Sqlite(&'a str),
+    /// What follows the `//`.
+    Postgres(&'a str),
+    /// A URL of PostgreSQL that lacks its `//`.
+    Malformed,
+    Unsupported(&'static str),
+}
+
+impl<'a> Location<'a> {
+    fn of(request: &'a Request) -> Option<Self> {
+        let (scheme, rest) = request.location.trim().split_once(':').unwrap_or_default();
+        // Some libraries name their driver too, as in `postgresql+psycopg://`.
+        match scheme.split('+').next()?.to_ascii_lowercase().as_str() {
+            "sqlite" => Some(Self::Sqlite(rest.strip_prefix("//").unwrap_or(rest))),
+            "postgres" | "postgresql" => Some(rest.strip_prefix("//").map_or(Self::Malformed, Self::Postgres)),
+            scheme if let Some(name) = OTHER_DATABASES.iter().find(|name| **name == scheme) => {
+                Some(Self::Unsupported(name))
+            }
+            _ if rest.starts_with("//") || request.options.iter().any(|(name, _)| &**name == "format") => None,
+            _ => {
+                let (_, extension) = request.location.rsplit_once('.')?;
+                let is_sqlite = SQLITE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
+                is_sqlite.then_some(Self::Sqlite(&request.location))
+            }
+        }
+    }
+}
+
+impl Request {
+    pub fn is_for_database(&self) -> bool {
+        Location::of(self).is_some()
+    }
+}
+
+/// The connections of the present run.
+#[derive(Default)]
+pub struct Connections {
+    sqlite: Mutex<HashMap<PathBuf, Arc<sqlite::Connection>>>,
+    postgres: Mutex<HashMap<postgres::Address, Arc<postgres::Connection>>>,
+}
+
+impl Connections {
+    /// Opens what the request names, be it files or a database.
+    pub fn open(&self, request: &Request, control: &Control) -> Result<Source, ReadError> {
+        let Some(location) = Location::of(request) else { return super::open(request, control) };
+        let (description, driver) = match location {
+            Location::Sqlite(path) => {
+                let (subject, path) = (Subject::of(request)?, sqlite::find(path, request)?);
+                let connection = shared(&self.sqlite, path, |path| sqlite::Connection::open(path, request, control))?;
+                sqlite::describe(connection, subject, request)?
+            }
+            Location::Postgres(url) => {
+                let (subject, address) = (Subject::of(request)?, postgres::Address::parse(url, request)?);
+                let connection =
+                    shared(&self.postgres, address, |address| postgres::Connection::open(address, control))?;
+                postgres::describe(connection, subject, request)?
+            }
+            Location::Malformed => return Err(postgres::malformed("`//` does not follow the scheme")),
+            Location::Unsupported(name) => {
+                let error = ReadError::at(name, "this kind of database is not supported");
+                return Err(error.hint("the databases are SQLite (`sqlite:PATH`) and PostgreSQL (`postgres://`)"));
+            }
+        };
+        let table: Arc<dyn Table> = Arc::new(Relation::new(description, driver, request)?);
+        Ok(Source { table, files: None })
+    }
+
+    /// Ends every snapshot, and stops what the databases are still doing.
+    pub fn close(&self) {
+        self.sqlite.lock().expect("no holder panics").drain().for_each(|(_, connection)| connection.close());
+        self.postgres.lock().expect("no holder panics").drain().for_each(|(_, connection)| connection.close());
+    }
+}
+
+fn shared<K: Eq + Hash, C>(
+    connections: &Mutex<HashMap<K, Arc<C>>>,
+    database: K,
+    connect: impl FnOnce(&K) -> Result<C, ReadError>,
+) -> Result<Arc<C>, ReadError> {
+    let known = connections.lock().expect("no holder panics").get(&database).cloned();
+    let connection = known.map_or_else(|| connect(&database).map(Arc::new), Ok)?;
+    connections.lock().expect("no holder panics").insert(database, connection.clone());
+    Ok(connection)
+}

@@ -1,0 +1,109 @@
+//! One read-only connection to a SQLite file, inside one transaction.
+
+use std::path::{Path, PathBuf};
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use rusqlite::limits::Limit;
+use rusqlite::{Error, ErrorCode, InterruptHandle, OpenFlags};
+
+use crate::control::Control;
+use crate::io::database::link::{Link, Replies, Reply};
+use crate::io::{ReadError, Request};
+use crate::value::Name;
+
+type Job = Box<dyn for<'a> FnOnce(&'a rusqlite::Connection) -> LocalBoxFuture<'a, ()> + Send>;
+
+pub struct Connection {
+    link: Link<Job>,
+    interrupt: InterruptHandle,
+    /// Whether it sorts text as the language does.
+    pub is_utf8: bool,
+}
+
+/// The file's one true path. Being absolute, it is never taken for a URI or for `:memory:`.
+pub fn find(path: &str, request: &Request) -> Result<PathBuf, ReadError> {
+    let found = request.folder.join(path).canonicalize().map_err(|error| match error.kind() {
+        std::io::ErrorKind::NotFound => {
+            request.error("there is no such file").hint("the path starts at the script's folder")
+        }
+        _ => request.error(format!("the file cannot be read: {error}")),
+    })?;
+    if found.is_file() { Ok(found) } else { Err(request.error("this is not a file")) }
+}
+
+fn begin(path: &Path) -> rusqlite::Result<(rusqlite::Connection, bool)> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = rusqlite::Connection::open_with_flags(path, flags)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    connection.execute_batch("PRAGMA query_only = ON; BEGIN")?;
+    // The first read takes the snapshot.
+    connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?;
+    let encoding: String = connection.query_row("PRAGMA encoding", [], |row| row.get(0))?;
+    Ok((connection, encoding == "UTF-8"))
+}
+
+impl Connection {
+    pub fn open(path: &Path, request: &Request, control: &Control) -> Result<Self, ReadError> {
+        let (path, shown) = (path.to_owned(), Name::from(request.shown()));
+        let (link, (interrupt, is_utf8)) =
+            Link::<Job>::start(shown.clone(), control, move |reply, jobs| match begin(&path) {
+                Ok((connection, is_utf8)) => {
+                    reply.only(Ok((connection.get_interrupt_handle(), is_utf8)));
+                    futures::executor::block_on(jobs.serve(|job| job(&connection)));
+                }
+                Err(error) => reply.only(Err(failure(&shown, &error))),
+            })?;
+        Ok(Self { link, interrupt, is_utf8 })
+    }
+
+    pub fn shown(&self) -> &Name {
+        &self.link.shown
+    }
+
+    pub fn stream<T: Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce(&rusqlite::Connection, &Reply<T>) -> rusqlite::Result<()> + Send + 'static,
+    ) -> Replies<T> {
+        let shown = self.shown().clone();
+        self.link.ask(|reply| {
+            Box::new(move |connection| {
+                async move {
+                    let outcome = work(connection, &reply).await;
+                    reply.end(outcome.map_err(|error| failure(&shown, &error)));
+                }
+                .boxed_local()
+            })
+        })
+    }
+
+    pub fn ask<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, ReadError> {
+        let job = async |connection: &rusqlite::Connection, reply: &Reply<T>| {
+            reply.send(work(connection)?).await;
+            Ok(())
+        };
+        self.stream(job).only()
+    }
+
+    pub fn close(&self) {
+        self.link.close(|| self.interrupt.interrupt());
+    }
+}
+
+fn failure(database: &str, error: &Error) -> ReadError {
+    let at = |cause: &str| ReadError::at(database, cause);
+    match (error, error.sqlite_error_code()) {
+        (Error::MultipleStatement, _) => at("the query holds more than one statement"),
+        (Error::SqlInputError { msg, .. }, _) => at(msg),
+        (_, Some(ErrorCode::NotADatabase)) => at("the file is not a SQLite database, or is encrypted"),
+        (_, Some(ErrorCode::DatabaseCorrupt)) => at(&format!("the file is damaged: {error}")),
+        (_, Some(ErrorCode::DatabaseBusy)) => at("a writer has kept the database locked for 5 seconds")
+            .hint("run this again later; with `PRAGMA journal_mode = WAL`, writers never hold readers up"),
+        (_, Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly)) => at("the file cannot be opened for reading alone")
+            .hint("SQLite has to read the file, write in the folder of one in WAL mode, and find no unfinished write"),
+        _ => at(&error.to_string()),
+    }
+}
