@@ -15,6 +15,7 @@ pub enum Format {
     Arrow,
     Json,
     JsonLines,
+    Xml,
 }
 
 const EXTENSIONS: &[(&str, Format)] = &[
@@ -33,6 +34,8 @@ const EXTENSIONS: &[(&str, Format)] = &[
     ("ipc", Format::Arrow),
     ("json", Format::Json),
     ("jsonl", Format::JsonLines),
+    ("ndjson", Format::JsonLines),
+    ("xml", Format::Xml),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -10,7 +10,9 @@ mod excel;
 mod format;
 mod input;
 mod ipc;
+mod json;
 mod memory;
+mod nested;
 mod parquet;
 mod place;
 mod reject;
@@ -22,6 +24,7 @@ mod table;
 mod tests;
 mod text;
 pub mod write;
+mod xml;
 
 use std::sync::Arc;
 
@@ -83,9 +86,11 @@ fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
         Format::Csv => csv::open(&files.inputs, b',', request, control)?,
         Format::Tsv => csv::open(&files.inputs, b'\t', request, control)?,
         Format::Excel => Arc::new(excel::open(&files.inputs, request, control)?),
+        Format::Json => json::open(&files.inputs, false, request, control)?,
+        Format::JsonLines => json::open(&files.inputs, true, request, control)?,
+        Format::Xml => Arc::new(xml::open(&files.inputs, request, control)?),
         Format::Parquet => Arc::new(columnar::open::<parquet::ParquetFile>(&files.inputs, request, control)?),
         Format::Arrow => Arc::new(columnar::open::<ipc::IpcFile>(&files.inputs, request, control)?),
-        _ => return Err(request.error("this format can be exported, but not read")),
     };
     Ok(Source { table, files: Some(files) })
 }

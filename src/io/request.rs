@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
+use encoding_rs::Encoding;
 use itertools::Itertools;
 
 use super::{ReadError, secret};
@@ -82,6 +83,12 @@ impl Request {
         read: impl FnOnce(&'a str) -> Option<T>,
     ) -> Result<Option<T>, ReadError> {
         self.option(name, expected, |value| if let Value::Text(text) = value { read(text) } else { None })
+    }
+
+    pub(super) fn encoding(&self) -> Result<Option<&'static Encoding>, ReadError> {
+        self.text_option("encoding", r#"an encoding, such as "latin1" or "utf-16le""#, |label| {
+            Encoding::for_label_no_replacement(label.as_bytes())
+        })
     }
 
     /// Whether the option `onError` has bad rows set aside. By default they are errors.

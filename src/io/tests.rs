@@ -78,7 +78,7 @@ impl Fixture {
     pub fn try_show(&self) -> Result<String, ReadError> {
         let table = self.open()?;
         let mut lines = vec![table.columns().iter().map(|(name, ty)| format!("{name}:{ty:?}")).join(" ")];
-        for part in 0..table.parts().len() {
+        for part in (0..table.parts().len()).filter(|_| !table.columns().is_empty()) {
             lines.extend(rows(&*table, part, &(0..table.columns().len()).collect_vec(), None)?);
         }
         Ok(lines.join("\n"))
@@ -87,6 +87,19 @@ impl Fixture {
     #[track_caller]
     pub fn gives(&self, expected: &str) {
         assert_eq!(self.try_show().unwrap(), expected);
+    }
+
+    /// Like [`Self::gives`], with the type of a row as a script would write it.
+    #[track_caller]
+    pub fn holds(&self, row: &str, rows: &str) {
+        assert_eq!(Type::Record(self.open().unwrap().columns().into()).to_string(), row);
+        assert_eq!(self.try_show().unwrap().split_once('\n').unwrap_or_default().1, rows);
+    }
+
+    pub fn places(&self) -> Vec<String> {
+        let table = self.open().unwrap();
+        let places = table.places(&table.parts().iter().cloned().flatten().collect_vec()).unwrap();
+        places.iter().map(ToString::to_string).collect()
     }
 
     #[track_caller]

@@ -75,7 +75,7 @@ impl Dates {
 
 /// A short way to what [`parse`] gives for `2024-01-31`, with any time.
 #[inline(always)]
-fn parse_iso(text: &str) -> Option<Moment> {
+pub fn parse_iso(text: &str) -> Option<Moment> {
     let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] = *text.as_bytes() else { return None };
     let digits = [y1, y2, y3, y4, m1, m2, d1, d2].map(|digit| digit.wrapping_sub(b'0'));
     let number = |digits: &[u8]| digits.iter().fold(0, |sum, &digit| sum * 10 + u32::from(digit));

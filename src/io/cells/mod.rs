@@ -21,7 +21,7 @@ use crate::value::Type;
 use date::DateFormat;
 pub use evidence::Evidence;
 pub use number::{Mark, Number};
-pub use reading::{Reading, is_any_of, is_date, is_missing, is_number_or_date};
+pub use reading::{Reading, is_any_of, is_date, is_missing, is_number_or_date, iso_has_time};
 pub use verdict::{Fault, Marks, or_as_text};
 
 /// What is known of how a table writes numbers and dates, before any cell is seen.

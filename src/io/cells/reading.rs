@@ -7,7 +7,7 @@ use datafusion::arrow::array::{ArrowPrimitiveType, NullBufferBuilder};
 use datafusion::arrow::datatypes::{Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use serde::{Deserialize, Serialize};
 
-use super::date::{Dates, Moment, Order};
+use super::date::{Dates, Moment, Order, parse_iso};
 use super::number::{Mark, Number, Plain};
 use crate::io::arrow_type;
 use crate::value::time::MICROS_PER_DAY;
@@ -64,6 +64,11 @@ const POWERS: [i64; Plain::DIGITS + 1] = {
 };
 
 impl Reading {
+    /// The reading of cells that [`iso_has_time`] knows.
+    pub fn iso(has_time: bool) -> Self {
+        (if has_time { Self::Timestamp } else { Self::Date })(Dates::Ordered(Order::DayFirst))
+    }
+
     pub fn ty(&self) -> Type {
         match self {
             Self::Null => Type::Null,
@@ -165,6 +170,12 @@ pub fn is_number_or_date(cell: &str) -> bool {
 
 pub fn is_date(cell: &str) -> bool {
     Order::ALL.iter().any(|&order| Dates::Ordered(order).parse(cell).is_some())
+}
+
+/// Whether an ISO date is followed by a time. `None` for any other text.
+#[inline]
+pub fn iso_has_time(cell: &str) -> Option<bool> {
+    parse_iso(cell).map(|moment| moment.has_time)
 }
 
 pub fn is_bool(cell: &str) -> bool {

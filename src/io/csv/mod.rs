@@ -116,12 +116,12 @@ impl Syntax for Csv {
         self.files[file].header.body
     }
 
-    fn guess_start(&self, file: usize, lines: &str) -> usize {
-        self.files[file].header.guess_start(lines)
+    fn guess_start(&self, file: usize, bytes: &[u8], reach: usize) -> Option<usize> {
+        text::among_lines(bytes, reach, |lines| self.files[file].header.guess_start(lines))
     }
 
-    fn survey(&self, piece: &Piece, task: &Task<Self::Reading>) -> Survey<Seen> {
-        survey::run(self, piece, task)
+    fn survey(&self, piece: &Piece, task: &Task<Self::Reading>) -> Result<Survey<Seen>, ReadError> {
+        Ok(survey::run(self, piece, task))
     }
 
     fn merge(whole: &mut Seen, part: Seen) {

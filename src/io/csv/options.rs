@@ -42,9 +42,7 @@ impl Options {
                 _ => None,
             }
         })?;
-        let encoding = request.text_option("encoding", r#"an encoding, such as "latin1" or "utf-16le""#, |label| {
-            Encoding::for_label_no_replacement(label.as_bytes())
-        })?;
+        let encoding = request.encoding()?;
         let header = request.flag("header")?;
         let skip = request.option("skip", "a number of lines", |value| match value {
             Value::Int(lines) => usize::try_from(*lines).ok(),

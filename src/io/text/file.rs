@@ -7,9 +7,9 @@ use std::sync::{Mutex, OnceLock};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::MOST_ROW_BYTES;
 use super::decode::Decoded;
 use super::piece::{Piece, last_line_start};
+use super::{MOST_ROW_BYTES, Syntax};
 use crate::io::{Input, ReadError};
 use crate::value::Name;
 
@@ -23,6 +23,7 @@ pub struct TextFile {
     /// Its place among the table's files.
     pub(super) index: usize,
     pub(super) rejects: bool,
+    pub(super) cuts_lines: bool,
     input: Input,
     encoding: &'static Encoding,
     /// Left until it is needed, which it is not if the cache knows the file.
@@ -39,8 +40,27 @@ struct Content {
 
 impl TextFile {
     /// A byte-order mark overrides `encoding`.
-    pub(super) fn new(index: usize, input: Input, encoding: &'static Encoding, rejects: bool) -> Self {
-        Self { index, rejects, input, encoding, content: OnceLock::new(), decoding: Mutex::new(()) }
+    pub(super) fn new(index: usize, input: Input, encoding: &'static Encoding) -> Self {
+        let (rejects, cuts_lines, content, decoding) = Default::default();
+        Self { index, rejects, cuts_lines, input, encoding, content, decoding }
+    }
+
+    /// Works on all the text of a file, for a format that cannot be read by parts.
+    pub fn with_whole<T>(
+        input: &Input,
+        encoding: &'static Encoding,
+        work: impl FnOnce(&str) -> Result<T, ReadError>,
+    ) -> Result<T, ReadError> {
+        let file = Self::new(0, input.clone(), encoding);
+        file.with_lines(0, 1, file.size()? as usize, |piece| match piece.damage(0..piece.len()) {
+            Some(flaw) => Err(piece.failure(flaw)),
+            None => work(piece),
+        })?
+    }
+
+    /// The same file, as a syntax and the option `onError` have it read.
+    pub(super) fn read_as<S: Syntax>(self, rejects: bool) -> Self {
+        Self { rejects, cuts_lines: S::CUTS_LINES, ..self }
     }
 
     pub fn shown(&self) -> &Name {
@@ -98,9 +118,21 @@ impl TextFile {
         let is_last = offset + length as u64 >= self.size()?;
         // One byte more tells a CR from the start of a CRLF.
         self.with_bytes(offset, length + 1, |bytes| {
-            let end = if is_last { bytes.len() } else { last_line_start(bytes) };
+            let end = if is_last { bytes.len() } else { self.last_cut(bytes) };
             self.with_piece(&bytes[..end], offset, line, is_last, work)
         })
+    }
+
+    /// The last offset within the bytes at which a piece may end.
+    pub(super) fn last_cut(&self, bytes: &[u8]) -> usize {
+        const LONGEST_CHARACTER: usize = 4;
+        if !self.cuts_lines {
+            return last_line_start(bytes);
+        }
+        let splits_nothing = |at: &usize| !matches!(bytes[at - 1..], [b'\r', b'\n', ..] | [_, 0x80..0xC0, ..]);
+        // Only bytes that are not UTF-8 have no such offset among the last few.
+        let any = if bytes.len() > LONGEST_CHARACTER { bytes.len() - 1 } else { 0 };
+        (1..bytes.len()).rev().take(LONGEST_CHARACTER).find(splits_nothing).unwrap_or(any)
     }
 
     pub(super) fn with_piece<T>(

@@ -26,7 +26,7 @@ use serde::de::DeserializeOwned;
 use super::{ReadError, cache};
 use crate::value::{Name, Type};
 pub use file::TextFile;
-pub use piece::{Flaw, Piece, line_ends};
+pub use piece::{Flaw, Piece, among_lines, line_ends};
 pub use rows::Rows;
 pub use table::open;
 
@@ -46,18 +46,21 @@ pub trait Syntax: Cached {
     /// How a column's text becomes values. Equal readings make equal arrays.
     type Reading: Cached + PartialEq;
 
+    /// Whether rows may share a line. A piece may then start and end within one, and lines may be of any length.
+    const CUTS_LINES: bool = false;
+
     /// The offset and line at which a file's rows start.
     fn body(&self, _file: usize) -> (u64, u64) {
         (0, 1)
     }
 
-    /// Where a row seems to start in some whole lines from the middle of a file. A wrong guess costs only time.
-    fn guess_start(&self, _file: usize, _lines: &str) -> usize {
-        0
-    }
+    /// Where a row seems to start in some bytes from the middle of a file, judging by no more than `reach` of them.
+    /// A wrong guess costs only time.
+    fn guess_start(&self, file: usize, bytes: &[u8], reach: usize) -> Option<usize>;
 
     /// Goes through a piece that starts with a row, if a guess was right. Blank lines are not rows.
-    fn survey(&self, piece: &Piece, task: &Task<Self::Reading>) -> Survey<Self::Evidence>;
+    /// It fails only for what no row can be set aside for.
+    fn survey(&self, piece: &Piece, task: &Task<Self::Reading>) -> Result<Survey<Self::Evidence>, ReadError>;
 
     /// Adds evidence from any rows and columns. What is there already must change nothing when added again.
     fn merge(whole: &mut Self::Evidence, part: Self::Evidence);

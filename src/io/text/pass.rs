@@ -7,7 +7,6 @@ use datafusion::arrow::array::ArrayRef;
 use itertools::Itertools;
 
 use super::kept::{self, Bounds};
-use super::piece::last_line_start;
 use super::rows::Part;
 use super::{Column, MOST_ROW_BYTES, Names, Piece, Syntax, Task, TextFile, in_parallel, line_ends};
 use crate::control::Control;
@@ -109,17 +108,13 @@ impl<S: Syntax> Pass<'_, S> {
         self.request.stop_if_cancelled(self.control)?;
         // The next stretch looks at the same lines to find its start, and so finds this one's end.
         let overlap = self.part_bytes / 32;
-        let row_start = |bytes: &[u8]| {
-            let line = line_ends(bytes).next()? + 1;
-            let lines = bytes.get(line..bytes.len().min(overlap)).unwrap_or_default();
-            let lines = simdutf8::basic::from_utf8(&lines[..last_line_start(lines)]).unwrap_or_default();
-            (line < bytes.len()).then(|| line + self.syntax.guess_start(file.index, lines))
-        };
+        let row_start =
+            |bytes: &[u8]| self.syntax.guess_start(file.index, bytes, overlap).filter(|at| *at < bytes.len());
         let is_last = start + self.part_bytes as u64 >= file.size()?;
         file.with_bytes(start, self.part_bytes + overlap, |bytes| {
             let from = if start == self.syntax.body(file.index).0 { 0 } else { row_start(bytes)? };
             let next = || row_start(&bytes[self.part_bytes..]).map(|next| self.part_bytes + next);
-            let to = if is_last { bytes.len() } else { next().unwrap_or_else(|| last_line_start(bytes)) };
+            let to = if is_last { bytes.len() } else { next().unwrap_or_else(|| file.last_cut(bytes)) };
             let found =
                 file.with_piece(bytes.get(from..to)?, start + from as u64, 0, is_last, |piece| self.survey(piece));
             found.ok().filter(|found| found.part.length > 0)
@@ -154,6 +149,7 @@ impl<S: Syntax> Pass<'_, S> {
             match (found?, first_end) {
                 (found, _) if found.part.length > 0 => return Ok(found),
                 _ if length <= MOST_ROW_BYTES => length = (length * 4).min(MOST_ROW_BYTES + 2),
+                _ if S::CUTS_LINES => return Err(file.overlong(line)),
                 (_, None) => return Err(file.overlong(line)),
                 (_, Some(_)) if !file.rejects => {
                     return Err(file.overlong(line).hint("look for a quote that is not closed").or_reject());
@@ -171,7 +167,8 @@ impl<S: Syntax> Pass<'_, S> {
     fn survey(&self, piece: &Piece) -> Result<Found<S>, ReadError> {
         self.request.stop_if_cancelled(self.control)?;
         let keeps = self.room.load(Relaxed) > 0;
-        let mut survey = self.syntax.survey(piece, &Task { examined: self.examined, converted: self.converted, keeps });
+        let mut survey =
+            self.syntax.survey(piece, &Task { examined: self.examined, converted: self.converted, keeps })?;
         if !piece.rejects() && !survey.flaws.is_empty() {
             return Err(piece.failure(survey.flaws.swap_remove(0)).or_reject());
         }

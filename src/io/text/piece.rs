@@ -55,6 +55,14 @@ impl<'a> Piece<'a> {
         self.source.index
     }
 
+    pub fn starts_file(&self) -> bool {
+        self.offset == 0
+    }
+
+    pub fn ends_file(&self) -> bool {
+        self.source.size().is_ok_and(|size| self.offset + self.len() as u64 == size)
+    }
+
     /// Whether flawed rows are set aside.
     pub fn rejects(&self) -> bool {
         self.source.rejects
@@ -113,12 +121,12 @@ impl<'a> Piece<'a> {
         })
     }
 
-    /// How many lines start in its first `length` bytes.
+    /// How many lines start in its first `length` bytes, or end in them if a line may go on in the next piece.
     pub(super) fn count_lines(&self, length: usize) -> u64 {
         let bytes = &self.as_bytes()[..length];
         let ends =
             if memchr(b'\r', bytes).is_none() { memchr_iter(b'\n', bytes).count() } else { line_ends(bytes).count() };
-        ends as u64 + u64::from(!matches!(bytes, [] | [.., b'\n' | b'\r']))
+        ends as u64 + u64::from(!self.source.cuts_lines && !matches!(bytes, [] | [.., b'\n' | b'\r']))
     }
 
     pub(super) fn set_aside(&self, flaws: Vec<Flaw>) -> Vec<Reject> {
@@ -145,6 +153,13 @@ impl Deref for Piece<'_> {
 /// The offset of the last byte of each line end.
 pub fn line_ends(bytes: &[u8]) -> impl Iterator<Item = usize> {
     memchr2_iter(b'\n', b'\r', bytes).filter(|&end| !bytes[end..].starts_with(b"\r\n"))
+}
+
+/// A guess at where a row starts, made by `guess` among the whole lines in the first `reach` bytes.
+pub fn among_lines(bytes: &[u8], reach: usize, guess: impl FnOnce(&str) -> usize) -> Option<usize> {
+    let line = line_ends(bytes).next()? + 1;
+    let lines = bytes.get(line..bytes.len().min(reach)).unwrap_or_default();
+    Some(line + guess(simdutf8::basic::from_utf8(&lines[..last_line_start(lines)]).unwrap_or_default()))
 }
 
 /// The last offset within the bytes that follows a line end, or else 0.

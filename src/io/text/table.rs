@@ -55,7 +55,10 @@ pub fn open<S: Syntax>(
     start: impl FnOnce(&[TextFile]) -> Result<S, ReadError>,
 ) -> Result<Arc<dyn Table>, ReadError> {
     let (rejects, setup) = (request.rejects_bad_rows()?, Setup::current());
-    let files = inputs.iter().enumerate().map(|(index, input)| TextFile::new(index, input.clone(), encoding, rejects));
+    let files = inputs
+        .iter()
+        .enumerate()
+        .map(|(index, input)| TextFile::new(index, input.clone(), encoding).read_as::<S>(rejects));
     let entry = setup.cache.as_ref().and_then(|folder| Entry::of(folder, inputs, request));
     let origin = Arc::new(Origin { files: files.collect(), request: request.clone(), setup });
     if let Some(known) = entry.as_ref().and_then(Entry::load) {
@@ -172,7 +175,7 @@ impl<S: Syntax> TextTable<S> {
     /// The line of a part's row.
     fn line(&self, index: usize, row: usize) -> Result<u64, ReadError> {
         let (part, lines) = (&self.known_parts()[index], &self.counted().lines[index]);
-        if part.lines == part.rows as u64 {
+        if !S::CUTS_LINES && part.lines == part.rows as u64 {
             return Ok(part.line + row as u64);
         }
         if lines.get().is_none() {

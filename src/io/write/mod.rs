@@ -59,6 +59,9 @@ impl Layout {
             Format::Tsv => Self::Csv(Csv::of(request, b'\t')?),
             Format::Json => json(false),
             Format::JsonLines => json(true),
+            Format::Xml => {
+                return Err(request.error("XML is read, but not written").hint("JSON holds the same values"));
+            }
             Format::Parquet => Self::Parquet,
             Format::Arrow => Self::Arrow { is_stream: request.location.ends_with(".arrows") },
             Format::Excel => Self::Excel(Sheet::of(request)?),
