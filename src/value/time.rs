@@ -9,6 +9,7 @@ pub const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// The days from 0001-01-01 to 9999-12-31.
 pub const DAYS: RangeInclusive<i32> = -719_162..=2_932_896;
 
+#[inline]
 pub fn to_days(date: NaiveDate) -> Option<i32> {
     Some(date.to_epoch_days()).filter(|days| DAYS.contains(days))
 }

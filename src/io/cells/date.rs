@@ -42,7 +42,7 @@ pub struct Moment {
 }
 
 impl Moment {
-    #[inline]
+    #[inline(always)]
     fn on(date: NaiveDate) -> Option<Self> {
         let micros = i64::from(to_days(date)?) * MICROS_PER_DAY;
         Some(Self { micros, has_time: false, needs_order: false, short_year: false })
@@ -62,7 +62,7 @@ impl Moment {
 }
 
 impl Dates {
-    #[inline]
+    #[inline(always)]
     pub fn parse(&self, text: &str) -> Option<Moment> {
         match self {
             Self::Ordered(order) => parse_iso(text).or_else(|| parse(text, *order)),
@@ -83,7 +83,7 @@ pub fn parse_iso(text: &str) -> Option<Moment> {
         return None;
     }
     let date = NaiveDate::from_ymd_opt(number(&digits[..4]) as i32, number(&digits[4..6]), number(&digits[6..]))?;
-    Moment::on(date)?.at(Cursor(rest))
+    if rest.is_empty() { Moment::on(date) } else { Moment::on(date)?.at(Cursor(rest)) }
 }
 
 /// Reads `2024-01-31`, `2024/01/31`, `31.01.2024`, `1/31/2024`, `31 Jan 2024` or `January 31, 2024`, then any time.

@@ -118,6 +118,7 @@ impl Reading {
                     let decimal = Decimal { units: plain.units.into(), scale: plain.scale as u8 };
                     Some((Float::new(decimal.to_f64()).get(), Kind::of(&plain)))
                 }
+                Some(plain) if mark == Mark::Point => Some((cell.parse().ok()?, Kind::of(&plain))),
                 plain => Some((Number::parse(cell, mark)?.to_float()?, plain.as_ref().and_then(Kind::of))),
             }),
             Self::Date(ref dates) => self.parsed::<Date32Type>(cells, see, |cell| {
@@ -145,15 +146,19 @@ impl Reading {
         mut see: impl FnMut(usize, &str, Option<Kind>),
         parse: impl Fn(&str) -> Option<(T::Native, Option<Kind>)>,
     ) -> ArrayRef {
-        let mut nulls = NullBufferBuilder::new(cells.len());
+        let (count, mut nulls) = (cells.len(), NullBufferBuilder::new(cells.len()));
         let values = cells.enumerate().map(|(index, cell)| {
             let parsed = parse(cell.as_ref());
-            nulls.append(parsed.is_some());
+            if parsed.is_none() {
+                nulls.append_n_non_nulls(index - nulls.len());
+                nulls.append_null();
+            }
             let (value, kind) = parsed.unwrap_or_default();
             see(index, cell.as_ref(), kind);
             value
         });
         let values: Vec<_> = values.collect();
+        nulls.append_n_non_nulls(count - nulls.len());
         Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish()).with_data_type(arrow_type(&self.ty())))
     }
 }

@@ -74,10 +74,13 @@ impl<'a> Grid<'a> {
     #[inline]
     pub fn column(&self, position: Option<usize>) -> impl ExactSizeIterator<Item = Cow<'a, str>> {
         let (text, starts, dialect) = (self.text, &*self.starts, self.header.dialect);
-        self.rows.iter().map(move |&first| match position {
-            Some(position) => dialect.unescape(dialect.cell(between(text, starts, first as usize + position))),
-            None => "".into(),
-        })
+        self.rows.iter().map(
+            #[inline(always)]
+            move |&first| match position {
+                Some(position) => dialect.unescape(dialect.cell(between(text, starts, first as usize + position))),
+                None => "".into(),
+            },
+        )
     }
 }
 

@@ -132,7 +132,10 @@ impl Header {
                 Err(_) => false,
             })
         };
-        std::iter::once(0).chain(line_ends(lines.as_bytes()).map(|end| end + 1)).find(starts_rows).unwrap_or(0)
+        let starts = std::iter::once(0).chain(line_ends(lines.as_bytes()).map(|end| end + 1));
+        let filled =
+            starts.tuple_windows().filter(|&(start, end)| !self.dialect.is_blank(&lines.as_bytes()[start..end]));
+        filled.map(|(start, _)| start).find(starts_rows).unwrap_or(0)
     }
 }
 

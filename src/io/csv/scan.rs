@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr2};
+use memchr::{memchr, memchr_iter, memchr2};
 use serde::{Deserialize, Serialize};
 
 use crate::io::text::{Flaw, Piece};
@@ -26,13 +26,10 @@ pub struct Cell<'a> {
 
 impl Dialect {
     /// The text of a cell, in which a doubled quote stands for one.
-    #[inline]
+    #[inline(always)]
     pub fn unescape(self, cell: Cell<'_>) -> Cow<'_, str> {
         match self.quote {
-            Some(quote) if cell.quoted && cell.raw.as_bytes().contains(&quote) => {
-                let quote = char::from(quote).to_string();
-                cell.raw.replace(&quote.repeat(2), &quote).into()
-            }
+            Some(quote) if cell.quoted => undouble(cell.raw, quote),
             _ => cell.raw.into(),
         }
     }
@@ -84,6 +81,16 @@ impl Dialect {
         }
         position + bytes[position..].iter().take_while(|&&byte| !self.ends_cell(byte)).count()
     }
+}
+
+fn undouble(raw: &str, quote: u8) -> Cow<'_, str> {
+    let (mut text, mut start) = (String::new(), 0);
+    for doubled in memchr_iter(quote, raw.as_bytes()).step_by(2) {
+        text.reserve(raw.len() - start);
+        text.push_str(&raw[start..doubled]);
+        start = doubled + 1;
+    }
+    if start == 0 { raw.into() } else { (text + &raw[start..]).into() }
 }
 
 fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
@@ -154,6 +161,10 @@ impl<'a> Scanner<'a> {
     /// The next record that is not blank.
     pub fn record(&mut self) -> Result<Option<Record<'a>>, Broken> {
         while self.position < self.text.len() {
+            if matches!(self.text.as_bytes()[self.position], b'\r' | b'\n') {
+                self.position += 1;
+                continue;
+            }
             let (start, text, dialect, mut cells) = (self.position, self.text, self.dialect, Vec::new());
             self.cells(|start, end| cells.push(dialect.cell(&text[start..end])))?;
             if !dialect.is_blank(&text.as_bytes()[start..self.position]) {

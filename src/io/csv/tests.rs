@@ -166,6 +166,12 @@ fn other_encodings_must_be_named() {
 }
 
 #[test]
+fn a_header_is_found_below_any_number_of_lines() {
+    csv(format!("{}a;b\n1;2", "\n".repeat(100_000))).gives("a:Int b:Int\n1|2");
+    csv(format!("{}a;b\n1;2", "x,y\n".repeat(50_000))).with("skip", Value::Int(50_000)).gives("a:Int b:Int\n1|2");
+}
+
+#[test]
 fn utf_16_with_a_mark_needs_no_option() {
     let units = || "\u{feff}a;b\r\n😀;1,5\r\n".encode_utf16();
     csv(units().flat_map(u16::to_le_bytes).collect_vec()).gives("a:Text b:Decimal(1)\n😀|1.5");

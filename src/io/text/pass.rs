@@ -1,7 +1,7 @@
 //! One survey of every row. Only a walk from the start of a file tells where its rows start, so each thread guesses
 //! where its part does. A part counts once the one before is found to end there; any other stretch is surveyed again.
 
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 use datafusion::arrow::array::ArrayRef;
 use itertools::Itertools;
@@ -74,9 +74,14 @@ impl<S: Syntax> Pass<'_, S> {
             stretches.extend(starts.map(|start| (file, start)));
         }
         for round in rounds(&stretches) {
-            for (&(file, start), found) in
-                round.iter().zip(in_parallel(round, |&(file, start)| self.guess(file, start)))
-            {
+            // Near the limit on rejects, the walk goes on alone, and stops at it.
+            let rejected = AtomicUsize::new(findings.rejected_bytes);
+            let guesses = in_parallel(round, |&(file, start)| {
+                let found = if rejected.load(Relaxed) > MOST_REJECTED_BYTES { None } else { self.guess(file, start)? };
+                rejected.fetch_add(found.as_ref().map_or(0, Found::rejected_bytes), Relaxed);
+                Ok(found)
+            });
+            for (&(file, start), found) in round.iter().zip(guesses) {
                 let found = found?;
                 let (offset, line) =
                     self.walk(file, found.as_ref().map_or(start, |found| found.part.offset), &mut findings)?;
@@ -193,8 +198,7 @@ impl<S: Syntax> Pass<'_, S> {
     }
 
     fn add(&self, found: Found<S>, findings: &mut Findings<S>) -> Result<(), ReadError> {
-        let bytes = |reject: &Reject| size_of::<Reject>() + reject.text.len() + reject.reason.len();
-        findings.rejected_bytes += found.rejects.iter().map(bytes).sum::<usize>();
+        findings.rejected_bytes += found.rejected_bytes();
         findings.rejects.extend(found.rejects);
         if findings.rejected_bytes > MOST_REJECTED_BYTES {
             let Reject { place, reason, .. } = &findings.rejects[0];
@@ -212,6 +216,11 @@ impl<S: Syntax> Pass<'_, S> {
 }
 
 impl<S: Syntax> Found<S> {
+    fn rejected_bytes(&self) -> usize {
+        let bytes = |reject: &Reject| reject.text.capacity() + reject.reason.capacity();
+        self.rejects.iter().map(bytes).sum::<usize>() + size_of_val(&*self.rejects) + size_of_val(&*self.part.holes)
+    }
+
     /// A guessed part counts its lines from 0 until its first is known.
     fn move_to(&mut self, line: u64) {
         self.part.line = line;

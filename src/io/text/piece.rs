@@ -77,7 +77,11 @@ impl<'a> Piece<'a> {
     /// The flaw of a row that has bytes outside the encoding. Every row must be put to this.
     #[inline]
     pub fn damage(&self, row: Range<usize>) -> Option<Flaw> {
-        let damaged = self.damaged?;
+        self.damaged.and_then(|damaged| self.damage_among(damaged, row))
+    }
+
+    #[cold]
+    fn damage_among(&self, damaged: &[u8], row: Range<usize>) -> Option<Flaw> {
         let at = row.clone().find(|&offset| damaged[offset] != self.as_bytes()[offset])?;
         let cause = format!("the bytes are not {} text", self.source.encoding().name());
         Some(Flaw {
