@@ -54,13 +54,14 @@ class Case:
     name: str
     data: Path
     scale: str
+    suffix: str = ".iql"
 
-    def text(self, suffix: str) -> str:
-        return (WORKLOADS / self.workload / f"{self.name}{suffix}").read_text()
+    def file(self, suffix: str) -> Path:
+        return WORKLOADS / self.workload / f"{self.name}{suffix}"
 
     @cached_property
     def sql(self) -> str:
-        return self.text(".sql").replace("$scale", self.scale)
+        return self.file(".sql").read_text().replace("$scale", self.scale)
 
     @cached_property
     def sections(self) -> dict[str, str]:
@@ -91,9 +92,13 @@ class Case:
         pattern = "{" + ", ".join(fields) + "}" if self.keys else "_"
         return f"trace origin {pattern} in report;\n"
 
-    def script(self, traced: Sequence[Row] = (), suffix: str = ".iql") -> str:
+    def script(self, traced: Sequence[Row] = ()) -> str:
         """Prints the report, and then traces each of those rows."""
-        query = self.text(suffix).replace('import "tables.iql";', declarations(self.workload, self.data, self.scale))
+        query = (
+            self.file(self.suffix)
+            .read_text()
+            .replace('import "tables.iql";', declarations(self.workload, self.data, self.scale))
+        )
         return query + "".join(map(self.trace, traced))
 
 

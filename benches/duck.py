@@ -1,5 +1,6 @@
 """DuckDB's side of a case. As a program, it answers one case and traces its first row."""
 
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,15 +15,17 @@ Pools = dict[str, tuple[int, list[int], list[Row]]]
 """For each table that has rows in the pool: their count, and the first ones' positions and values."""
 
 
-def connect(files: Iterable[Path], loaded: bool) -> Connection:
-    """A new connection, with a table or a view of each file. Tables and views of Parquet have a `rowid`."""
-    connection = duckdb.connect()
-    statements = ["set parquet_metadata_cache = true"]
-    for file in files:
-        number = ", file_row_number as rowid" if file.suffix == ".parquet" and not loaded else ""
-        kind = "table" if loaded else "view"
-        statements.append(f"create {kind} {file.stem} as select *{number} from {sql_text(str(file))}")
-    return connection.execute(";".join(statements))
+def connect(files: Iterable[Path] = (), loaded: bool = False) -> Connection:
+    """A new connection, with a table of each file or a view of each Parquet file. Both have a `rowid`."""
+    kind, number = ("table", "") if loaded else ("view", ", file_row_number as rowid")
+    made = (f"create {kind} {file.stem} as select *{number} from {sql_text(str(file))};" for file in files)
+    return duckdb.connect().execute("set parquet_metadata_cache = true;" + "".join(made))
+
+
+def over(files: Iterable[Path], sql: str) -> str:
+    """The query with the files for its tables. Views would make DuckDB sniff a CSV file twice."""
+    tables = ", ".join(f"{file.stem} as not materialized (from {sql_text(str(file))})" for file in files)
+    return f"with {tables} {re.sub('^with', ',', sql)}"
 
 
 def fetch(connection: Connection, sql: str, limit: int | None = SHOWN) -> list[Row]:
@@ -53,9 +56,13 @@ def trace(connection: Connection, case: Case, row: Row) -> Pools:
     return pools
 
 
+def ask(sql: str, limit: int | None = SHOWN) -> list[Row]:
+    with connect() as connection:
+        return fetch(connection, sql, limit)
+
+
 def answer(case: Case, limit: int | None = SHOWN) -> list[Row]:
-    with connect(case.files, loaded=False) as connection:
-        return fetch(connection, case.sections["query"], limit)
+    return ask(over(case.files, case.sections["query"]), limit)
 
 
 def answer_and_trace(case: Case) -> Pools:

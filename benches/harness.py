@@ -1,6 +1,8 @@
 """What the benchmarks share: running iql, timing rivals in turn, and printing tables."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -32,6 +34,10 @@ Pairs = Sequence[tuple[float, float]]
 
 class Fault(Exception):
     """A run that failed, or answers that disagree."""
+
+
+class Unmeasured(Exception):
+    """Why a rival has no figure."""
 
 
 def output(command: Sequence[str | Path], given: str = "") -> str:
@@ -123,6 +129,19 @@ class Bench:
     summary: list[tuple[str, ...]] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        os.environ["XDG_CACHE_HOME"] = str(self.cache / "schemas")
+
+    def run_cold(self, script: str, *flags: str) -> list[Result]:
+        """Runs a script with nothing remembered of its files."""
+        shutil.rmtree(self.cache / "schemas", ignore_errors=True)
+        return run_iql(self.binary, script, *flags)
+
+    def race(self, *rivals: Callable[[], object]) -> list[tuple[float, float]]:
+        """The best times of the rivals, two by two."""
+        times = best_times(rivals, self.rounds)
+        return list(zip(times[::2], times[1::2], strict=True))
+
     def compare(self, title: str, columns: Sequence[tuple[str, str]], rows: Mapping[str, Callable[[], Pairs]]) -> None:
         """Prints a table of the chosen rows, with a ratio for each pair of columns. A fault costs only its row."""
         chosen = {name: row for name, row in rows.items() if not self.only or any(part in name for part in self.only)}
@@ -137,9 +156,11 @@ class Bench:
                 self.faults.append(f"{title}: {name}: {fault}")
                 print_row(name, f"Failed: {fault}")
                 continue
+            except Unmeasured as reason:
+                print_row(name, reason)
+                continue
             print_row(name, *(figure(cell) for own, other in pairs for cell in (own, other, own / other)))
-            if pairs:
-                ratios[name] = [own / other for own, other in pairs]
+            ratios[name] = [own / other for own, other in pairs]
         if not ratios:
             return
         means = [figure(geometric_mean(column)) for column in zip(*ratios.values(), strict=True)]

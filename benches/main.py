@@ -9,12 +9,14 @@ import duckdb
 
 import cases
 import exports
-import lineage
+import features
 import queries
 import reading
+import smoked
+import steps
 from harness import Bench, print_header, print_row
 
-WORKLOADS = ["tpch"]
+WORKLOADS = ["tpch", "text", "skewed"]
 SCALES = ["0.1", "1", "10"]
 
 
@@ -34,9 +36,13 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
     return {
         "first": each(queries.first, WORKLOADS, SCALES),
         "further": each(queries.further, WORKLOADS, SCALES),
+        "smoked": each(smoked.measure, ["tpch"], ["0.1"]),
+        "pairs": each(queries.pairs, ["tpch"], ["1"]),
+        "steps": partial(steps.measure, bench),
         "memory": each(queries.memory, WORKLOADS, SCALES),
         "budget": each(partial(queries.budget, mebibytes=options.budget), ["tpch"], ["10"]),
-        "lineage": lambda: lineage.measure(bench.binary, bench.cache, bench.rounds),
+        "features": partial(features.measure, bench, options.scales or ["0.001", "1"]),
+        "start-up": partial(features.start_up, bench),
         "exports": lambda: exports.measure(bench.binary, bench.cache, (options.scales or ["1"])[0], bench.rounds),
         "reading": lambda: reading.measure(bench.binary, bench.cache, bench.rounds),
     }

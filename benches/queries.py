@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from itertools import cycle, islice
 from statistics import fmean
@@ -9,9 +10,22 @@ from statistics import fmean
 from duckdb import DuckDBPyConnection
 
 import duck
-from agree import check_pools, check_rows
+from agree import check, check_pools, check_rows
 from cases import Case, Row
-from harness import SHOWN, Bench, Pairs, best_times, iql_command, least, parse, peak_megabytes, repl, run_iql, timed
+from harness import (
+    SHOWN,
+    Bench,
+    Pairs,
+    Result,
+    best_times,
+    iql_command,
+    least,
+    parse,
+    peak_megabytes,
+    repl,
+    run_iql,
+    timed,
+)
 
 TRACES = 10
 """How many traces of one view follow each other."""
@@ -23,15 +37,16 @@ WARMING = 2
 def compare(
     bench: Bench, title: str, columns: list[tuple[str, str]], cases: list[Case], row: Callable[[Case], Pairs]
 ) -> None:
-    title = f"{title}: {cases[0].workload}, scale {cases[0].scale}"
-    bench.compare(title, columns, {case.name: partial(row, case) for case in cases})
+    if cases:
+        title = f"{title}: {cases[0].workload}, scale {cases[0].scale}"
+        bench.compare(title, columns, {case.name: partial(row, case) for case in cases})
 
 
-def checked(bench: Bench, case: Case, *flags: str, suffix: str = ".iql") -> str:
+def checked(bench: Bench, case: Case, *flags: str) -> str:
     """The script that answers the query and traces its first row, once it is seen to agree with DuckDB."""
     rows = duck.answer(case, limit=None)
-    check_rows(run_iql(bench.binary, case.script(suffix=suffix), *flags, limit="all")[0], rows)
-    script = case.script(rows[:1], suffix)
+    check_rows(run_iql(bench.binary, case.script(), *flags, limit="all")[0], rows)
+    script = case.script(rows[:1])
     result, trace = run_iql(bench.binary, script, *flags)
     check_rows(result, rows[:SHOWN])
     check_pools(trace, duck.answer_and_trace(case))
@@ -42,14 +57,12 @@ def first(bench: Bench, cases: list[Case]) -> None:
     """From the files: a new process against a new connection."""
 
     def row(case: Case) -> Pairs:
-        rivals: list[Callable[[], object]] = [
-            partial(run_iql, bench.binary, case.script()),
+        return bench.race(
+            partial(bench.run_cold, case.script()),
             partial(duck.answer, case),
-            partial(run_iql, bench.binary, checked(bench, case)),
+            partial(bench.run_cold, checked(bench, case)),
             partial(duck.answer_and_trace, case),
-        ]
-        own, other, own_traced, other_traced = best_times(rivals, bench.rounds)
-        return [(own, other), (own_traced, other_traced)]
+        )
 
     compare(bench, "From files", [("Query: iql ms", "DuckDB ms"), ("With a trace: iql ms", "DuckDB ms")], cases, row)
 
@@ -88,6 +101,26 @@ def further(bench: Bench, cases: list[Case]) -> None:
         return [(script, other), (typed, other)]
 
     compare(bench, "Further traces", [("Script ms", "DuckDB ms"), ("REPL ms", "DuckDB ms")], cases, row)
+
+
+def pairs(bench: Bench, cases: list[Case]) -> None:
+    """The queries that are also written over attribute pairs, against their form over records."""
+
+    def row(case: Case) -> Pairs:
+        paired = replace(case, suffix=".pairs.iql")
+        check_rows(run_iql(bench.binary, paired.script(), limit="all")[0], duck.answer(case, limit=None))
+        scripts = [paired.script(), case.script(), paired.script(duck.answer(case)[:1]), checked(bench, case)]
+        check(
+            "rows in the pools", *(positions(run_iql(bench.binary, script, limit="all")[1]) for script in scripts[2:])
+        )
+        return bench.race(*(partial(bench.run_cold, script) for script in scripts))
+
+    def positions(trace: Result) -> set[tuple[str, int]]:
+        """Each attribute has a pool of its own, so only their union is that of the records."""
+        return {(pool["source"], row) for pool in trace["pools"] if pool["source"] for row in pool["rows"]}
+
+    columns = [("Query: pairs ms", "Records ms"), ("With a trace: pairs ms", "Records ms")]
+    compare(bench, "Attribute pairs", columns, [case for case in cases if case.file(".pairs.iql").exists()], row)
 
 
 def memory(bench: Bench, cases: list[Case]) -> None:

@@ -7,13 +7,11 @@ where s_suppkey = l_suppkey and o_orderkey = l_orderkey and o_orderstatus = 'F' 
 group by all order by numwait desc, s_name limit 100;
 
 -- trace
-create temp table waits as
-select s.rowid as s, l.rowid as l, o.rowid as o, o_orderkey, s_suppkey from supplier s, lineitem l, orders o
-where s_name = $s_name and s_suppkey = l_suppkey and l_receiptdate > l_commitdate
-  and o_orderkey = l_orderkey and o_orderstatus = 'F';
 create temp table hits as
-select s, l, o, other.rowid as other from waits, lineitem other where l_orderkey = o_orderkey and l_suppkey <> s_suppkey
-qualify not bool_or(l_receiptdate > l_commitdate) over (partition by o);
+select s.rowid as s, l.rowid as l, o.rowid as o, other.rowid as other from supplier s, lineitem l, orders o, lineitem other
+where s_name = $s_name and s_suppkey = l.l_suppkey and l.l_receiptdate > l.l_commitdate
+  and o_orderkey = l.l_orderkey and o_orderstatus = 'F' and other.l_orderkey = o_orderkey and other.l_suppkey <> s_suppkey
+qualify not bool_or(other.l_receiptdate > other.l_commitdate) over (partition by o.rowid);
 
 -- pool supplier
 select distinct s from hits;
