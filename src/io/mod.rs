@@ -68,12 +68,6 @@ impl Source {
         self.table.columns().iter().positions(|(name, _)| !was_guessed(name)).collect()
     }
 
-    /// The files that it reads.
-    pub fn originals(&self) -> Vec<write::Original> {
-        let Some(Files { inputs, format, .. }) = &self.files else { return Vec::new() };
-        inputs.iter().map(|input| write::Original::new(input, *format)).collect()
-    }
-
     /// The rows of `rejects R`.
     pub fn rejects(&self) -> Arc<dyn Table> {
         reject::table(self.table.rejects())

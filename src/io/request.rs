@@ -32,11 +32,11 @@ impl Request {
 
     /// Whether the location is on this machine's file system.
     pub fn is_path(&self) -> bool {
-        &*self.location != "-" && !self.location.contains("://")
+        self.sqlite_file().is_some() || &*self.location != "-" && !self.location.contains("://")
     }
 
     pub fn path(&self) -> PathBuf {
-        self.folder.join(&*self.location)
+        self.folder.join(self.sqlite_file().unwrap_or(&self.location))
     }
 
     /// The same request for a file in the folder that this one names.
@@ -59,6 +59,10 @@ impl Request {
         }
     }
 
+    pub fn given(&self, option: &str) -> Option<&Value> {
+        self.options.iter().find(|(given, _)| **given == *option).map(|(_, value)| value)
+    }
+
     /// The option's value, if it is given. `expected` describes the values that `read` accepts.
     pub(super) fn option<'a, T>(
         &'a self,
@@ -66,9 +70,7 @@ impl Request {
         expected: &str,
         read: impl FnOnce(&'a Value) -> Option<T>,
     ) -> Result<Option<T>, ReadError> {
-        let Some((_, value)) = self.options.iter().find(|(given, _)| **given == *name) else {
-            return Ok(None);
-        };
+        let Some(value) = self.given(name) else { return Ok(None) };
         read(value).map(Some).ok_or_else(|| self.error(format!("option `{name}` must be {expected}, not {value}")))
     }
 

@@ -10,7 +10,7 @@ use super::Session;
 use super::export::{File, refused};
 use super::opened::Opened;
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::io::write::{self, Data, Target, resolve};
+use crate::io::write::{self, Data, Original, Target, resolve};
 use crate::io::{ReadError, Request};
 use crate::siql::{Extent, Form, SourceId, StepId};
 use crate::value::{Name, Type};
@@ -33,10 +33,16 @@ struct Bag {
 pub struct Plan {
     pub files: Vec<File>,
     pub notes: Vec<String>,
-    /// Each source as it is read in the folder, and the type and number of its rows.
-    replicas: Vec<(Name, Request, Type, usize)>,
+    /// Each source as it is read in the folder, and its rows.
+    replicas: Vec<(Name, Request, Data)>,
     /// The files' names, in lower case since some file systems ignore case.
     taken: HashSet<String>,
+}
+
+impl Opened {
+    fn originals(&self) -> Vec<Original> {
+        Original::all(&self.source, &self.request)
+    }
 }
 
 impl Folder {
@@ -50,8 +56,8 @@ impl Folder {
             let target = Target::new(&self.request.within(&plan.free_name(stem, extension)))?;
             target.check(row).map(|()| target)
         };
-        match self.request.options.iter().find(|(name, _)| &**name == "format") {
-            Some((_, format)) => target(&format.plain()),
+        match self.request.given("format") {
+            Some(format) => target(&format.plain()),
             None => target(if write::Column::flat(row, "CSV").is_ok() { "csv" } else { "parquet" }),
         }
     }
@@ -64,6 +70,10 @@ impl Plan {
         let mut names =
             (1..).map(|n| if n == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{n}.{extension}") });
         names.find(|name| self.taken.insert(name.to_lowercase())).expect("the names never end")
+    }
+
+    fn tell_moved(&mut self, source: &str, target: &Target) {
+        self.notes.push(format!("`{source}` is in {}; have the copied script read it from there", target.shown));
     }
 
     /// Adds the files under their own names, unless another bag has one of those and cannot share it.
@@ -113,10 +123,13 @@ impl Session {
         Ok(folder)
     }
 
+    fn opened_for(&self, bag: &Bag) -> Option<usize> {
+        self.opened.iter().position(|opened| bag.source.is_some_and(|source| opened.rows.contains(&source)))
+    }
+
     /// The opened source whose rows a bag has, if it is kept in files.
     fn file_behind(&self, bag: &Bag) -> Option<usize> {
-        let holds = |opened: &Opened| bag.source.is_some_and(|source| opened.rows.contains(&source));
-        self.opened.iter().position(|opened| holds(opened) && !opened.source.originals().is_empty())
+        self.opened_for(bag).filter(|opened| !self.opened[*opened].originals().is_empty())
     }
 
     pub(super) fn plan(&mut self, folder: &Folder, span: Span) -> Result<Plan> {
@@ -128,11 +141,10 @@ impl Session {
             }
         }
         for Sample { name, opened, data, .. } in homeless {
-            let Opened { request, source, .. } = &self.opened[opened];
-            let file = &source.originals()[0];
+            let (request, file) = (&self.opened[opened].request, &self.opened[opened].originals()[0]);
             let target = Target::replica(request, file, &folder.request, &plan.free_name(&name, &file.extension()));
             let target = target.map_err(|error| refused(error, span))?;
-            plan.notes.push(format!("`{name}` is in {}; have the copied script read it from there", target.shown));
+            plan.tell_moved(&name, &target);
             plan.files.push(vec![(target, data)]);
         }
         for bag in folder.bags.iter().filter(|bag| self.file_behind(bag).is_none()).collect_vec() {
@@ -141,6 +153,9 @@ impl Session {
                 None => self.data(bag.step, span)?,
             };
             let target = folder.ordinary(&bag.name, &data.ty, &mut plan).map_err(|error| refused(error, span))?;
+            if bag.positions.is_some() && self.opened_for(bag).is_some() {
+                plan.tell_moved(&bag.name, &target);
+            }
             plan.files.push(vec![(target, data)]);
         }
         self.expect_harmless(folder, &plan, span).map(|()| plan)
@@ -202,16 +217,17 @@ impl Session {
 
     /// Plans a source's files under their own names, if those lead into the folder and are free.
     fn replicate(&self, sample: &Sample, folder: &Folder, plan: &mut Plan) -> Result<bool, ReadError> {
-        let (Opened { request, source, .. }, root) = (&self.opened[sample.opened], folder.request.path());
+        let (opened, root) = (&self.opened[sample.opened], folder.request.path());
+        let (request, originals) = (&opened.request, opened.originals());
         let Ok(start) = request.folder.strip_prefix(&folder.request.folder) else { return Ok(false) };
         let is_copy = resolve(&request.path()).starts_with(resolve(&root)) && !sample.is_asked;
-        if !request.is_path() || is_copy || source.originals().is_empty() {
+        if !request.is_path() || is_copy || originals.is_empty() {
             return Ok(false);
         }
         let (counts, mut written, mut files) = (sample.files.iter().counts(), 0, Vec::new());
-        for (index, file) in source.originals().iter().enumerate() {
+        for (index, file) in originals.iter().enumerate() {
             let Some(name) = inward(&start.join(&*file.name)) else { return Ok(false) };
-            let is_only = index == 0 && counts.is_empty();
+            let is_only = index == 0 && (counts.is_empty() || originals.len() == 1);
             let count = if is_only { sample.data.count() } else { counts.get(&file.name).copied().unwrap_or(0) };
             // A glob would also match what an earlier export left there.
             if count > 0 || is_only || root.join(&name).exists() {
@@ -223,7 +239,7 @@ impl Session {
         let is_added = plan.add_all(files);
         if is_added {
             let replica = Request { folder: root.join(start), ..request.clone() };
-            plan.replicas.push((sample.name.clone(), replica, sample.data.ty.clone(), written));
+            plan.replicas.push((sample.name.clone(), replica, sample.data.clone()));
         }
         Ok(is_added)
     }
@@ -233,8 +249,8 @@ impl Session {
             Err(Diagnostic::new(Code::Export, title, span, "while exporting to this").hint("choose a new folder"))
         };
         let own_files = |opened: &Opened| {
-            let files = opened.source.originals().into_iter();
-            files.map(|file| resolve(&opened.request.folder.join(&*file.name))).collect_vec()
+            let files = opened.originals().into_iter().map(|file| opened.request.folder.join(&*file.name));
+            files.chain([opened.request.path()]).map(|file| resolve(&file)).collect_vec()
         };
         // A script may well read back, or bring up to date, the files of an ordinary record.
         let is_sampled = |index: &usize| folder.bags.iter().any(|bag| self.file_behind(bag) == Some(*index));
@@ -258,8 +274,8 @@ impl Session {
 
     /// Fewer rows may say less about their types, which a format without a schema cannot make up for.
     pub(super) fn read_back(&self, plan: &Plan) -> Vec<String> {
-        let note = |(name, replica, row, count): &(Name, Request, Type, usize)| {
-            let difference = write::difference(replica, row, *count, &self.control)?;
+        let note = |(name, replica, data): &(Name, Request, Data)| {
+            let difference = write::difference(replica, data, &self.control)?;
             Some(format!("`{name}` does not read the same in the exported folder: {difference}"))
         };
         plan.replicas.iter().filter_map(note).collect()

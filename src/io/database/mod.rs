@@ -17,6 +17,7 @@ use super::{ReadError, Request, Source, Table};
 use crate::control::Control;
 use driver::Subject;
 use relation::Relation;
+pub(super) use sql::quoted;
 
 const SQLITE_EXTENSIONS: [&str; 3] = ["sqlite", "sqlite3", "db"];
 const OTHER_DATABASES: [&str; 14] = [
@@ -66,6 +67,11 @@ impl<'a> Location<'a> {
 }
 
 impl Request {
+    /// The path of the SQLite file that it names, if it names one.
+    pub fn sqlite_file(&self) -> Option<&str> {
+        if let Location::Sqlite(path) = Location::of(self)? { Some(path) } else { None }
+    }
+
     pub fn is_for_database(&self) -> bool {
         Location::of(self).is_some()
     }

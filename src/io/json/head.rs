@@ -31,11 +31,7 @@ pub fn frames(
     request: &Request,
     control: &Control,
 ) -> Result<Vec<Frame>, ReadError> {
-    let path = request.text_option("path", r#"the fields that lead to the rows, such as "data""#, |path| {
-        let path = path.strip_prefix("$.").unwrap_or(path);
-        let names = path.strip_prefix('/').map_or(path.split('.'), |pointer| pointer.split('/'));
-        Some(names.filter(|_| !path.is_empty()).map(String::from).collect_vec())
-    })?;
+    let path = path(request)?;
     if let Some(path) = path.clone().filter(|path| !path.is_empty()) {
         return Ok(vec![Frame::Arrays { path, is_assumed: false }; files.len()]);
     }
@@ -144,5 +140,14 @@ pub fn first_kinds(file: &TextFile, frame: &Frame) -> Result<(bool, bool), ReadE
             }
         };
         (has_object || has_other || is_stuck || piece.is_last).then_some((has_object, has_other))
+    })
+}
+
+/// The option `path`.
+pub fn path(request: &Request) -> Result<Option<Vec<String>>, ReadError> {
+    request.text_option("path", r#"the fields that lead to the rows, such as "data""#, |path| {
+        let path = path.strip_prefix("$.").unwrap_or(path);
+        let names = path.strip_prefix('/').map_or(path.split('.'), |pointer| pointer.split('/'));
+        Some(names.filter(|_| !path.is_empty()).map(String::from).collect_vec())
     })
 }

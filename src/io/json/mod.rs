@@ -29,6 +29,7 @@ use super::{Input, ReadError, Request, Table};
 use crate::control::Control;
 use crate::value::Type;
 use frame::Frame;
+pub use head::path;
 use rows::Found;
 use typing::{Declared, Reading, Seen};
 

@@ -3,7 +3,7 @@
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use itertools::Itertools;
 
-use super::{Result, refusal};
+use super::{Cell, Cells, Data, Result, refusal};
 use crate::value::{Type, Value};
 
 pub struct Column<'a> {
@@ -50,6 +50,14 @@ impl<'a> Column<'a> {
     /// This column's cells in an array of rows.
     pub fn array<'r>(&self, rows: &'r ArrayRef) -> &'r ArrayRef {
         self.path.iter().fold(rows, |array, &index| array.as_struct().column(index))
+    }
+
+    /// All of its cells, if it has single values.
+    pub fn cells<'d>(&self, data: &'d Data) -> impl Iterator<Item = Cell<'d>> {
+        data.arrays.iter().flat_map(|rows| {
+            let cells = Cells::new(self.array(rows));
+            (0..rows.len()).map(move |row| cells.get(row))
+        })
     }
 
     /// This column's cell in a row. A part of null is null.

@@ -52,13 +52,6 @@ impl Csv {
 
     /// `usual_delimiter` is the one that the file's extension promises.
     pub(super) fn of(request: &Request, usual_delimiter: u8) -> Result<Self, ReadError> {
-        let flag = |name| {
-            request.option(
-                name,
-                "true or false",
-                |value| if let Value::Bool(flag) = value { Some(*flag) } else { None },
-            )
-        };
         let choice = |name, choices: [&'static str; 2]| {
             let expected = choices.map(Value::text).iter().join(" or ");
             let chosen = request.text_option(name, &expected, |text| choices.into_iter().find(|it| *it == text))?;
@@ -67,12 +60,10 @@ impl Csv {
         let delimiter = request.text_option("delimiter", r#"one ASCII character, such as ";" or "\t""#, |text| {
             text.bytes().exactly_one().ok().filter(|byte| !b"\r\n\"".contains(byte))
         })?;
-        let encoding = request.text_option("encoding", r#"an encoding, such as "latin1" or "utf-16le""#, |label| {
-            Encoding::for_label_no_replacement(label.as_bytes())
-        })?;
-        let (decimal_mark, encoding) = (choice("decimal", [".", ","])?.as_bytes()[0], encoding.unwrap_or(UTF_8));
+        let (decimal_mark, encoding) =
+            (choice("decimal", [".", ","])?.as_bytes()[0], request.encoding()?.unwrap_or(UTF_8));
         let is_wide = [UTF_16LE, UTF_16BE].contains(&encoding);
-        let has_bom = flag("bom")?.unwrap_or(is_wide);
+        let has_bom = request.flag("bom")?.unwrap_or(is_wide);
         if has_bom && !is_wide && encoding != UTF_8 {
             return Err(request.error(format!("{} has no byte-order mark", encoding.name())));
         }
@@ -82,7 +73,7 @@ impl Csv {
             newline: choice("newline", ["\r\n", "\n"])?,
             encoding,
             has_bom,
-            has_header: flag("header")?.unwrap_or(true),
+            has_header: request.flag("header")?.unwrap_or(true),
             keeps_formulas: choice("formulas", ["escape", "keep"])? == "keep",
             ..Self::default()
         })

@@ -127,12 +127,7 @@ impl Style {
     fn of(column: &Column, data: &Data) -> Self {
         const MEASURED: usize = 1000;
         const WIDEST: usize = 60;
-        let cells = || {
-            data.arrays.iter().flat_map(|rows| {
-                let cells = Cells::new(column.array(rows));
-                (0..rows.len()).map(move |row| cells.get(row))
-            })
-        };
+        let cells = || column.cells(data);
         let misfit = cells().find(|cell| !fits(*cell)).map(|cell| cell.spelling(false));
         let has_fraction = |cell| matches!(cell, Cell::Timestamp(micros) if micros % 1_000_000 != 0);
         let format = match column.ty {

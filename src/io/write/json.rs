@@ -6,6 +6,7 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::buffer::NullBuffer;
 
 use super::data::compress;
+use super::outline::{Branch, Mark};
 use super::{Cell, Cells, Column, Data, Result, refusal};
 use crate::io::format::Compression;
 use crate::value::Type;
@@ -25,20 +26,38 @@ pub(super) enum Spelling {
 pub(super) struct Json {
     pub is_lines: bool,
     pub spelling: Spelling,
+    /// The fields that lead to the array of rows.
+    pub path: Vec<String>,
+    pub has_bom: bool,
 }
 
-impl Json {
-    pub fn write(&self, out: &mut dyn Write, data: &Data, compression: Option<Compression>) -> Result<()> {
-        let [start, between, end] = match (self.is_lines, data.count()) {
-            (true, 0) => ["", "", ""],
-            (true, _) => ["", "\n", "\n"],
-            (false, 0) => ["[", "", "]\n"],
-            (false, _) => ["[\n", ",\n", "\n]\n"],
-        };
-        out.write_all(&compress(start.into(), compression)?)?;
-        rows(out, data, self.spelling, between, compression)?;
-        out.write_all(&compress(end.into(), compression)?)
+/// Several tables have paths of their own.
+pub(super) fn write(out: &mut dyn Write, tables: &[(&Json, &Data)], compression: Option<Compression>) -> Result<()> {
+    let (mut text, mut is_first) = (Vec::from(if tables[0].0.has_bom { "\u{feff}" } else { "" }), true);
+    let branches = tables.iter().map(|table| Branch { path: &table.0.path, leaf: table });
+    let marks = Branch::outline(branches.collect());
+    for (index, mark) in marks.iter().enumerate() {
+        match mark {
+            Mark::Open(name) => {
+                text.extend([if is_first { b"{" } else { b"," }, &single(Cell::Text(name))[..], b":"].concat())
+            }
+            Mark::Close(_) if matches!(marks.get(index + 1), Some(Mark::Open(_))) => {}
+            Mark::Close(_) => text.extend(b"}\n"),
+            Mark::Leaf((json, data)) => {
+                let [start, between, end] = match (json.is_lines && json.path.is_empty(), data.count()) {
+                    (true, 0) => ["", "", ""],
+                    (true, _) => ["", "\n", "\n"],
+                    (false, 0) => ["[", "", "]\n"],
+                    (false, _) => ["[\n", ",\n", "\n]\n"],
+                };
+                text.extend(start.bytes());
+                out.write_all(&compress(std::mem::replace(&mut text, end.into()), compression)?)?;
+                rows(out, data, json.spelling, between, compression)?;
+            }
+        }
+        is_first = matches!(mark, Mark::Open(_));
     }
+    out.write_all(&compress(text, compression)?)
 }
 
 /// The rows as they print, with commas between them.

@@ -7,8 +7,11 @@ pub mod csv;
 mod data;
 mod excel;
 pub mod json;
+mod outline;
 mod replica;
+mod sqlite;
 mod staging;
+mod xml;
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -29,6 +32,7 @@ use excel::Sheet;
 use json::{Json, Spelling};
 pub use replica::{Original, difference};
 pub use staging::{Staging, resolve};
+use xml::Xml;
 
 type Result<T, E = io::Error> = std::result::Result<T, E>;
 
@@ -47,13 +51,19 @@ enum Layout {
     Csv(Csv),
     Json(Json),
     Parquet,
-    Arrow { is_stream: bool },
+    Arrow {
+        is_stream: bool,
+    },
     Excel(Sheet),
+    /// These two are written only in place of a source's file. The text is a table's name.
+    Xml(Xml),
+    Sqlite(String),
 }
 
 impl Layout {
     fn of(format: Format, request: &Request) -> Result<Self, ReadError> {
-        let json = |is_lines| Self::Json(Json { is_lines, spelling: Spelling::Exported });
+        let json =
+            |is_lines| Self::Json(Json { is_lines, spelling: Spelling::Exported, path: Vec::new(), has_bom: false });
         Ok(match format {
             Format::Csv => Self::Csv(Csv::of(request, b',')?),
             Format::Tsv => Self::Csv(Csv::of(request, b'\t')?),
@@ -76,7 +86,7 @@ impl Target {
             "the formats are csv, tsv, json and jsonl, each also with .gz or .zst, and parquet, arrow and xlsx";
         let unknown = || request.error("the extension names no format that can be exported").hint(FORMATS);
         let (format, compression) = match Format::of(&request.location, request) {
-            Err(_) if request.options.iter().all(|(name, _)| &**name != "format") => return Err(unknown()),
+            Err(_) if request.given("format").is_none() => return Err(unknown()),
             found => found?,
         };
         let layout = Layout::of(format, request)?;
@@ -88,7 +98,7 @@ impl Target {
             // The other kinds of workbook are only read.
             Layout::Excel(_) if !named.to_lowercase().ends_with("xlsx") => return Err(unknown()),
             Layout::Excel(_) => Sheet::OPTIONS,
-            Layout::Parquet | Layout::Arrow { .. } => &[],
+            _ => &[],
         })?;
         Ok(Self::at(request, layout, compression))
     }
@@ -101,7 +111,7 @@ impl Target {
     pub fn check(&self, row: &Type) -> Result<(), ReadError> {
         let checked = match &self.layout {
             Layout::Csv(_) => Column::flat(row, "CSV").map(drop),
-            Layout::Json(_) => Ok(()),
+            Layout::Json(_) | Layout::Xml(_) | Layout::Sqlite(_) => Ok(()),
             Layout::Parquet => columnar::check(row, "Parquet"),
             Layout::Arrow { .. } => columnar::check(row, "Arrow"),
             Layout::Excel(_) => excel::columns(row).map(drop),
@@ -126,7 +136,7 @@ impl Target {
 }
 
 impl Staging {
-    /// Writes one file: a bag, or the several that a workbook holds. Gives what users should hear of once it is there.
+    /// Writes one file: a bag, or the several that its format can hold. Gives what users should hear of once it is there.
     pub fn write(&mut self, bags: &[(Target, Data)], control: &Control) -> Result<Vec<String>, ReadError> {
         let Target { path, shown, .. } = &bags[0].0;
         let remarks = self.stage(path, shown.clone(), control, |out| encode(out, bags, control));
@@ -137,25 +147,30 @@ impl Staging {
 
 fn encode(out: &mut (dyn Write + Send), bags: &[(Target, Data)], control: &Control) -> Result<Vec<String>> {
     let (Target { layout, compression, .. }, data) = &bags[0];
-    // A source may be a binary file that was compressed afterwards.
+    // A source may be a file of any format that was compressed afterwards.
     if compression.is_some() && !matches!(layout, Layout::Csv(_) | Layout::Json(_)) {
         let plain = bags.iter().map(|(target, data)| (Target { compression: None, ..target.clone() }, data.clone()));
         let mut bytes = Vec::new();
         let remarks = encode(&mut bytes, &plain.collect_vec(), control)?;
         return out.write_all(&data::compress(bytes, *compression)?).map(|()| remarks);
     }
+    macro_rules! tables {
+        ($kind:ident) => {
+            bags.iter()
+                .filter_map(
+                    |(target, data)| if let Layout::$kind(it) = &target.layout { Some((it, data)) } else { None },
+                )
+                .collect_vec()
+        };
+    }
     match layout {
         Layout::Csv(csv) => return Ok(csv.remark(csv.write(out, data, *compression)?).into_iter().collect()),
-        Layout::Json(json) => json.write(out, data, *compression)?,
+        Layout::Json(_) => json::write(out, &tables!(Json), *compression)?,
+        Layout::Xml(_) => xml::write(out, &tables!(Xml))?,
+        Layout::Sqlite(_) => sqlite::write(out, &tables!(Sqlite))?,
         Layout::Parquet => columnar::parquet(out, data)?,
         Layout::Arrow { is_stream } => columnar::arrow(out, data, *is_stream)?,
-        Layout::Excel(_) => {
-            let sheets = bags.iter().filter_map(|(target, data)| match &target.layout {
-                Layout::Excel(sheet) => Some((sheet, data)),
-                _ => None,
-            });
-            return excel::write(out, &sheets.collect_vec(), control);
-        }
+        Layout::Excel(_) => return excel::write(out, &tables!(Excel), control),
     }
     Ok(Vec::new())
 }

@@ -129,7 +129,7 @@ fn errors_that_do_not_rest_on_an_awaited_source_come_first() {
 #[test]
 fn the_bytes_do_not_depend_on_the_threads() {
     let folder = Folder::with(&[]);
-    let names = ["csv.gz", "tsv", "parquet", "arrow"];
+    let names = ["csv.gz", "jsonl", "parquet", "arrow"];
     for threads in ["1", "3"] {
         let exports = names.map(|name| format!("export rows to \"{threads}.{name}\";")).concat();
         let script = format!("{} let rows = [(mod n 7, toString n) | n <- numbers]; {exports}", numbers(370));
@@ -139,7 +139,7 @@ fn the_bytes_do_not_depend_on_the_threads() {
         assert!(folder.bytes(&format!("1.{name}")) == folder.bytes(&format!("3.{name}")), "{name}");
         let ran = folder.run(&format!(
             r#"source t from "3.{name}" with {}; count t"#,
-            if name.contains("sv") { "{header: true}" } else { "{}" }
+            if name == "csv.gz" { "{header: true}" } else { "{}" }
         ));
         assert_eq!(ran, done("value\r\n136900\r\n"));
     }

@@ -58,13 +58,61 @@ fn a_file_is_read_by_its_sources_own_options() {
 #[test]
 fn every_format_gives_its_rows_again() {
     let rows =
-        r#"[{id: n, price: n * 0.50, ratio: n / 2, day: date "2024-01-31", name: "n" ++ toString n} | n <- [1, 2]]"#;
-    for name in ["t.csv.gz", "t.tsv.zst", "t.parquet", "t.arrow", "t.arrows"] {
+        r#"[{id: n, price: n + 0.25, ratio: n / 7, day: date "2024-01-31", name: "n" ++ toString n} | n <- [1, 2]]"#;
+    for name in ["t.csv.gz", "t.tsv.zst", "t.parquet", "t.arrow", "t.arrows", "t.json", "t.jsonl.gz", "t.xlsx"] {
         let folder = Folder::with(&[]);
         assert_eq!(folder.run(&format!("export {rows} to {name:?}")), done(""));
         assert_eq!(reproduce(&folder, &format!("source t from {name:?};"), "t", "r.id = 2"), "", "{name}");
         assert_eq!(folder.run(&format!(r#"source t from "repro/{name}"; count t"#)), done("value\r\n1\r\n"));
     }
+}
+
+#[test]
+fn json_keeps_its_paths() {
+    let folder = Folder::with(&[]);
+    let json = b"{\"r\": {\"a\": [{\"id\": 1, \"t\": [\"\xe9\"], \"f\": NaN}, {\"id\": 2}], \"b\": [{\"id\": 1}]}, \"c\": [1, 2]}";
+    folder.write("t.json", json);
+    let sources = ["r.a", "/r/b", "c"]
+        .iter()
+        .zip(["a", "b", "c"])
+        .map(|(path, name)| format!(r#"source {name} from "t.json" with {{path: "{path}", encoding: "latin1"}};"#));
+    let query = "[x | x <- a; y <- b; z <- c; x.id = y.id; z.value = y.id]";
+    assert_eq!(reproduce(&folder, &sources.collect::<String>(), query, "true"), "");
+    let expected = r#"{"c":[{"value":1}],"r":{"a":[{"id":1,"t":["é"],"f":NaN}],"b":[{"id":1}]}}"#;
+    assert_eq!(folder.text("repro/t.json").replace(['\n', '\u{feff}'], ""), expected);
+}
+
+#[test]
+fn xml_keeps_its_rows_and_fields() {
+    let xml = r#"<shop><orders>
+        <order id="7"><id>x</id><total unit="EUR">12,50</total><item><![CDATA[ <a> & b ]]></item><item>c</item><note/></order>
+        <order id="8"><id>y</id><total unit="USD">1,25</total><note>late</note></order>
+        </orders><people><person><id>7</id></person><person><id>9</id></person></people></shop>"#;
+    let folder = Folder::with(&[("t.xml", xml), ("plain.xml", "<a><b><n>7</n></b><b><n>8</n></b></a>")]);
+    let sources = r#"source o from "t.xml" with {rows: "order", decimal: ","}; source n from "plain.xml";
+        source p from "t.xml" with {rows: "/shop/people/person"};"#;
+    assert_eq!(reproduce(&folder, sources, "[x | x <- o; y <- p; z <- n; x.`@id` = y.id; z.n = y.id]", "true"), "");
+    assert_eq!(folder.text("repro/t.xml").matches("<order ").count(), 1);
+}
+
+#[test]
+fn sqlite_keeps_its_tables() {
+    let folder = Folder::with(&[]);
+    let tables = r#"CREATE TABLE "a ""b"""(id INTEGER, zip TEXT, price NUMERIC(10,2), ratio REAL, day DATE, at DATETIME, ok BOOL);
+        INSERT INTO "a ""b""" VALUES (1, '007', 1, 1, NULL, NULL, 0), (2, '123', 2.5, 2, '2024-01-31', '2024-01-31 10:00:00', 1);
+        CREATE TABLE c(id INTEGER); INSERT INTO c VALUES (2), (3); CREATE TABLE d(x TEXT); INSERT INTO d VALUES ('x');"#;
+    rusqlite::Connection::open(folder.0.path().join("t.db")).unwrap().execute_batch(tables).unwrap();
+    let sources = r#"source a from "t.db" with {table: "a \"b\""}; source c from "sqlite:t.db" with {table: "main.c"};
+        source d from "t.db" with {table: "d"};"#;
+    assert_eq!(reproduce(&folder, sources, "[x | x <- a; y <- c; x.id = y.id]", "true"), "");
+    let copy = rusqlite::Connection::open(folder.0.path().join("repro/t.db")).unwrap();
+    let counts = r#"SELECT (SELECT count(*) FROM "a ""b"""), (SELECT count(*) FROM c), (SELECT count(*) FROM d)"#;
+    assert_eq!(copy.query_row(counts, [], |row| <(i64, i64, i64)>::try_from(row)).unwrap(), (1, 1, 0));
+
+    let script = r#"source q from "t.db" with {query: "SELECT id FROM c"}; let bad = trace origin {id: 3} in q;
+        export bad to "other/""#;
+    assert_eq!(folder.run(script).err, "Note: `q` is in other/q.csv; have the copied script read it from there\n");
+    assert_eq!(folder.text("other/q.csv"), "id\r\n3\r\n");
 }
 
 #[test]

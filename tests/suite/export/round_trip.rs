@@ -157,3 +157,18 @@ fn csv_in_other_dialects() {
     let european = r#"formulas: "keep", decimal: ",", encoding: "utf-16be""#;
     assert_round_trips("t.csv.gz", Reach::Flat, european, r#"decimal: ",""#);
 }
+
+#[test]
+fn json() {
+    assert_round_trips("t.json", Reach::Json, "", "");
+}
+
+#[test]
+fn json_lines() {
+    assert_round_trips("t.jsonl.gz", Reach::Json, "", "");
+}
+
+#[test]
+fn excel() {
+    assert_round_trips("t.xlsx", Reach::Flat, "", "");
+}
