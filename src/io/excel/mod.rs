@@ -7,6 +7,7 @@ mod ods;
 mod options;
 mod package;
 mod sheet;
+mod stray;
 #[cfg(test)]
 mod tests;
 mod typing;
@@ -15,6 +16,7 @@ mod workbook;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -90,7 +92,7 @@ impl<'a> Part<'a> {
     fn new(layout: Layout<'a>, names: &[Name], first: &Sheet) -> Result<Self, ReadError> {
         let own = layout.columns.iter().map(|(name, _)| &**name).collect_vec();
         header::agree(layout.sheet, &own, first, &names.iter().map(|name| &**name).collect_vec())?;
-        let places: foldhash::HashMap<_, _> = layout.columns.iter().cloned().collect();
+        let places: HashMap<_, _> = layout.columns.iter().cloned().collect();
         Ok(Self { columns: names.iter().map(|name| places[name]).collect(), layout })
     }
 
@@ -103,16 +105,15 @@ impl<'a> Part<'a> {
     /// Fails at the first row that has a flaw, or else sets all such rows aside.
     fn sift(&mut self, expected: &[Expected], options: &Options, rejects: &mut Vec<Reject>) -> Result<(), ReadError> {
         let is_declared = |name: &str| expected.iter().any(|it| it.name == name && it.declared.is_some());
-        let (sheet, mut strays) = (self.layout.sheet, self.layout.strays(options, is_declared));
+        let (sheet, mut strays) = (self.layout.sheet, Vec::new());
+        if !sheet.is_exported {
+            strays.extend(stray::units(&self.layout, is_declared));
+            // Whoever names the last row has seen what is in the table.
+            strays.extend(options.last_row.map_or_else(|| stray::totals_and_notes(&self.layout), |_| Vec::new()));
+        }
+        let mut strays: HashMap<_, _> = strays.into_iter().map(|flaw| (flaw.row, flaw)).collect();
         for row in std::mem::take(&mut self.layout.rows) {
-            let stray = strays.remove(&row[0].row).map(|(cause, hint)| Flaw {
-                sheet,
-                row: row[0].row,
-                column: None,
-                cause,
-                hint,
-            });
-            match stray.or_else(|| self.flaw(row, expected)) {
+            match strays.remove(&row[0].row).or_else(|| self.flaw(row, expected)) {
                 None => self.layout.rows.push(row),
                 Some(flaw) if options.rejects => {
                     let cells = self.layout.columns.iter().map(|(_, column)| cell_in(row, *column));

@@ -139,10 +139,11 @@ fn doubt_about_the_table_is_an_error_that_an_option_settles() {
     sheet("a|b\n|kg\n1|2\n3|4").fails(&["row 2", "unit"]);
     for last in ["Total:|5", "|=SUM(B2:B3)>5", "\nAll figures in EUR"] {
         let table = || sheet(&format!("a|b\nx|2\ny|3\n{last}"));
-        table().fails(&["range: \"A:B3\"", "onError"]);
-        table().with_text("range", "A:B3").gives("a:Text b:Int\nx|2\ny|3");
+        table().fails(&["range: \"A1:B3\"", "onError"]);
+        table().with_text("range", "A1:B3").gives("a:Text b:Int\nx|2\ny|3");
         table().with_text("onError", "reject").gives("a:Text b:Int\nx|2\ny|3");
     }
+    sheet("a|b\nx|2\nx in all|=SUBTOTAL(9,B2:B2)>2\ny|3").fails(&["row 3", "totals", "remove the row"]);
     sheet("a|b\n1|=SUM(A$2:A2)>1\n2|=SUM(A$2:A3)>3").gives("a:Int b:Int\n1|1\n2|3");
     sheet("a\n1").with_text("range", "C3:A1").fails(&["`range` must be"]);
     sheet("a\n1").with("skip", Value::Int(5)).fails(&["`skip`", "empty"]);

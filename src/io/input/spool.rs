@@ -1,7 +1,7 @@
 //! Keeps a stream that can be read only once: in memory while it is small, and else in a nameless temporary file.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
@@ -56,9 +56,9 @@ impl Shelf {
         }
         let file = match file {
             Some(file) => file,
-            None => file.insert(tempfile::tempfile()?.into()),
+            None => file.insert(tempfile::Builder::new().append(true).tempfile()?.into_file().into()),
         };
-        let start = file.seek(SeekFrom::End(0))?;
+        let start = file.metadata()?.len();
         file.write_all(bytes)?;
         Ok(Box::new(Spooled { file: file.clone(), start, size: copy.size() }))
     }
@@ -92,5 +92,22 @@ impl Storage for Bytes {
 
     fn in_memory(&self) -> Option<&Bytes> {
         Some(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Bytes, MOST_IN_MEMORY, Shelf};
+
+    #[test]
+    fn a_full_shelf_keeps_copies_in_one_file() {
+        let shelf = Shelf::default();
+        let keep = |bytes: Vec<u8>| shelf.keep(Box::new(Bytes::from(bytes))).unwrap();
+        assert!(keep(vec![0; MOST_IN_MEMORY]).in_memory().is_some());
+        for (copy, expected) in [(keep(b"abc".into()), b"bc"), (keep(b"xyz".into()), b"yz")] {
+            let mut read = [0; 2];
+            copy.read_at(1, &mut read).unwrap();
+            assert_eq!((copy.in_memory(), copy.size(), &read), (None, 3, expected));
+        }
     }
 }

@@ -1,14 +1,13 @@
 //! Parquet files. Opening reads only the footer; each row group is a part.
 
 mod bounds;
+mod footer;
 mod schema;
 mod source;
 #[cfg(test)]
 mod tests;
 
-use std::error::Error;
 use std::ops::Range;
-use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, make_array};
 use datafusion::arrow::buffer::BooleanBuffer;
@@ -18,11 +17,9 @@ use datafusion::parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
 use datafusion::parquet::basic::Type as Physical;
-use datafusion::parquet::errors::ParquetError;
-use datafusion::parquet::file::metadata::{ParquetMetaDataOptions, ParquetMetaDataReader};
 use itertools::Itertools;
 
-use super::columnar::{Decoded, Decoder, MOST_DEPTH, column_error, ticks, too_fine};
+use super::columnar::{Decoded, Decoder, column_error, ticks, too_fine};
 use super::{BATCH_ROWS, Input, ReadError};
 use source::Source;
 
@@ -43,31 +40,8 @@ impl Decoder for ParquetFile {
     const FORMAT: &str = "Parquet";
 
     fn open(input: &Input) -> Result<Self, ReadError> {
-        let source = Source::new(input)?;
-        let damaged = |error: ParquetError| {
-            let unread = error.source().and_then(|cause| cause.downcast_ref::<ReadError>());
-            unread.cloned().unwrap_or_else(|| Self::damaged(input, &error))
-        };
-        let read = |options| ParquetMetaDataReader::new().with_metadata_options(options).parse_and_finish(&source);
-        let mut footer = read(None).map_err(damaged)?;
-        let stored = footer.file_metadata().schema_descr_ptr();
-        // A list takes two levels.
-        let depth =
-            |leaf: usize| stored.column(leaf).path().parts().len() - stored.column(leaf).max_rep_level() as usize;
-        if let Some(leaf) = (0..stored.num_columns()).find(|leaf| depth(*leaf) > MOST_DEPTH) {
-            let cause = format!("it nests more than {MOST_DEPTH} deep, which is over the limit");
-            return Err(column_error(input, stored.get_column_root(leaf).name(), cause));
-        }
-        if let Some(bare) = schema::without_intervals(&stored).map_err(damaged)? {
-            footer = read(Some(ParquetMetaDataOptions::new().with_schema(bare.into()))).map_err(damaged)?;
-        }
-        let mut counts = footer.row_groups().iter().map(|group| group.num_rows());
-        let rows = counts.try_fold(0i64, |sum, count| sum.checked_add(count).filter(|_| count >= 0));
-        if rows != Some(footer.file_metadata().num_rows()) {
-            return Err(Self::damaged(input, "the row counts in its footer disagree"));
-        }
-
-        let footer = Arc::new(footer);
+        let (source, (footer, stored)) = (Source::new(input)?, footer::read(input)?);
+        let damaged = |error| Self::damaged(input, error);
         let decoding = |int96_unit| schema::decoding(&footer, stored.columns(), int96_unit).map_err(damaged);
         let has_int96 = stored.columns().iter().any(|leaf| leaf.physical_type() == Physical::INT96);
         let nanosecond_decoding = has_int96.then(|| decoding(TimeUnit::Nanosecond)).transpose()?;

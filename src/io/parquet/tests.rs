@@ -78,6 +78,21 @@ fn a_selection_picks_rows_of_one_row_group() {
 }
 
 #[test]
+fn deep_nesting_is_refused() {
+    // A footer in Thrift's compact form: a root, groups within one another, and an int. `fields` counts them all.
+    let nested = |groups: usize, fields: &[u8]| {
+        let (root, group) = (b"\x48\x01r\x15\x02\0", b"\x35\x02\x18\x01g\x15\x02\0".repeat(groups));
+        let footer =
+            [b"\x15\x02\x19\xFC", fields, root, &group, b"\x15\x02\x25\x02\x18\x01x\0\x16\0\x19\x0C\0"].concat();
+        Fixture::new("t.parquet", [b"PAR1", &*footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat())
+    };
+    assert_eq!(nested(59, &[61]).open().unwrap().columns()[0].1.width(), 60);
+    nested(60, &[62]).fails(&["`g`", "60 deep"]);
+    nested((1 << 14) - 2, &[0x80, 0x80, 1]).fails(&["`g`", "60 deep"]);
+    nested(0, &[0x80, 0x80, 0x80, 1]).fails(&["200000 columns"]);
+}
+
+#[test]
 fn a_damaged_file_never_panics() {
     Fixture::new("t.parquet", "").fails(&["not Parquet"]);
     Fixture::new("t.parquet", "id,name\n1,Ann\n").fails(&["not Parquet"]);
