@@ -6,7 +6,6 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from string import Template
@@ -21,6 +20,10 @@ Row = dict[str, Any]
 
 def sql_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def iql_text(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def generate(cache: Path, workload: str, scale: str) -> Path:
@@ -41,7 +44,7 @@ def generate(cache: Path, workload: str, scale: str) -> Path:
 
 def declarations(workload: str, data: Path, scale: str) -> str:
     """A workload's `tables.iql` with its parameters filled in, since the REPL takes no `--param`."""
-    values = {"data": json.dumps(str(data)), "scale": scale}
+    values = {"data": iql_text(str(data)), "scale": scale}
     text = (WORKLOADS / workload / "tables.iql").read_text()
     return re.sub(r"param (\w+) = .*;", lambda match: f"param {match[1]} = {values[match[1]]};", text)
 
@@ -88,7 +91,7 @@ class Case:
         return Template(self.sections[section]).substitute(literals)
 
     def trace(self, row: Row) -> str:
-        fields = (f"{key}: {row[key] if isinstance(row[key], Decimal) else json.dumps(row[key])}" for key in self.keys)
+        fields = (f"{key}: {iql_text(row[key]) if isinstance(row[key], str) else row[key]}" for key in self.keys)
         pattern = "{" + ", ".join(fields) + "}" if self.keys else "_"
         return f"trace origin {pattern} in report;\n"
 

@@ -1,6 +1,5 @@
 """The language's other features, through the command line and the REPL."""
 
-import json
 import subprocess
 import tempfile
 import tomllib
@@ -9,7 +8,7 @@ from functools import partial
 
 import duck
 from agree import check
-from cases import WORKLOADS, declarations, generate, load, sql_text
+from cases import WORKLOADS, declarations, generate, iql_text, load, sql_text
 from harness import Bench, Pairs, Result, least, output, repl, run_iql, timed
 
 FEATURES = tomllib.loads((WORKLOADS / "shop" / "features.toml").read_text())
@@ -84,7 +83,7 @@ def measure_at(bench: Bench, scale: str) -> None:
 def start_up(bench: Bench) -> None:
     """Work so small that starting is most of it."""
     orders, payments = files = [EXAMPLE / "orders.csv", EXAMPLE / "payments.csv"]
-    small = f"""source orders from {json.dumps(str(orders))}; source payments from {json.dumps(str(payments))};
+    small = f"""source orders from {iql_text(str(orders))}; source payments from {iql_text(str(payments))};
         gc sum [(o.country, p.amount) | o <- orders; p <- payments; p.order_id = o.id];"""
     small_sql = "select country, sum(amount) from orders o, payments where order_id = o.id group by all order by all"
     widest = max(load(bench.cache, "tpch", "0.1"), key=lambda case: len(case.files))
