@@ -68,6 +68,12 @@ impl Source {
         self.table.columns().iter().positions(|(name, _)| !was_guessed(name)).collect()
     }
 
+    /// Whether it has neither rows nor columns, as an empty JSON array has.
+    pub fn is_blank(&self) -> bool {
+        let table = &self.table;
+        table.columns().is_empty() && table.is_settled() && table.parts().iter().all(|rows| rows.is_empty())
+    }
+
     /// The rows of `rejects R`.
     pub fn rejects(&self) -> Arc<dyn Table> {
         reject::table(self.table.rejects())

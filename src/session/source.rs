@@ -35,7 +35,9 @@ impl Session {
         let listed = source.columns.iter().map(|(column, ty)| Ok((column.name.clone(), column_type(ty, context)?)));
         let listed: Vec<_> = listed.collect::<Result<_>>()?;
         let add = |session: &mut Self, row: Type, in_database, inline: Option<Inline>, spelling: &str| {
-            let key = source.key.iter().map(|column| find_column(&row, &column.name, context.spans.at(column.spot)));
+            // A file without rows may name no columns, and so not the key either.
+            let key = source.key.iter().filter(|_| !row.fields().is_empty());
+            let key = key.map(|column| find_column(&row, &column.name, context.spans.at(column.spot)));
             let (key, name, declaration) = (key.try_collect()?, source.name.name.clone(), spelled(source, spelling));
             let source = siql::Source { name, row, key, in_database, inline, rejected_by: None, declaration };
             Ok(session.lowering.pathway.add_source(source, span))
@@ -72,7 +74,12 @@ impl Session {
             let extent = schema::Extent::Rows(self.rows_entry(step), step);
             self.scope.schema.add(Construct { kind: kind.into(), labels, ends, extent, added, order: 0 });
         }
-        let records = self.rows_entry(self.lowering.pathway.source_step(id, Extent::Rows));
+        let mut records = self.lowering.pathway.source_step(id, Extent::Rows);
+        if self.opened.iter().any(|opened| opened.rows.contains(&id) && opened.source.is_blank()) {
+            // As with `[]`, any field may be asked of its rows.
+            records = self.lowering.pathway.map(records, |_| Expr::constant(Value::Null), span);
+        }
+        let records = self.rows_entry(records);
         self.scope.schema.records.insert(name, records);
         Ok(())
     }

@@ -98,7 +98,11 @@ impl Target {
 pub fn difference(replica: &Request, data: &Data, control: &Control) -> Option<String> {
     const MOST_LISTED: usize = 5;
     let connections = Connections::default();
-    let found = connections.open(replica, control).and_then(|Source { table, .. }| {
+    let found = connections.open(replica, control).and_then(|source| {
+        if source.is_blank() && data.count() == 0 {
+            return Ok(Vec::new());
+        }
+        let table = source.table;
         let all = (0..table.columns().len()).collect_vec();
         differences(&*table.settle(&all, control)?.unwrap_or(table), data)
     });

@@ -96,6 +96,14 @@ fn xml_keeps_its_rows_and_fields() {
 }
 
 #[test]
+fn a_script_runs_on_json_and_xml_without_rows() {
+    let files = [("o.csv", ORDERS), ("j.json", r#"[{"id": 9}]"#), ("x.xml", "<rs><r><id>9</id></r></rs>")];
+    let sources = r#"source o from "o.csv"; source j key (id) from "j.json"; source x from "x.xml";"#;
+    let query = "[r.id | r <- o; not (member ([k.id | k <- j] ++ [k.id | k <- x]) r.id)]";
+    assert_eq!(reproduce(&Folder::with(&files), sources, query, "r = 1"), "");
+}
+
+#[test]
 fn sqlite_keeps_its_tables() {
     let folder = Folder::with(&[]);
     let tables = r#"CREATE TABLE "a ""b"""(id INTEGER, zip TEXT, price NUMERIC(10,2), ratio REAL, day DATE, at DATETIME, ok BOOL);
