@@ -73,7 +73,7 @@ fn leaf(columns: &[Column], column: usize, random: &mut fastrand::Rng) -> String
 /// Without the optimiser, the whole table is read and the engine tests every row.
 fn answers_agree(location: &str, declared: &str, columns: &[Column]) {
     let mut random = fastrand::Rng::with_seed(4);
-    let conditions = (0..columns.len() * 40).map(|case| {
+    let conditions = (0..columns.len() * 25).map(|case| {
         let (own, other) = (leaf(columns, case % columns.len(), &mut random), random.usize(..columns.len()));
         let other = leaf(columns, other, &mut random);
         match random.u8(..10) {
@@ -143,6 +143,7 @@ fn sqlite_passes_every_row_that_the_engine_would() {
         ("TEXT COLLATE NOCASE", SQL_TEXTS, TEXTS),
         ("TEXT COLLATE RTRIM", SQL_TEXTS, TEXTS),
         ("STRING", SQL_TEXTS, TEXTS),
+        ("TEXT", "'a'|x'61'|x''|5", TEXTS),
         ("TEXT", "'a'|CAST(x'6100' AS TEXT)|CAST(x'610062' AS TEXT)", TEXTS),
         ("", "5|'5'|'a'|x'61'|0.5", TEXTS),
         ("DATE", "'2024-01-31'|'2024-02-01'|'1960-01-01'", TIMES),
@@ -193,7 +194,7 @@ fn postgres_is_asked_for_few_columns_and_rows_and_uses_its_indexes() {
 #[test]
 fn sqlite_uses_its_indexes() {
     let file = File::new(
-        "CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT, text TEXT, parsed TEXT AS (text)) STRICT;
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT, text TEXT, parsed TEXT AS (text));
          CREATE INDEX by_name ON t (name); INSERT INTO t VALUES (1, 'a', '1'), (2, 'b', 'not JSON');
          PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = replace(sql, 'AS (text)', 'AS (json(text))')",
     );

@@ -31,6 +31,7 @@ impl File {
 fn a_type_holds_every_value_in_its_column() {
     let cases = [
         ("INTEGER", "(-9223372036854775808), (NULL)", "[-9223372036854775808, null]"),
+        ("INTEGER PRIMARY KEY DESC", "(1), ('x')", r#"["1", "x"]"#),
         ("INTEGER", "(1), (2.5)", "[1e0, 2.5e0]"),
         ("INTEGER", "(9007199254740993), (0.5)", "[0.5, 9007199254740993.0]"),
         ("INTEGER", "(1), (''), (2.5), (x'00ff')", r#"["", "1", "2.5", "\\x00ff"]"#),

@@ -6,6 +6,7 @@ use rusqlite::types::Value as Sql;
 use super::Sqlite;
 use crate::io::Test;
 use crate::io::database::sql::{Dialect, Parameters, approximately};
+use crate::siql::Comparison;
 use crate::value::time::{DAYS, MICROS_PER_DAY, format_date};
 use crate::value::{Type, Value};
 
@@ -21,9 +22,12 @@ impl Dialect for Sqlite {
         match (test, &stored.ty) {
             (Test::Null, _) => Some(format!("{name} IS NULL")),
             (Test::Present, _) => Some(format!("{name} IS NOT NULL")),
-            // Values of different classes do not compare as their text does.
-            (_, Type::Text) if !stored.is_text => None,
-            (_, Type::Bool) if !stored.is_numbers => None,
+            // Numbers and blobs do not compare as their text does.
+            (_, Type::Text) if stored.has_numbers => None,
+            (_, Type::Bool) if stored.has_text => None,
+            (Test::Among(values), _) if stored.has_blobs && values.iter().any(|it| it.plain().starts_with("\\x")) => {
+                None
+            }
             (_, Type::Decimal(_)) => approximately(name, test, around_decimal, |bound| bind(bound.into())),
             (_, Type::Timestamp) => approximately(name, test, around_timestamp, |bound| bind(bound.into())),
             // Whatever its collation, a column equals its own bytes.
@@ -32,7 +36,10 @@ impl Dialect for Sqlite {
                 // Text that spells a number becomes one beside a numeric column, unless `+` takes the column's affinity.
                 let plus = if text.trim().parse::<f64>().is_ok() { "+" } else { "" };
                 let value = bind(exactly(&Value::Text(text.clone())).filter(|_| self.connection.is_utf8)?);
-                Some(format!("{plus}{name} COLLATE BINARY {} {value}", comparison.symbol()))
+                let test = format!("{plus}{name} COLLATE BINARY {} {value}", comparison.symbol());
+                // Blobs sort after all text.
+                let misses_blobs = stored.has_blobs && matches!(comparison, Comparison::Less | Comparison::LessEqual);
+                Some(if misses_blobs { format!("({test} OR {name} >= x'')") } else { test })
             }
             (Test::Compare(comparison, value), _) => {
                 Some(format!("{name} {} {}", comparison.symbol(), bind(exactly(value)?)))

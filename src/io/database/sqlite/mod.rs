@@ -38,18 +38,26 @@ struct Column {
 
 struct Listed {
     name: TableName,
+    /// Whether it is neither a view nor virtual.
+    stores_rows: bool,
     has_rowid: bool,
     is_strict: bool,
+    /// A primary key that needs no index is the rowid.
+    indexes_key: bool,
 }
 
+const TABLES: &str = "
+    SELECT name, type, wr, strict, EXISTS (SELECT 1 FROM pragma_index_list(list.name) WHERE origin = 'pk')
+    FROM pragma_table_list AS list WHERE schema = 'main'";
+
 fn tables(connection: &rusqlite::Connection) -> rusqlite::Result<Vec<Listed>> {
-    let mut statement =
-        connection.prepare("SELECT name, type, wr, strict FROM pragma_table_list WHERE schema = 'main'")?;
+    let mut statement = connection.prepare(TABLES)?;
     let listed = statement.query_map([], |row| {
-        let (name, kind, lacks_rowid, is_strict): (String, String, bool, bool) = row.try_into()?;
+        let (name, kind, lacks_rowid, is_strict, indexes_key): (String, String, bool, _, _) = row.try_into()?;
         let (is_internal, is_view) = (kind == "shadow" || name.starts_with("sqlite_"), kind == "view");
         let name = TableName { schema: "main".into(), name, is_visible: true, is_internal, is_view };
-        Ok(Listed { name, has_rowid: !lacks_rowid && !is_view && kind != "virtual", is_strict })
+        let stores_rows = !is_view && kind != "virtual";
+        Ok(Listed { name, stores_rows, has_rowid: stores_rows && !lacks_rowid, is_strict, indexes_key })
     });
     listed?.collect()
 }
@@ -92,10 +100,11 @@ pub fn describe(connection: Arc<Connection>, subject: Subject, request: &Request
         _ => String::new(),
     };
 
-    let is_strict = table.as_ref().is_some_and(|table| table.is_strict);
     let columns = listed.iter().zip(request.declared_types(&names)?).map(|((name, spelled), declared)| {
         let intent = declared.map_or_else(|| Intent::of_sql(spelled), Intent::of_type);
-        let promised = Stored::in_strict_table(spelled).filter(|_| is_strict && declared.is_none());
+        let is_enforced = |table: &Listed| table.is_strict || table.has_rowid && !table.indexes_key && key == [&**name];
+        let own = table.as_ref().filter(|table| table.stores_rows && intent == Intent::of_sql(spelled));
+        let promised = own.and_then(|table| Stored::promised(spelled, is_enforced(table)));
         Column { quoted: quoted(name), intent, stored: promised.map(OnceLock::from).unwrap_or_default() }
     });
     let (columns, is_query) = (columns.collect(), table.is_none());

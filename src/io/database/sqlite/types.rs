@@ -86,24 +86,25 @@ impl Intent {
     }
 }
 
+/// A column's type, and the storage classes that may be in it.
 #[derive(Clone)]
 pub struct Stored {
     pub ty: Type,
-    /// Whether every value is stored as a number, or every one as text.
-    pub is_numbers: bool,
-    pub is_text: bool,
+    pub has_numbers: bool,
+    pub has_text: bool,
+    pub has_blobs: bool,
 }
 
 impl Stored {
-    /// What a `STRICT` table guarantees of a column.
-    pub fn in_strict_table(spelled: &str) -> Option<Self> {
-        let ty = match spelled {
-            "INT" | "INTEGER" => Type::Int,
-            "REAL" => Type::Float,
-            "TEXT" => Type::Text,
+    /// What SQLite guarantees of a table's column: a text column holds no numbers, and an `enforced` one only its type.
+    pub fn promised(spelled: &str, enforced: bool) -> Option<Self> {
+        let ty = match Intent::of_sql(spelled) {
+            Intent::Text if !spelled.contains("BLOB") => Type::Text,
+            Intent::Int if enforced => Type::Int,
+            Intent::Float if enforced => Type::Float,
             _ => return None,
         };
-        Some(Self { is_numbers: ty.is_number(), is_text: ty == Type::Text, ty })
+        Some(Self { has_numbers: ty.is_number(), has_text: ty == Type::Text, has_blobs: !enforced, ty })
     }
 }
 
@@ -167,11 +168,11 @@ impl Survey {
 
     pub fn verdict(self) -> Stored {
         let has_numbers = self.has_ints || self.has_reals;
-        let (is_numbers, is_text) = (!self.has_text && !self.has_blobs, !has_numbers && !self.has_blobs);
+        let is_numbers = !self.has_text && !self.has_blobs;
         let fits_decimal = self.may_be_decimal && self.largest < 10f64.powi((Decimal::DIGITS - self.scale).into());
         let ty = match self.intent {
             Intent::Text => Type::Text,
-            Intent::Unknown if is_numbers && is_text => Type::Null,
+            Intent::Unknown if is_numbers && !has_numbers => Type::Null,
             _ if self.may_be_bool => Type::Bool,
             _ if self.may_be_date => Type::Date,
             _ if self.may_be_timestamp => Type::Timestamp,
@@ -183,7 +184,7 @@ impl Survey {
             _ if fits_decimal => Type::Decimal(self.scale),
             _ => Type::Text,
         };
-        Stored { ty, is_numbers, is_text }
+        Stored { ty, has_numbers, has_text: self.has_text, has_blobs: self.has_blobs }
     }
 }
 
