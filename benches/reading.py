@@ -31,9 +31,18 @@ REVIEWS = """select i as id, 'Müller, ' || hash(i, 1) % 9999 as author,
     (hash(i, 3) % 100000)::int * 0.01 as price, date '2020-01-01' + i::int % 1500 as written
     from range(3100000) t(i)"""
 
+ORDERS = """select i as id, hash(i, 1) % 1000000 as customer, date '2020-01-01' + (hash(i, 2) % 1500)::int as day,
+    ['new', 'paid', 'shipped'][(hash(i, 3) % 3)::int + 1] as status, (hash(i, 4) % 100000)::int * 0.01 as price,
+    hash(i, 5) % 2 = 0 as gift, 'note ' || substr(md5(i::varchar), 1, (hash(i, 6) % 30)::int) as note,
+    {city: 'City ' || hash(i, 7) % 500, zip: (10000 + hash(i, 8) % 80000)::varchar} as address,
+    ['gift', 'rush', 'bulk'][:(hash(i, 9) % 4)::int] as tags
+    from range(5200000) t(i)"""
+
 FILES = {
     "CSV of line items": ("items.csv", LINE_ITEMS),
     "CSV of quoted text with line ends": ("reviews.csv", REVIEWS),
+    "JSON Lines of line items": ("items.jsonl", f"{LINE_ITEMS} limit 2900000"),
+    "JSON Lines with nested values": ("orders.jsonl", ORDERS),
 }
 """Each file's name, from which DuckDB takes its format, and its rows. All have a column `price`."""
 

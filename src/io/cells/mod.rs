@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::{ReadError, Request};
 use date::DateFormat;
 pub use evidence::Evidence;
-pub use number::{Mark, Number};
+pub use number::{Mark, Number, Plain};
 pub use reading::{Reading, is_any_of, is_date, is_missing, is_number_or_date, iso_has_time};
 pub use verdict::{Fault, Marks, or_as_text};
 

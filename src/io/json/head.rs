@@ -22,6 +22,7 @@ struct Head {
     /// Whether the object holds nothing but one of those.
     is_wrapper: bool,
     is_long: bool,
+    is_blank: bool,
 }
 
 /// `is_lines` says that the extension promises JSON Lines.
@@ -40,6 +41,9 @@ pub fn frames(
         file.head(|piece| Head::of(piece, is_lines, !is_lines && path.is_none()))
     });
     let heads: Vec<Head> = heads.into_iter().try_collect()?;
+    if !is_lines && heads.iter().all(|head| head.is_blank) {
+        return Err(files[0].error("the file is empty").hint("JSON with no rows is `[]`"));
+    }
     if heads.iter().all(|head| head.is_wrapper && head.arrays == heads[0].arrays) {
         return Ok(vec![Frame::Arrays { path: heads[0].arrays[0].clone(), is_assumed: true }; files.len()]);
     }
@@ -88,7 +92,7 @@ impl Head {
             true if on_one_line(if first.is_ok() { end } else { inner }) => Frame::Lines,
             true => Frame::Sequence,
         };
-        let mut head = Self { frame, arrays: Vec::new(), is_wrapper: false, is_long };
+        let mut head = Self { frame, arrays: Vec::new(), is_wrapper: false, is_long, is_blank: start == bytes.len() };
         if may_unwrap && peek(bytes, start) == b'{' && !has_more && (first.is_ok() || is_long) {
             let mut arrays = Vec::new();
             head.is_wrapper = explore(piece, start, &mut Vec::new(), &mut arrays);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::syntax::unquote;
 use super::values::{MOST_NAMES, Values};
-use crate::io::cells::{Mark, Number, iso_has_time};
+use crate::io::cells::{Mark, Number, Plain, iso_has_time};
 use crate::io::nested::MOST_FIELDS;
 use crate::value::{Decimal, Name, Type};
 
@@ -170,6 +170,15 @@ impl Shape {
 impl Numbers {
     #[inline]
     fn see(&mut self, number: &str) {
+        match Plain::parse(number, Mark::Point) {
+            Some(Plain { whole_digits, scale, .. }) if whole_digits <= FLOAT_DIGITS => {
+                self.widen(Self { whole_digits, scale, ..Self::default() });
+            }
+            _ => self.examine(number),
+        }
+    }
+
+    fn examine(&mut self, number: &str) {
         let Some(parsed) = Number::parse(number, Mark::Point) else {
             return self.widen(Self { is_float: true, beyond_float: true, ..*self });
         };

@@ -41,10 +41,11 @@ fn any_framing_gives_the_same_rows_under_either_extension() {
             assert_eq!(Fixture::new(name, text).places(), places.map(|line| format!("{name}:{line}")), "{text}");
         }
     }
-    for text in ["", " \n", "[]", "{\"rows\": []}"] {
-        json(text).holds("{}", "");
-        json(text).declare("a", Type::Int).holds("{a: int}", "");
+    for fixture in [lines(""), lines(" \n"), json("[]"), json("{\"rows\": []}")] {
+        fixture.holds("{}", "");
+        fixture.declare("a", Type::Int).holds("{a: int}", "");
     }
+    json("\n").fails(&["empty"]);
 }
 
 #[test]

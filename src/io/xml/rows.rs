@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::tree::{PathId, TOP, Tree};
 use crate::diagnostic::nearest;
-use crate::io::cells::is_any_of;
 use crate::io::{ReadError, Request};
 
 const MOST_LISTED: usize = 8;
@@ -61,7 +60,11 @@ pub fn describe(tree: &Tree, rows: Option<PathId>) -> Option<String> {
     let route = tree.ancestry(rows.unwrap_or_else(|| unwrap(tree))).collect_vec();
     let beside = route.iter().skip(rows.is_some().into()).flat_map(|path| tree.elements(*path));
     let left_out = beside.filter(|path| !route.contains(path) && (has_fields(tree, *path) || tree[*path].has_text()));
-    let listed = left_out.take(MOST_LISTED).map(|path| format!("<{}>", tree[path].name)).join(", ");
+    // An empty list's attributes may have been meant as a row.
+    let innermost = route.first().filter(|_| rows.is_none()).map_or(&[][..], |path| &tree[*path].children);
+    let attributes =
+        innermost.iter().filter(|path| tree[**path].is_attribute).map(|path| format!("`{}`", tree[*path].name));
+    let listed = left_out.map(|path| format!("<{}>", tree[path].name)).chain(attributes).take(MOST_LISTED).join(", ");
     let found = rows.map_or("there are no rows".into(), |rows| format!("the rows are <{}>", tree[rows].name));
     (!listed.is_empty()).then(|| format!("{found}, which leaves out {listed}; the option `rows` chooses them"))
 }
@@ -106,9 +109,12 @@ fn without_repeats(tree: &Tree, wrapped: PathId) -> (Option<PathId>, Vec<PathId>
 
 /// The elements in one, but for those whose names say that they describe the file.
 fn data(tree: &Tree, path: PathId) -> impl Iterator<Item = PathId> {
+    const STAMPS: [&str; 7] = ["generated", "created", "exported", "timestamp", "version", "count", "total"];
     let is_metadata = move |child: &PathId| {
-        let named = is_any_of(tree[*child].local(), &["meta", "metadata", "head", "header"]);
-        named && path != TOP && !tree[*child].repeats
+        let name = tree[*child].local().to_lowercase();
+        let starts = |stamp: &&str| matches!(name.strip_prefix(stamp), Some("" | "at" | "on" | "_at" | "_on"));
+        let is_stamp = tree[path].parent == TOP && !has_fields(tree, *child) && STAMPS.iter().any(starts);
+        (is_stamp || ["meta", "metadata", "head", "header"].contains(&&*name)) && path != TOP && !tree[*child].repeats
     };
     tree.elements(path).filter(move |child| !is_metadata(child))
 }

@@ -33,6 +33,7 @@ fn rows_are_found_among_wrappers_and_metadata() {
         "<orders><order><id>1</id></order></orders>",
         "<data><row id='1'/></data>",
         "<row><id>1</id></row>",
+        "<export><createdAt>x</createdAt><row><id>1</id></row></export>",
         "<export><meta><by>x</by><tag>a</tag><tag>b</tag></meta><row><id>1</id></row></export>",
         "<export><made>x</made><orders count='1'><order id='1'/></orders></export>",
         "<s:Envelope xmlns:s='s'><s:Header/><s:Body><result><row id='1'/></result></s:Body></s:Envelope>",
@@ -42,7 +43,12 @@ fn rows_are_found_among_wrappers_and_metadata() {
     xml("<r><made>x</made><list><e id='1'/><e id='2'/></list></r>").holds("{id: int}", "1\n2");
     xml("<orders><order><i n='1'/><i n='2'/></order></orders>").holds("{i: [{n: int}]}", "[{n: 1}, {n: 2}]");
     xml("<shelf><book><id>1</id><by>a</by><by>b</by></book></shelf>").holds("{id: int, by: [string]}", "1|[a, b]");
-    for text in ["<orders/>", "<r n='0'>\n</r>", "<export><meta><by>x</by></meta><orders n='0'/></export>"] {
+    for text in [
+        "<orders/>",
+        "<r><count>0</count><orders/></r>",
+        "<r n='0'>\n</r>",
+        "<export><meta><by>x</by></meta><orders n='0'/></export>",
+    ] {
         xml(text).holds("{}", "");
         xml(text).declare("id", Type::Int).with_text("rows", "order").holds("{id: int}", "");
     }
@@ -53,6 +59,9 @@ fn what_is_not_read_is_told() {
     let fixture = xml("<r><made>x</made><e id='1'/><e id='2'/></r>");
     fixture.open().unwrap();
     assert!(fixture.control.take_notes()[0].contains("the rows are <e>, which leaves out <made>"));
+    let fixture = xml("<r><totals net='1'/></r>");
+    fixture.open().unwrap();
+    assert!(fixture.control.take_notes()[0].contains("there are no rows, which leaves out `net`"));
 }
 
 #[test]
