@@ -25,8 +25,12 @@ pub fn new_session(options: Options) -> Result<Session> {
 
 impl Runner {
     pub fn new(settings: Settings, parameters: Vec<(String, String)>, lift_limit: &'static str) -> Result<Self> {
-        let session =
-            ManuallyDrop::new(new_session(Options { threads: settings.threads, parameters, ..Options::default() })?);
+        let session = ManuallyDrop::new(new_session(Options {
+            threads: settings.threads,
+            memory: settings.memory,
+            parameters,
+            ..Options::default()
+        })?);
         let printer = Printer { control: session.control(), lift_limit, follows_another: false };
         Ok(Self { session, settings, printer })
     }

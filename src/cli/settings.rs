@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::NonZero;
 use std::str::FromStr;
 
+use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 
 use super::terminal;
@@ -24,6 +25,9 @@ pub struct Settings {
     /// Compute on N threads [default: one a core]
     #[arg(long, value_name = "N", value_parser = threads)]
     pub threads: Option<NonZero<usize>>,
+    /// Work in this much memory, such as 2G, and put the rest on disk [default: four fifths of the machine's]
+    #[arg(long, value_name = "SIZE", value_parser = memory)]
+    pub memory: Option<usize>,
 }
 
 impl Settings {
@@ -37,6 +41,12 @@ fn threads(text: &str) -> Result<NonZero<usize>, String> {
     const MOST: usize = 1024;
     let count = text.parse::<NonZero<usize>>().ok().filter(|count| count.get() <= MOST);
     count.ok_or_else(|| format!("expected a number from 1 to {MOST}"))
+}
+
+fn memory(text: &str) -> Result<usize, &'static str> {
+    const LEAST: ByteSize = ByteSize::mb(16);
+    let size = text.parse::<ByteSize>().ok().filter(|size| *size >= LEAST);
+    size.and_then(|size| size.0.try_into().ok()).ok_or("expected a size of at least 16M, such as 500M, 2G or 1.5GiB")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -1,144 +1,187 @@
-//! Grouping, on DataFusion's hash aggregation.
+//! Grouping. Each thread gathers groups of its own. They are merged in memory, or else by DataFusion, which can spill.
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::array::{ArrayRef, new_null_array};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::functions_aggregate::{count::count_udaf, min_max::max_udaf, min_max::min_udaf};
-use datafusion::physical_expr::aggregate::AggregateExprBuilder;
+use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
+use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
+use datafusion::physical_plan::Partitioning;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::expressions::lit;
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 use itertools::Itertools;
 
-use super::execute::{Run, Wanted};
+use super::batch::{Batch, schema};
+use super::execute::Run;
+use super::external::column;
 use super::flow::Flow;
+use super::groups::Groups;
+use super::stored::{Collector, Stored, Waiting};
 use super::sum;
-use crate::diagnostic::Span;
-use crate::optimize::{Column, Formula, Measure, Node};
+use crate::io::BATCH_ROWS;
+use crate::optimize::{Column, Formula, Measure};
 use crate::siql::Aggregate;
 
-/// The most rows that are held in memory just to see whether they are distinct already.
-const HELD_ROWS: usize = 4_000_000;
+/// With more hashed groups than this for each thread, merging them on one thread would keep the others waiting.
+const MOST_MERGED_ALONE: usize = 1 << 20;
 
-impl Run<'_> {
-    /// Grouping on several columns is slow, so it is avoided where one of them is a key of the others.
-    pub fn group(
-        &mut self,
-        input: Node,
-        mut keys: Vec<(Column, Formula)>,
-        mut measures: Vec<(Column, Measure)>,
-        read: &Wanted,
-    ) -> Result<Flow> {
-        let is_number = |(column, _): &(Column, Formula)| {
-            matches!(column.ty, DataType::Int64 | DataType::Decimal128(..) | DataType::Date32)
-        };
-        let may_be_distinct = keys.len() > 1
-            && measures.is_empty()
-            && keys.iter().any(is_number)
-            && input.is_scan()
-            && !self.careful
-            && self.size(&input)? <= HELD_ROWS;
-        let mut input = self.flow(input, read)?;
-        if may_be_distinct {
-            let rows = self.project(input, &Wanted::new(), keys.clone())?;
-            let rows = self.collect(rows)?;
-            if (0..keys.len()).any(|place| rows.is_key(place)) {
-                return rows.flow(self.threads);
-            }
-            (input, keys) = (
-                rows.flow(self.threads)?,
-                keys.into_iter().map(|(column, _)| (column.clone(), Formula::from(&column))).collect(),
-            );
-        }
-        let decides = |key: &Formula, other: &Formula| {
-            key == other
-                || other
-                    .as_column()
-                    .and_then(|other| self.key_of.get(&other))
-                    .is_some_and(|id| Some(*id) == key.as_column())
-        };
-        let deciding =
-            keys.iter().position(|(_, key)| keys.iter().all(|other| is_number(other) && decides(key, &other.1)));
-        if let Some(deciding) = deciding {
-            let key = keys.remove(deciding);
-            let others = std::mem::replace(&mut keys, vec![key]).into_iter();
-            measures.extend(others.map(|(column, argument)| {
-                (column, Measure { function: Aggregate::Min, argument, span: Span::default() })
-            }));
-        }
-        self.aggregate(input, keys, measures)
+/// A grouping of batches that have the keys and then the arguments.
+struct Grouping {
+    keys: usize,
+    schema: SchemaRef,
+    /// Each function, and the place of its argument.
+functions: Vec<(Arc<AggregateFunctionExpr>, usize)>,
+}
+
+/// One thread's groups.
+struct Table {
+    groups: Groups,
+    accumulators: Vec<Box<dyn GroupsAccumulator>>,
+    /// The group of each row of the last batch.
+    assigned: Vec<usize>,
+}
+
+impl Grouping {
+    fn table(&self) -> Result<Table> {
+        let accumulators = self.functions.iter().map(|(function, _)| function.create_groups_accumulator());
+        Ok(Table { groups: Groups::default(), accumulators: accumulators.try_collect()?, assigned: Vec::new() })
     }
 
-    fn aggregate(
+    fn assign(&self, table: &mut Table, batch: &Batch) -> Result<()> {
+        table
+            .groups
+            .assign(&Batch { arrays: batch.arrays[..self.keys].to_vec(), rows: batch.rows }, &mut table.assigned)
+    }
+
+    fn update(&self, table: &mut Table, batch: &Batch) -> Result<()> {
+        self.assign(table, batch)?;
+        table.accumulators.iter_mut().zip(&self.functions).try_for_each(|(accumulator, (_, argument))| {
+            accumulator.update_batch(&batch.arrays[*argument..=*argument], &table.assigned, None, table.groups.count)
+        })
+    
+    }
+
+    /// Takes in a batch of keys and states.
+    fn merge(&self, table: &mut Table, batch: &Batch) -> Result<()> {
+        self.assign(table, batch)?;
+        table.accumulators.iter_mut().zip(&batch.arrays[self.keys..]).try_for_each(|(accumulator, states)| {
+            accumulator.merge_batch(std::slice::from_ref(states), &table.assigned, table.groups.count)
+        })
+    }
+}
+
+impl Table {
+    fn bytes(&self) -> usize {
+        self.groups.bytes() + self.accumulators.iter().map(|accumulator| accumulator.size()).sum::<usize>()
+    }
+
+    /// The keys, and after them what `emit` makes of each accumulator.
+    fn rows(mut self, emit: impl Fn(&mut dyn GroupsAccumulator) -> Result<ArrayRef>) -> Result<Option<Batch>> {
+        let Groups { keys, count: rows @ 1.., .. } = self.groups else { return Ok(None) };
+        let keys = if keys.is_empty() { Batch { arrays: Vec::new(), rows } } else { Batch::concat(&keys)? };
+        Ok(Some(keys.beside(self.accumulators.drain(..).map(|mut accumulator| emit(&mut *accumulator)).try_collect()?)))
+    }
+
+    fn states(self) -> Result<impl Iterator<Item = Batch>> {
+        Ok(self.rows(|accumulator| Ok(accumulator.state(EmitTo::All)?.remove(0)))?.into_iter().flat_map(Batch::chunks))
+    }
+}
+
+impl Run<'_> {
+    /// Without keys, it gives one row even of no input.
+    pub fn group(
         &mut self,
         input: Flow,
         keys: Vec<(Column, Formula)>,
         measures: Vec<(Column, Measure)>,
     ) -> Result<Flow> {
-        let read = measures.iter().map(|(_, measure)| measure).filter(|measure| measure.function != Aggregate::Count);
-        let arguments = read.map(|measure| measure.argument.clone()).unique().collect_vec();
-        let named = arguments.iter().map(|argument| (Column::fresh(argument.ty().clone()), argument.clone()));
-        let input = self.project(input, &Wanted::new(), keys.iter().cloned().chain(named).collect())?;
-        let schema = input.plan.schema();
+        let arguments = measures.iter().map(|(_, measure)| measure.argument.clone()).unique().collect_vec();
+let input = self.evaluate(input, &keys.iter().map(|(_, key)| key).chain(&arguments).cloned().collect_vec())?;
+        let grouping = grouping(&input.columns, keys.len(), &arguments, &measures)?;
+        let keys = keys.into_iter().map(|(column, _)| column).collect_vec();
 
-        let aggregates = measures.iter().map(|(column, measure)| {
-            let function = match measure.function {
-                Aggregate::Count => count_udaf(),
-                Aggregate::Min => min_udaf(),
-                Aggregate::Max => max_udaf(),
-                _ => sum::function(measure),
-            };
-            let place = arguments
-                .iter()
-                .position(|argument| *argument == measure.argument)
-                .filter(|_| measure.function != Aggregate::Count);
-            let argument = place.map_or_else(|| lit(1i64), |place| input.expr(keys.len() + place));
-            AggregateExprBuilder::new(function, vec![argument])
-                .schema(schema.clone())
-                .alias(format!("c{}", column.id.0))
-                .build()
-                .map(Arc::new)
-        });
-        let aggregates: Vec<_> = aggregates.try_collect()?;
-        let key_exprs = (0..keys.len()).map(|place| input.expr(place)).collect_vec();
-        let group_by = PhysicalGroupBy::new_single(
-            key_exprs.iter().cloned().zip(schema.fields().iter().map(|field| field.name().clone())).collect(),
-        );
-        let step = |mode, input| -> Result<Arc<dyn ExecutionPlan>> {
-            Ok(Arc::new(AggregateExec::try_new(
-                mode,
-                group_by.clone(),
-                aggregates.clone(),
-                vec![None; aggregates.len()],
-                input,
-                schema.clone(),
-            )?))
+        let state = |(function, _): &(Arc<AggregateFunctionExpr>, _)| {
+            Ok(Column::fresh(function.state_fields()?[0].data_type().clone()))
         };
+        let states: Vec<_> = grouping.functions.iter().map(state).collect::<Result<_>>()?;
+        let overflow = Collector::new([&input.columns[..keys.len()], &states].concat(), &self.engine.memory);
+        let set_aside = |table: Table| {
+            let mut waiting = Waiting::default();
+            table.states()?.try_for_each(|states| overflow.add(&mut waiting, 0, states))?;
+            overflow.flush(&mut waiting)
+        };
+        // Growing, merging and emitting each need as much again.
+        let (threads, room) = (self.threads_for(&input), self.engine.memory.for_an_operator() / 2);
+        let mut tables = self.drain(
+            &input,
+            || grouping.table(),
+            |table, _, batch| {
+                grouping.update(table, &batch)?;
+                if table.groups.count > BATCH_ROWS && table.bytes() > room / threads {
+                    set_aside(std::mem::replace(table, grouping.table()?))?;
+                }
+                Ok(())
+            },
+        )?;
 
-        let plan = match input.partitions() {
-            1 => step(AggregateMode::Single, input.plan)?,
-            _ if keys.is_empty() => step(
-                AggregateMode::Final,
-                Arc::new(CoalescePartitionsExec::new(step(AggregateMode::Partial, input.plan)?)),
-            )?,
-            _ => {
-                let by_key = RepartitionExec::try_new(
-                    step(AggregateMode::Partial, input.plan)?,
-                    Partitioning::Hash(key_exprs, self.threads),
-                )?;
-                step(AggregateMode::FinalPartitioned, Arc::new(by_key))?
-            }
+        let columns = keys.iter().cloned().chain(measures.into_iter().map(|(column, _)| column)).collect_vec();
+        tables.sort_by_key(|table| table.groups.count);
+        let mut whole = tables.pop().expect("some thread ran");
+        let merged: usize = tables.iter().filter(|it| it.groups.is_hashed()).map(|it| it.groups.count).sum();
+        if !overflow.is_empty() || (merged > MOST_MERGED_ALONE && threads > 2) {
+            tables.into_iter().chain([whole]).try_for_each(set_aside)?;
+            return self.merge_apart(&grouping, overflow.finish(false), columns);
+        }
+        for table in tables {
+            table.states()?.try_for_each(|states| grouping.merge(&mut whole, &states))?;
+        }
+        if keys.is_empty() {
+            // Every function passes over a null, but it makes the one group exist.
+            let nulls = grouping.schema.fields().iter().map(|field| new_null_array(field.data_type(), 1));
+            grouping.update(&mut whole, &Batch { arrays: nulls.collect(), rows: 1 })?;
+        }
+        let Some(rows) = whole.rows(|accumulator| accumulator.evaluate(EmitTo::All))? else {
+            return Ok(Flow::empty(columns));
         };
-        Ok(Flow {
-            plan,
-            columns: keys
-                .into_iter()
-                .map(|(column, _)| column)
-                .chain(measures.into_iter().map(|(column, _)| column))
-                .collect(),
-        })
+        Ok(Stored::of(columns, rows).into_flow().steady(keys.is_empty()))
     }
+
+    fn merge_apart(&self, grouping: &Grouping, states: Stored, columns: Vec<Column>) -> Result<Flow> {
+        let states = self.plan(states.into_flow())?;
+        let keys = (0..grouping.keys).map(|place| column(&grouping.schema, place)).collect_vec();
+        let names = grouping.schema.fields().iter().map(|field| field.name().clone());
+        let merged = AggregateExec::try_new(
+            AggregateMode::FinalPartitioned,
+            PhysicalGroupBy::new_single(keys.iter().cloned().zip(names).collect()),
+            grouping.functions.iter().map(|(function, _)| function.clone()).collect(),
+            vec![None; grouping.functions.len()],
+            Arc::new(RepartitionExec::try_new(states, Partitioning::Hash(keys, self.threads))?),
+            grouping.schema.clone(),
+        )?;
+        Ok(self.execute(Arc::new(merged), columns)?.into_flow())
+    }
+}
+
+fn grouping(
+    columns: &[Column],
+    keys: usize,
+    arguments: &[Formula],
+    measures: &[(Column, Measure)],
+) -> Result<Grouping> {
+    let schema = schema(columns);
+    let function = |(result, measure): &(Column, Measure)| {
+        let function = match measure.function {
+            Aggregate::Count => count_udaf(),
+            Aggregate::Min => min_udaf(),
+            Aggregate::Max => max_udaf(),
+            _ => sum::function(measure),
+        };
+        let place = keys + arguments.iter().position(|it| *it == measure.argument).expect("it is an argument");
+        let argument = column(&schema, place);
+        let builder = AggregateExprBuilder::new(function, vec![argument]).schema(schema.clone());
+        Ok((Arc::new(builder.alias(format!("c{}", result.id.0)).build()?), place))
+    };
+    Ok(Grouping { keys, functions: measures.iter().map(function).collect::<Result<_>>()?, schema })
 }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringViewArray};
 use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::compute::{interleave, nullif};
@@ -13,9 +13,10 @@ use datafusion::error::Result;
 use itertools::Itertools;
 
 use super::bags::Bags;
+use super::batch::Batch;
 use super::failure::fail;
+use super::index::Index;
 use super::kernels::{Call, Cause};
-use super::keys::KeySet;
 use super::vector::Vector;
 use super::{Sources, encoding};
 use crate::diagnostic::Span;
@@ -26,13 +27,13 @@ use crate::siql::Op;
 #[derive(Clone)]
 pub struct Evaluator {
     places: HashMap<Id, usize>,
-    sets: HashMap<KeyColumns, Arc<KeySet>>,
+    sets: HashMap<KeyColumns, Arc<Index>>,
     bags: Bags,
     sources: Sources,
 }
 
 impl Evaluator {
-    pub fn new(columns: &[Column], sets: HashMap<KeyColumns, Arc<KeySet>>, bags: Bags, sources: Sources) -> Self {
+    pub fn new(columns: &[Column], sets: HashMap<KeyColumns, Arc<Index>>, bags: Bags, sources: Sources) -> Self {
         Self {
             places: columns.iter().enumerate().map(|(place, column)| (column.id, place)).collect(),
             sets,
@@ -41,8 +42,8 @@ impl Evaluator {
         }
     }
 
-    pub fn arrays(&self, formulas: &[Formula], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        self.arrays_over(formulas, batch.columns(), batch.num_rows())
+    pub fn batch(&self, formulas: &[Formula], batch: &Batch) -> Result<Batch> {
+        Ok(Batch { arrays: self.arrays_over(formulas, &batch.arrays, batch.rows)?, rows: batch.rows })
     }
 
     pub fn arrays_over(&self, formulas: &[Formula], columns: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
@@ -52,9 +53,9 @@ impl Evaluator {
     }
 
     /// The rows for which all the conditions are true. Each guards the next.
-    pub fn passing(&self, conditions: &[Formula], batch: &RecordBatch) -> Result<BooleanBuffer> {
-        let rows = batch.num_rows();
-        let mut pass = Pass { evaluator: self, columns: batch.columns(), rows, caught: None };
+    pub fn passing(&self, conditions: &[Formula], batch: &Batch) -> Result<BooleanBuffer> {
+        let rows = batch.rows;
+        let mut pass = Pass { evaluator: self, columns: &batch.arrays, rows, caught: None };
         conditions.iter().try_fold(BooleanBuffer::new_set(rows), |passed, condition| {
             Ok(&pass.evaluate(condition, &passed)?.rows_where(true, rows) & &passed)
         })
@@ -104,7 +105,10 @@ impl Pass<'_> {
         let arrays = || call.operands.iter().map(|operand| operand.clone().into_array(rows)).collect_vec();
         match kernel {
             Kernel::Op(op) => call.run(*op),
-            Kernel::In(keys) => Ok(Arc::new(BooleanArray::new(self.evaluator.sets[keys].holds(&arrays())?, None))),
+            Kernel::In(keys) => Ok(Arc::new(BooleanArray::new(
+                self.evaluator.sets[keys].set.holds(&Batch { arrays: arrays(), rows }),
+                None,
+            ))),
             Kernel::Place(id, None)
                 if let source = &self.evaluator.sources[id]
                     && let Some(table) = source.table.selectable() =>

@@ -4,24 +4,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, UInt32Array};
-use datafusion::arrow::compute::{BatchCoalescer, concat, filter_record_batch, take_arrays};
-use datafusion::arrow::datatypes::Int64Type;
+use datafusion::arrow::array::{ArrayRef, AsArray, UInt32Array};
+use datafusion::arrow::datatypes::{DataType, Int64Type};
 use datafusion::error::Result;
-
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, collect_partitioned};
-
-use futures::executor::block_on;
-use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use super::Engine;
+use super::batch::Batch;
 use super::evaluate::Evaluator;
-use super::flow::{Flow, Stored, batch, place, schema};
-use super::keys::KeySet;
+use super::flow::Flow;
+use super::stored::Stored;
 use super::vector::{Vector, value_at};
-use crate::io::BATCH_ROWS;
-use crate::optimize::{Column, Formula, Id, Kernel, KeyColumns, Node, Origin, Stage, Term};
+use crate::optimize::{Column, Formula, Id, Kernel, Node, Origin, Stage, Term};
 use crate::siql::Op;
 
 /// The columns that the operators above still read.
@@ -34,9 +28,8 @@ pub struct Run<'a> {
     pub threads: usize,
     waiting: BTreeMap<Id, Stage>,
     pub stored: HashMap<Id, Arc<Stored>>,
-    sets: HashMap<KeyColumns, Arc<KeySet>>,
-    /// For some columns, one that a join has found to be their key: rows that agree in it agree in them.
-    pub key_of: HashMap<Id, Id>,
+    /// It gives up on a result with more rows than this.
+    pub most_rows: usize,
 }
 
 /// `wanted` and the columns that the formulas read.
@@ -46,21 +39,13 @@ pub fn with<'a>(wanted: &Wanted, formulas: impl IntoIterator<Item = &'a Formula>
 
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, stages: BTreeMap<Id, Stage>, careful: bool) -> Self {
-        let threads = if careful { 1 } else { engine.threads };
-        Self {
-            engine,
-            careful,
-            threads,
-            waiting: stages,
-            stored: HashMap::new(),
-            sets: HashMap::new(),
-            key_of: HashMap::new(),
-        }
+        let threads = if careful { 1 } else { engine.threads.count };
+        Self { engine, careful, threads, waiting: stages, stored: HashMap::new(), most_rows: usize::MAX }
     }
 
     pub fn stage(&mut self, id: Id) -> Result<Arc<Stored>> {
         if let Some(Stage { node, outputs }) = self.waiting.remove(&id) {
-            self.engine.check_cancelled()?;
+            super::check_cancelled(&self.engine.control)?;
             let stored = crate::stack::grow(|| match node {
                 Node::Values(_, rows) => self.values(outputs.into_iter().map(|(column, _)| column).collect(), &rows),
                 _ => {
@@ -71,48 +56,21 @@ impl<'a> Run<'a> {
             })?;
             self.stored.insert(id, Arc::new(stored));
         }
-        Ok(self.stored.get(&id).unwrap_or_else(|| &self.engine.stored[&id]).clone())
-    }
-
-    /// Runs a flow to its end. One partition keeps its order.
-    pub fn collect(&self, flow: Flow) -> Result<Stored> {
-        let partitions = match flow.partitions() {
-            1 => vec![block_on(datafusion::physical_plan::collect(flow.plan, self.engine.context.clone()))?],
-            _ => block_on(collect_partitioned(flow.plan, self.engine.context.clone()))?,
-        };
-        let mut batches = partitions.concat();
-        if batches.len() > 1 && !flow.columns.is_empty() {
-            // Few rows of a batch would keep all of its memory alive.
-            let mut coalescer = BatchCoalescer::new(batches[0].schema(), BATCH_ROWS)
-                .with_biggest_coalesce_batch_size(Some(BATCH_ROWS / 2));
-            batches.drain(..).try_for_each(|batch| coalescer.push_batch(batch))?;
-            coalescer.finish_buffered_batch()?;
-            batches.extend(std::iter::from_fn(|| coalescer.next_completed_batch()));
-        }
-        Ok(Stored { columns: flow.columns, batches })
+        Ok(self.stored.get(&id).unwrap_or_else(|| self.engine.kept.stage(id)).clone())
     }
 
     /// A flow with the `wanted` columns of the node, and perhaps more.
     pub fn flow(&mut self, node: Node, wanted: &Wanted) -> Result<Flow> {
         let below = with(wanted, node.formulas());
         crate::stack::grow(|| match node {
-            Node::Unit => Stored { columns: Vec::new(), batches: vec![batch(&schema(&[]), Vec::new(), 1)?] }.flow(1),
+            Node::Unit => Ok(Stored::of(Vec::new(), Batch { arrays: Vec::new(), rows: 1 }).into_flow()),
             Node::Values(..) => unreachable!("constants are always a stage"),
-            Node::Scan { origin: Origin::Stage(stage), columns, position } => {
-                self.read(stage, columns, position)?.flow(self.threads)
+            Node::Scan { .. } => self.filtered(node, Vec::new(), wanted),
+            Node::Filter(input, conditions) if !self.careful => self.filtered(*input, conditions, wanted),
+            Node::Filter(input, conditions) => {
+                let input = self.flow(*input, &below)?;
+                self.filter(input, conditions, wanted)
             }
-            Node::Scan { origin: Origin::Source(source), columns, position } => {
-                self.scan(source, columns, position, Vec::new(), wanted)
-            }
-            Node::Filter(input, conditions) => match *input {
-                Node::Scan { origin: Origin::Source(source), columns, position } if !self.careful => {
-                    self.scan(source, columns, position, conditions, wanted)
-                }
-                input => {
-                    let input = self.flow(input, &below)?;
-                    self.filter(input, conditions, wanted)
-                }
-            },
             Node::Compute(input, computed) => {
                 let input = self.flow(*input, &below)?;
                 self.project(input, wanted, computed)
@@ -120,7 +78,10 @@ impl<'a> Run<'a> {
             Node::Union(columns, inputs) => self.union(columns, inputs),
             Node::Join(inputs, conditions) => self.join(inputs, conditions, wanted),
             Node::Outer(sides, keys) => self.outer_join(*sides, keys, wanted),
-            Node::Aggregate { input, keys, measures } => self.group(*input, keys, measures, &below),
+            Node::Aggregate { input, keys, measures } => {
+                let input = self.flow(*input, &below)?;
+                self.group(input, keys, measures)
+            }
             Node::Sorted { input, partition, order, then } => {
                 let input = self.flow(*input, &below)?;
                 self.sequence(input, partition, order, then, wanted)
@@ -143,43 +104,26 @@ impl<'a> Run<'a> {
         })
     }
 
-    fn values(&mut self, columns: Vec<Column>, rows: &[Vec<Formula>]) -> Result<Stored> {
-        let evaluator = self.evaluator(&[], &[])?;
-        let evaluated: Vec<_> = rows.iter().map(|row| evaluator.arrays_over(row, &[], 1)).try_collect()?;
-        let column = |(index, column): (usize, &Column)| match &evaluated[..] {
-            [] => Ok(datafusion::arrow::array::new_empty_array(&column.ty)),
-            _ => concat(&evaluated.iter().map(|row| &*row[index]).collect_vec()),
-        };
-        let arrays = columns.iter().enumerate().map(column).try_collect()?;
-        Ok(Stored { batches: vec![batch(&schema(&columns), arrays, rows.len())?], columns })
-    }
-
-    /// Some columns of a stage, under new names.
-    fn read(&mut self, stage: Id, columns: Vec<(usize, Column)>, position: Option<Column>) -> Result<Stored> {
-        let stored = self.stage(stage)?;
-        let places = columns.iter().map(|(id, _)| place(&stored.columns, Id(*id))).collect_vec();
-        let numbered = position.is_some();
-        let columns = columns.into_iter().map(|(_, column)| column).chain(position).collect_vec();
-        let (schema, mut next) = (schema(&columns), 1);
-        let renamed = stored.batches.iter().map(|old| {
-            let positions = next..next + old.num_rows() as i64;
-            next = positions.end;
-            let positions = numbered.then(|| Arc::new(Int64Array::from_iter_values(positions)) as ArrayRef);
-            batch(
-                &schema,
-                places.iter().map(|place| old.column(*place).clone()).chain(positions).collect(),
-                old.num_rows(),
-            )
-        });
-        Ok(Stored { batches: renamed.try_collect()?, columns })
-    }
-
-    pub fn set(&mut self, keys: &KeyColumns) -> Result<Arc<KeySet>> {
-        if !self.sets.contains_key(keys) {
-            let set = KeySet::new(&self.stage(keys.stage)?.arrays(&keys.columns)?)?;
-            self.sets.insert(keys.clone(), Arc::new(set));
+    /// A scan tests its conditions itself.
+    fn filtered(&mut self, node: Node, conditions: Vec<Formula>, wanted: &Wanted) -> Result<Flow> {
+        match node {
+            Node::Scan { origin: Origin::Stage(stage), columns, positions } => {
+                self.read(stage, columns, positions, conditions, wanted)
+            }
+            Node::Scan { origin: Origin::Source(source), columns, positions } => {
+                self.scan(source, columns, positions, conditions, wanted)
+            }
+            _ => {
+                let input = self.flow(node, &with(wanted, &conditions))?;
+                self.filter(input, conditions, wanted)
+            }
         }
-        Ok(self.sets[keys].clone())
+    }
+
+    fn values(&mut self, columns: Vec<Column>, rows: &[Vec<Formula>]) -> Result<Stored> {
+        let (evaluator, one) = (self.evaluator(&[], &[])?, Batch { arrays: Vec::new(), rows: 1 });
+        let rows: Vec<_> = rows.iter().map(|row| evaluator.batch(row, &one)).try_collect()?;
+        Ok(if rows.is_empty() { Stored::none(columns) } else { Stored::of(columns, Batch::concat(&rows)?) })
     }
 
     /// The formula with what is known by now worked in: constant parts, and sets of few keys.
@@ -189,11 +133,14 @@ impl<'a> Run<'a> {
         match kernel {
             Kernel::In(keys) => {
                 let stored = self.stage(keys.stage)?;
-                if stored.rows() == 0 || keys.columns.is_empty() {
-                    return Ok(Formula::bool(stored.rows() > 0));
+                if stored.rows == 0 || keys.columns.is_empty() {
+                    return Ok(Formula::bool(stored.rows > 0));
                 }
-                if let Some(rows) = self.set(keys)?.few() {
-                    let columns = stored.arrays(&keys.columns)?;
+                // Comparing with a few keys is faster than a look-up, except among ints.
+                let (index, is_int) = (self.set(keys)?, matches!(&operands[..], [one] if *one.ty() == DataType::Int64));
+                let few = if index.set.count() == 1 { 1 } else { stored.rows };
+                if few <= if is_int { 1 } else { 4 } {
+                    let columns = &index.keys.arrays;
                     let is_key = |row: usize| {
                         let key = columns
                             .iter()
@@ -206,7 +153,7 @@ impl<'a> Run<'a> {
                                 .map(|(operand, key)| Formula::test(Op::Same, [operand.clone(), key])),
                         )
                     };
-                    return Ok(Formula::test(Op::Or, rows.into_iter().map(is_key)));
+                    return Ok(Formula::test(Op::Or, (0..few).map(is_key)));
                 }
             }
             Kernel::Op(_) if operands.iter().all(|operand| operand.as_constant().is_some()) => {
@@ -246,12 +193,22 @@ impl<'a> Run<'a> {
             .filter(|column| wanted.contains(&column.id))
             .map(|column| (column.clone(), column.into()));
         let (columns, formulas): (Vec<_>, Vec<_>) = kept.chain(computed).unzip();
+        self.evaluate_as(input, columns, &formulas)
+    }
+
+    /// A column for each formula, and no other.
+    pub fn evaluate(&mut self, input: Flow, formulas: &[Formula]) -> Result<Flow> {
+        self.evaluate_as(input, formulas.iter().map(|formula| Column::fresh(formula.ty().clone())).collect(), formulas)
+    }
+
+    fn evaluate_as(&mut self, mut input: Flow, columns: Vec<Column>, formulas: &[Formula]) -> Result<Flow> {
+        if formulas.iter().map(Formula::as_column).eq(input.columns.iter().map(|column| Some(column.id))) {
+            input.columns = columns;
+            return Ok(input);
+        }
         let formulas: Vec<_> = formulas.iter().map(|formula| self.specialise(formula)).try_collect()?;
-        let (evaluator, control) = (self.evaluator(&input.columns, &formulas)?, self.engine.control.clone());
-        input.transform(columns, move |batch| {
-            super::check_cancelled(&control)?;
-            Ok((evaluator.arrays(&formulas, &batch)?, batch.num_rows()))
-        })
+        let evaluator = self.evaluator(&input.columns, &formulas)?;
+        Ok(input.map(columns, move |batch| evaluator.batch(&formulas, &batch)))
     }
 
     pub fn filter(&mut self, mut input: Flow, conditions: Vec<Formula>, wanted: &Wanted) -> Result<Flow> {
@@ -265,10 +222,10 @@ impl<'a> Run<'a> {
             if reads_stage {
                 // The bag of a `member` that no row reaches is not computed, and so cannot fail.
                 let stored = self.collect(input)?;
-                if stored.rows() == 0 {
-                    return stored.flow(1);
+                if stored.rows == 0 {
+                    return Ok(stored.into_flow());
                 }
-                input = stored.flow(1)?;
+                input = stored.into_flow();
             }
             input = self.filter_at_once(input, &[condition], &wanted)?;
         }
@@ -277,40 +234,29 @@ impl<'a> Run<'a> {
 
     pub fn filter_at_once(&mut self, input: Flow, conditions: &[Formula], wanted: &Wanted) -> Result<Flow> {
         let conditions = self.specialise_conditions(conditions)?;
+        if conditions.is_empty() {
+            return Ok(input.only(|column| wanted.contains(&column.id)));
+        }
         let (evaluator, control) = (self.evaluator(&input.columns, &conditions)?, self.engine.control.clone());
         let (places, columns): (Vec<_>, Vec<_>) =
             input.columns.iter().cloned().enumerate().filter(|(_, column)| wanted.contains(&column.id)).unzip();
-        input.transform(columns, move |batch| {
+        if conditions.contains(&Formula::bool(false)) && !self.careful {
+            return Ok(Flow::empty(columns));
+        }
+        Ok(input.map(columns, move |batch| {
+            // A join may go on for long without a row that passes.
             super::check_cancelled(&control)?;
-            let kept = filter_record_batch(
-                &batch.project(&places)?,
-                &BooleanArray::new(evaluator.passing(&conditions, &batch)?, None),
-            )?;
-            Ok((kept.columns().to_vec(), kept.num_rows()))
-        })
+            batch.project(&places).filter(&evaluator.passing(&conditions, &batch)?)
+        }))
     }
 
     fn union(&mut self, columns: Vec<Column>, inputs: Vec<(Node, Vec<Formula>)>) -> Result<Flow> {
-        let plans = inputs.into_iter().map(|(input, formulas)| {
+        let flows = inputs.into_iter().map(|(input, formulas)| {
             let input = self.flow(input, &with(&Wanted::new(), &formulas))?;
-            Ok(self.project(input, &Wanted::new(), columns.iter().cloned().zip(formulas).collect())?.plan)
+            self.evaluate_as(input, columns.clone(), &formulas)
         });
-        let plans: Vec<Arc<dyn ExecutionPlan>> = plans.collect::<Result<_>>()?;
-        let parts = plans
-            .iter()
-            .flat_map(|plan| {
-                (0..plan.output_partitioning().partition_count()).map(move |partition| (plan.clone(), partition))
-            })
-            .collect_vec();
-        // Each thread reads its share one after another, so that on one thread the same error comes first on every run.
-        let threads = self.threads.min(parts.len());
-        Flow::generate(columns, threads, move |thread, context| {
-            let share = parts.iter().skip(thread).step_by(threads).cloned().collect_vec();
-            stream::iter(share)
-                .map(move |(plan, partition)| plan.execute(partition, context.clone()))
-                .try_flatten()
-                .boxed()
-        })
+        let flows = flows.try_collect()?;
+        Ok(Flow::chain(columns, flows))
     }
 
     /// Gives each row several times. From the formula's values, `copies` says how often, and gives the `added` columns.
@@ -325,11 +271,11 @@ impl<'a> Run<'a> {
         let input = self.project(input, wanted, vec![(Column::fresh(formula.ty().clone()), formula)])?;
         let kept = input.columns.len() - 1;
         let columns = input.columns[..kept].iter().cloned().chain(added).collect();
-        input.transform(columns, move |batch: RecordBatch| {
-            let (copies, added) = copies(batch.column(kept))?;
+        Ok(input.flat_map(columns, move |mut batch| {
+            let (copies, added) = copies(&batch.arrays.remove(kept))?;
             let picks: UInt32Array =
                 copies.iter().enumerate().flat_map(|(row, copies)| std::iter::repeat_n(row as u32, *copies)).collect();
-            Ok(([take_arrays(&batch.columns()[..kept], &picks, None)?, added].concat(), picks.len()))
-        })
+            Ok(batch.take(&picks)?.beside(added).chunks().map(Ok))
+        }))
     }
 }

@@ -30,7 +30,18 @@ pub fn fail(cause: Cause, span: Span, label: String) -> DataFusionError {
 /// The diagnostic inside the error. Any other error is blamed on the `statement` as a whole.
 pub fn unwrap(error: &DataFusionError, statement: Span) -> Diagnostic {
     let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    causes
-        .find_map(|cause| cause.downcast_ref::<Failure>())
-        .map_or_else(|| Diagnostic::internal(error, statement), |failure| failure.0.clone())
+    causes.find_map(|cause| cause.downcast_ref::<Failure>()).map(|failure| failure.0.clone()).unwrap_or_else(|| {
+        let limit =
+            |title: String, hint| Diagnostic::new(Code::Limit, title, statement, "while running this").hint(hint);
+        match error.find_root() {
+            DataFusionError::ResourcesExhausted(cause) => {
+                limit(format!("this does not fit in memory: {cause}"), "raise `--memory`, or filter the rows earlier")
+            }
+            DataFusionError::IoError(cause) => limit(
+                format!("rows that do not fit in memory cannot be set aside on disk: {cause}"),
+                "make room in the temporary folder, name another with TMPDIR, or raise `--memory`",
+            ),
+            _ => Diagnostic::internal(error, statement),
+        }
+    })
 }

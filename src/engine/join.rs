@@ -1,26 +1,37 @@
-//! Joins. The largest input streams past hash tables of the others, whose keys first narrow its scan.
+//! Joins of several inputs. The smallest are computed first, and their keys narrow the scans of the others.
+//! The last then streams past them all.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::JoinType;
 use datafusion::error::Result;
 use itertools::{Either, Itertools};
 
 use super::execute::{Run, Wanted, with};
-use super::flow::{Flow, Stored};
-use super::pair::Key;
-use crate::optimize::{Column, Formula, Id, KeyColumns, Node, Origin, Sequence, push_down};
+use super::flow::Flow;
+use super::pair::{Key, Unmatched};
+use super::stored::Stored;
+use crate::optimize::{Column, Formula, Id, KeyColumns, Node, Origin, push_down};
+
+/// An input that is not computed yet.
+struct Pending {
+    node: Node,
+    columns: Wanted,
+    /// The rows that it reads, and a guess of those that it gives.
+    size: usize,
+    estimate: Option<usize>,
+}
 
 fn ids(columns: &[Column]) -> Wanted {
     columns.iter().map(|column| column.id).collect()
 }
 
+fn is_from(formula: &Formula, columns: &Wanted) -> bool {
+    !formula.columns().is_empty() && formula.reads_only(|id| columns.contains(&id))
+}
+
 fn as_key(condition: &Formula, probe: &Wanted, build: &Wanted) -> Option<Key> {
     let (a, b, nulls) = condition.as_equality()?;
-    let is_from =
-        |side: &Formula, columns: &Wanted| !side.columns().is_empty() && side.reads_only(|id| columns.contains(&id));
     let (probe, build) = [(a, b), (b, a)].into_iter().find(|(a, b)| is_from(a, probe) && is_from(b, build))?;
     Some(Key { probe: probe.clone(), build: build.clone(), nulls })
 }
@@ -30,72 +41,129 @@ fn testable(conditions: &mut Vec<Formula>, columns: &Wanted) -> Vec<Formula> {
     conditions.extract_if(.., |condition| condition.reads_only(|id| columns.contains(&id))).collect()
 }
 
+/// The sets of formulas that the conditions make equal.
+fn classes(conditions: &[Formula]) -> Vec<Vec<Formula>> {
+    let mut classes: Vec<Vec<Formula>> = Vec::new();
+    for (a, b, _) in conditions.iter().filter_map(Formula::as_equality) {
+        let met = classes.extract_if(.., |class| class.contains(a) || class.contains(b)).flatten().collect_vec();
+        classes.push(met.into_iter().chain([a.clone(), b.clone()]).unique().collect());
+    }
+    classes
+}
+
 impl Run<'_> {
-    pub fn join(&mut self, mut inputs: Vec<Node>, mut conditions: Vec<Formula>, wanted: &Wanted) -> Result<Flow> {
+    pub fn join(&mut self, inputs: Vec<Node>, mut conditions: Vec<Formula>, wanted: &Wanted) -> Result<Flow> {
         if self.careful {
             return self.join_as_written(inputs, conditions, wanted);
         }
-        let sizes: Vec<_> = inputs.iter().map(|input| self.size(input)).try_collect()?;
-        let columns = inputs.iter().map(|input| ids(&input.columns())).collect_vec();
-        let root = sizes.iter().position_max().expect("a join has inputs");
-        let linked = |a: usize, b: usize| {
-            conditions.iter().any(|condition| as_key(condition, &columns[a], &columns[b]).is_some())
-        };
-        let branches = branches(inputs.len(), root, linked);
-
-        // Each branch is joined by itself and held in memory, with the share of its first input that it keeps.
-        let (mut built, mut narrowing) = (Vec::new(), Vec::new());
-        for branch in branches {
-            let own: Wanted = branch.iter().flat_map(|input| &columns[*input]).copied().collect();
-            let (nodes, inside) = (
-                branch.iter().map(|input| std::mem::take(&mut inputs[*input])).collect(),
-                testable(&mut conditions, &own),
-            );
-            let flow = self.join(nodes, inside, &with(wanted, &conditions))?;
+        let mut pending = Vec::new();
+        for node in self.merge_scans(inputs, &mut conditions)? {
+            pending.push(Pending { columns: ids(&node.columns()), size: self.size(&node)?, node, estimate: None });
+        }
+        let (needed, classes, mut built) = (with(wanted, &conditions), classes(&conditions), Vec::new());
+        while pending.len() > 1 {
+            let next = self.smallest(&mut pending)?;
+            let Pending { node, columns, size, .. } = pending.remove(next);
+            let is_whole = matches!(node, Node::Scan { origin: Origin::Source(_), .. });
+            let flow = self.flow(node, &needed)?.only(|column| needed.contains(&column.id));
             let stored = Arc::new(self.collect(flow)?);
-            let share = stored.rows() as f64 / sizes[branch[0]].max(1) as f64;
-            if stored.rows() == 0 {
-                narrowing.push(Formula::bool(false));
-            } else if share < 0.5 || (stored.rows() < 100 && sizes[root] > 100_000) {
-                let keys =
-                    conditions.iter().filter_map(|condition| as_key(condition, &columns[root], &own)).collect_vec();
-                narrowing.extend(self.narrowing(&stored, keys.iter().map(|key| (&key.build, &key.probe))));
+            if stored.rows == 0 {
+                let others = pending.iter().flat_map(|input| input.node.columns());
+                let own = built.iter().chain([&stored]).flat_map(|stored: &Arc<Stored>| stored.columns.clone());
+                return Ok(Flow::empty(others.chain(own).collect()));
             }
-            built.push((share, own, stored));
+            // A whole table of about the other's size would rule out few of its rows.
+            for other in pending.iter_mut().filter(|other| !is_whole || size.saturating_mul(20) < other.size) {
+                let keys = classes.iter().flat_map(|class| {
+                    let own = class.iter().find(|own| own.as_column().is_some_and(|id| columns.contains(&id)));
+                    class.iter().filter(|key| is_from(key, &other.columns)).filter_map(move |key| Some((own?, key)))
+                });
+                if let narrowing @ [_, ..] = &self.narrowing(&stored, keys, other.size)[..] {
+                    (other.node, other.estimate) =
+                        (push_down(std::mem::take(&mut other.node), narrowing.to_vec()), None);
+                }
+            }
+            built.push(stored);
         }
-        built.sort_by(|a, b| a.0.total_cmp(&b.0));
-
-        let mut joined = columns[root].clone();
-        narrowing.extend(testable(&mut conditions, &joined));
-        let root = std::mem::take(&mut inputs[root]);
-        let mut flow = self
-            .flow(if narrowing.is_empty() { root } else { push_down(root, narrowing) }, &with(wanted, &conditions))?;
-        while !built.is_empty() {
-            let has_key = |own: &Wanted| conditions.iter().any(|condition| as_key(condition, &joined, own).is_some());
-            let (_, own, stored) =
-                built.remove(built.iter().position(|(_, own, stored)| has_key(own) || stored.rows() <= 1).unwrap_or(0));
-            let (keys, others): (Vec<_>, Vec<_>) = conditions.into_iter().partition_map(|condition| {
-                as_key(&condition, &joined, &own).map_or(Either::Right(condition), Either::Left)
-            });
-            conditions = others;
-            flow = self.pair(flow, Arc::unwrap_or_clone(stored), keys, JoinType::Inner, &with(wanted, &conditions))?;
-            joined.extend(own);
-            let ready = testable(&mut conditions, &joined);
-            flow = self.filter_at_once(flow, &ready, &with(wanted, &conditions))?;
-        }
-        Ok(flow)
+        let last = self.flow(pending.remove(0).node, &needed)?;
+        self.stream_past(last, built, &mut conditions, wanted)
     }
 
-    /// For each pair of a stored column and the other side's key: a cheap test that the key is in that column.
-    fn narrowing<'k>(
+    /// The input that is likely to give the fewest rows. A large one is sampled only if that could change the choice.
+    fn smallest(&mut self, pending: &mut [Pending]) -> Result<usize> {
+        let largest = pending.iter().map(|input| input.size).max().unwrap_or(0);
+        let mut best = (usize::MAX, 0);
+        for index in (0..pending.len()).sorted_by_key(|index| pending[*index].size) {
+            let input = &mut pending[index];
+            if input.estimate.is_none() && best.0.saturating_mul(64) > input.size {
+                let is_cheap = input.size.saturating_mul(16) < largest;
+                input.estimate = Some(if is_cheap { self.guess(&input.node)? } else { self.estimate(&input.node)? });
+            }
+            best = best.min((input.estimate.unwrap_or(usize::MAX), index));
+        }
+        Ok(best.1)
+    }
+
+    /// Joins the flow to each of `built`, always next to the one that gives a row the fewest partners.
+    fn stream_past(
+        &mut self,
+        mut flow: Flow,
+        mut built: Vec<Arc<Stored>>,
+        conditions: &mut Vec<Formula>,
+        wanted: &Wanted,
+    ) -> Result<Flow> {
+        loop {
+            let joined = ids(&flow.columns);
+            let ready = testable(conditions, &joined);
+            flow = self.filter_at_once(flow, &ready, &with(wanted, &*conditions))?;
+            let keys_to = |stored: &Stored, from: &Wanted, conditions: &[Formula]| {
+                conditions.iter().filter_map(|condition| as_key(condition, from, &ids(&stored.columns))).collect_vec()
+            };
+            let linked = built.iter().enumerate().map(|(index, stored)| (index, keys_to(stored, &joined, conditions)));
+            let linked = linked.filter(|(index, keys)| !keys.is_empty() || built[*index].rows == 1).collect_vec();
+            let mut best = (f64::INFINITY, linked.first().map(|(index, _)| *index));
+            for (index, keys) in linked.iter().filter(|_| linked.len() > 1) {
+                if best.0 > 1.0 && !self.is_too_large(&built[*index]) {
+                    let keys = self.index(&built[*index], &keys.iter().map(|key| key.build.clone()).collect_vec())?;
+                    let partners = built[*index].rows as f64 / keys.set.count() as f64;
+                    best = if partners < best.0 { (partners, Some(*index)) } else { best };
+                }
+            }
+            let next = match best.1 {
+                Some(index) => built.remove(index),
+                None if built.len() <= 1 => match built.pop() {
+                    Some(only) => only,
+                    None => return Ok(flow),
+                },
+                // No key leads to the rest, so they are joined among themselves before every row meets them.
+                None => {
+                    let (last, needed) = (built.remove(built.len() - 1).flow(), with(wanted, &*conditions));
+                    let rest = self.stream_past(last, std::mem::take(&mut built), conditions, &needed)?;
+                    Arc::new(self.collect(rest)?)
+                }
+            };
+            let (keys, others): (Vec<_>, Vec<_>) = conditions.drain(..).partition_map(|condition| {
+                as_key(&condition, &joined, &ids(&next.columns)).map_or(Either::Right(condition), Either::Left)
+            });
+            *conditions = others;
+            flow = self.pair(flow, next, &keys, Unmatched::Dropped, &with(wanted, &*conditions))?;
+        }
+    }
+
+    /// For each pair of a stored column and another input's key: a test that the key is in that column, if it is
+    /// cheap beside the `size` of that input.
+    pub fn narrowing<'k>(
         &mut self,
         stored: &Arc<Stored>,
         keys: impl Iterator<Item = (&'k Formula, &'k Formula)>,
+        size: usize,
     ) -> Vec<Formula> {
+        if self.is_too_large(stored) {
+            return Vec::new();
+        }
         let stage = Id::fresh();
         self.stored.insert(stage, stored.clone());
-        let cheap = keys.filter(|(own, _)| *own.ty() == DataType::Int64 || stored.rows() == 1);
-        cheap
+        keys.filter(|(own, _)| *own.ty() == DataType::Int64 || stored.rows * 100 < size)
             .filter_map(|(own, other)| {
                 Some(Formula::among(KeyColumns { stage, columns: vec![own.as_column()?] }, vec![other.clone()]))
             })
@@ -121,18 +189,18 @@ impl Run<'_> {
             );
             let so_far = self.filter(flow, early, &needed)?;
             let so_far = self.collect(so_far)?;
-            if so_far.rows() == 0 {
-                return Stored { columns: all, batches: Vec::new() }.flow(1);
+            if so_far.rows == 0 {
+                return Ok(Flow::empty(all));
             }
             let own = ids(&input.columns());
             let keys = conditions
                 .iter()
                 .filter(|condition| !condition.can_fail())
                 .filter_map(|condition| as_key(condition, &joined, &own))
-                .collect();
+                .collect_vec();
             let build = self.flow(input, &needed)?;
-            let build = self.collect(build)?;
-            flow = self.pair(so_far.flow(1)?, build, keys, JoinType::Inner, &needed)?;
+            let build = Arc::new(self.collect(build)?);
+            flow = self.pair(so_far.into_flow(), build, &keys, Unmatched::Dropped, &needed)?;
             joined.extend(own);
         }
         self.filter(flow, conditions, wanted)
@@ -145,78 +213,21 @@ impl Run<'_> {
         wanted: &Wanted,
     ) -> Result<Flow> {
         let needed = with(wanted, keys.iter().flat_map(|(left, right)| [left, right]));
-        let is_small = !self.careful && self.size(&left)?.saturating_mul(4) < self.work(&right)?;
+        let size = if self.careful { 0 } else { self.work(&right)? };
+        let is_small = !self.careful && self.guess(&left)?.saturating_mul(4) < size;
         let mut left = self.flow(left, &needed)?;
         if self.careful || is_small {
-            let stored = self.collect(left)?;
-            if stored.rows() == 0 {
-                return Stored { columns: [stored.columns, right.columns()].concat(), batches: Vec::new() }.flow(1);
+            let stored = Arc::new(self.collect(left)?);
+            if stored.rows == 0 {
+                return Ok(Flow::empty([stored.columns.clone(), right.columns()].concat()));
             }
             if is_small {
-                let narrowing =
-                    self.narrowing(&Arc::new(stored.clone()), keys.iter().map(|(left, right)| (left, right)));
-                right = push_down(right, narrowing);
+                right = push_down(right, self.narrowing(&stored, keys.iter().map(|(left, right)| (left, right)), size));
             }
-            left = stored.flow(self.threads)?;
+            left = stored.flow();
         }
-        let right = self.flow(right, &needed)?;
-        let mut keys = keys.into_iter().map(|(probe, build)| Key { probe, build, nulls: true }).collect_vec();
-        if keys.is_empty() {
-            keys.push(Key { probe: Formula::int(0), build: Formula::int(0), nulls: false });
-        }
-        let right = self.collect(right)?;
-        self.pair(left, right, keys, JoinType::Right, wanted)
+        let right = self.flow(right, &needed)?.only(|column| needed.contains(&column.id));
+        let keys = keys.into_iter().map(|(probe, build)| Key { probe, build, nulls: true }).collect_vec();
+        self.pair(left, Arc::new(self.collect(right)?), &keys, Unmatched::Padded, wanted)
     }
-
-    /// A rough count of the rows that a node reads before it groups them.
-    fn work(&mut self, node: &Node) -> Result<usize> {
-        match node {
-            Node::Filter(input, _)
-            | Node::Compute(input, _)
-            | Node::Aggregate { input, .. }
-            | Node::Sorted { input, .. } => self.work(input),
-            _ => self.size(node),
-        }
-    }
-
-    /// A rough count of the rows that a node gives, as if no condition dropped any.
-    pub fn size(&mut self, node: &Node) -> Result<usize> {
-        Ok(match node {
-            Node::Unit | Node::Values(..) => 1,
-            Node::Scan { origin: Origin::Stage(stage), .. } => self.stage(*stage)?.rows(),
-            Node::Scan { origin: Origin::Source(source), .. } => self.engine.sources[source].size()?,
-            Node::Filter(input, _) | Node::Compute(input, _) | Node::Repeat(input, _) => self.size(input)?,
-            Node::Unnest { input, .. } => self.size(input)?.saturating_mul(10),
-            Node::Outer(sides, _) => self.size(&sides[0])?,
-            Node::Join(inputs, _) => inputs.iter().map(|input| self.size(input)).fold_ok(0, usize::max)?,
-            Node::Union(_, inputs) => {
-                inputs.iter().map(|(input, _)| self.size(input)).fold_ok(0, usize::saturating_add)?
-            }
-            Node::Aggregate { keys, .. } if keys.is_empty() => 1,
-            Node::Sorted { input, then, .. } if !matches!(then, Sequence::Take(_) | Sequence::Collect { .. }) => {
-                self.size(input)?
-            }
-            Node::Aggregate { input, .. } | Node::Sorted { input, .. } => self.size(input)? / 10,
-        })
-    }
-}
-
-/// Splits the inputs other than `root` into trees: one for each input linked to the root, holding what
-/// a breadth-first search reaches through it, and one for each part that no link connects.
-fn branches(count: usize, root: usize, linked: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>> {
-    let mut branches =
-        (0..count).filter(|input| *input != root && linked(root, *input)).map(|input| vec![input]).collect_vec();
-    let mut unseen = (0..count).filter(|input| *input != root && !branches.contains(&vec![*input])).collect_vec();
-    let mut queue: VecDeque<_> = branches.iter().enumerate().map(|(branch, inputs)| (branch, inputs[0])).collect();
-    while !unseen.is_empty() {
-        let (branch, input) = queue.pop_front().unwrap_or_else(|| {
-            branches.push(vec![unseen.remove(0)]);
-            (branches.len() - 1, branches[branches.len() - 1][0])
-        });
-        for next in unseen.extract_if(.., |next| linked(input, *next)) {
-            branches[branch].push(next);
-            queue.push_back((branch, next));
-        }
-    }
-    branches
 }

@@ -1,145 +1,168 @@
-//! A set of keys that rows are tested against: for `member`, for traces, and to narrow a join's scan.
+//! A set of keys that rows are tested against, and a number for each of them.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, Int64Array};
+use std::sync::{Arc, OnceLock};
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{max, min};
 use datafusion::arrow::datatypes::Int64Type;
-use datafusion::arrow::row::Rows;
-use datafusion::error::Result;
-use hashbrown::{HashSet, HashTable};
-use std::hash::BuildHasher;
-use std::sync::Arc;
 
-use super::encoding::to_rows;
+use super::batch::Batch;
+use super::cells::{ABSENT, KeyTable};
+use crate::io::BATCH_ROWS;
 
-pub struct KeySet(Keys);
-
-enum Keys {
-    Ints {
-        members: Ints,
-        range: (i64, i64),
-        has_null: bool,
-    },
-    /// Several ints as the digits of one, each with its column's lowest value and its radix.
-    Packed {
-        digits: Vec<(i64, i64)>,
-        set: Box<KeySet>,
-    },
-    /// The table holds the index of one row for each distinct key.
-    Encoded {
-        rows: Rows,
-        table: HashTable<usize>,
-        hasher: foldhash::fast::RandomState,
-    },
+/// Null matches null.
+pub struct KeySet {
+    keys: Keys,
+    count: usize,
 }
 
-enum Ints {
-    /// A bit for each int of the range.
-    Dense(BooleanBuffer),
-    Sparse(HashSet<i64>),
+enum Keys {
+    /// Every row has the key without columns.
+    Nothing,
+    Bits(Bits),
+    /// Several ints as the digits of one, each with its column's lowest value and its radix.
+    Packed(Vec<(i64, i64)>, Box<KeySet>),
+    /// With the lowest and highest key, if keys are single ints.
+    Hashed(KeyTable, Option<(i64, i64)>),
+}
+
+/// A bit for each int from `low` on. A key's number is the count of bits before its own.
+struct Bits {
+    low: i64,
+    words: Vec<u64>,
+    before: OnceLock<Vec<u32>>,
+}
+
+impl Bits {
+    /// The word that holds an int's bit, or else the last, which is 0; and the bit.
+    #[inline]
+    fn find(&self, int: i64) -> (usize, u64) {
+        let offset = int.wrapping_sub(self.low) as u64;
+        ((offset >> 6).min(self.words.len() as u64 - 1) as usize, 1 << (offset & 63))
+    }
 }
 
 impl KeySet {
-    /// The keys are the rows of one or more columns.
-    pub fn new(columns: &[ArrayRef]) -> Result<Self> {
-        /// A bitmap may always take 4 MB, and beyond that what a hash table would.
-        const FREE_BITS: u64 = 1 << 25;
-        if let [column] = columns
-            && let Some(ints) = column.as_primitive_opt::<Int64Type>()
-        {
-            let range = (min(ints).unwrap_or(0), max(ints).unwrap_or(0));
-            let members = match range.1.abs_diff(range.0) {
-                width if width < FREE_BITS.max(128 * ints.len() as u64) => {
-                    let mut bits = BooleanBufferBuilder::new(0);
-                    bits.append_n(width as usize + 1, false);
-                    ints.iter().flatten().for_each(|int| bits.set_bit(int.abs_diff(range.0) as usize, true));
-                    Ints::Dense(bits.finish())
+    pub fn new(keys: &Batch) -> Self {
+        /// A bitmap may take a word for each key, and more while it is small.
+        const FREE_BITS: usize = 1 << 25;
+        let range = match &keys.arrays[..] {
+            [] => return Self { keys: Keys::Nothing, count: keys.rows.min(1) },
+            [column] => ints(column).and_then(|ints| min(ints).zip(max(ints))),
+            columns => match digits(columns) {
+                Some(digits) => {
+                    let set = Self::new(&Batch { arrays: vec![pack(columns, &digits)], rows: keys.rows });
+                    return Self { count: set.count, keys: Keys::Packed(digits, Box::new(set)) };
                 }
-                _ => {
-                    let mut set = HashSet::with_capacity(ints.len());
-                    set.extend(ints.iter().flatten());
-                    Ints::Sparse(set)
-                }
+                None => None,
+            },
+        };
+        let most = (128 * keys.rows).max(FREE_BITS.min(keys.rows << 14)) as u64;
+        if let Some((low, high)) = range.filter(|(low, high)| high.abs_diff(*low) < most) {
+            let mut bits = Bits { low, words: vec![0; high.abs_diff(low) as usize / 64 + 2], before: OnceLock::new() };
+            for int in keys.arrays[0].as_primitive::<Int64Type>().values() {
+                let (word, bit) = bits.find(*int);
+                bits.words[word] |= bit;
+            }
+            return Self {
+                count: bits.words.iter().map(|word| word.count_ones() as usize).sum(),
+                keys: Keys::Bits(bits),
             };
-            return Ok(Self(Keys::Ints { members, range, has_null: ints.null_count() > 0 }));
         }
-        if let Some(digits) = digits(columns) {
-            let set = Box::new(Self::new(&[pack(columns, &digits)])?);
-            return Ok(Self(Keys::Packed { digits, set }));
-        }
-        let (rows, mut table, hasher) = (to_rows(columns)?, HashTable::new(), foldhash::fast::RandomState::default());
-        let hash = |index: &usize| hasher.hash_one(rows.row(*index).data());
-        for index in 0..rows.num_rows() {
-            table.entry(hash(&index), |other| rows.row(*other) == rows.row(index), hash).or_insert(index);
-        }
-        Ok(Self(Keys::Encoded { rows, table, hasher }))
+        let mut table = KeyTable::default();
+        keys.clone().chunks().for_each(|keys| table.insert(&keys.arrays, drop));
+        Self { count: table.len(), keys: Keys::Hashed(table, range) }
     }
 
-    /// The row of each distinct key, if there are so few that comparing with each is faster than a look-up.
-    pub fn few(&self) -> Option<Vec<usize>> {
-        const FEW: usize = 4;
-        match &self.0 {
-            Keys::Ints { members: Ints::Dense(bits), has_null, .. } => {
-                (bits.len() == 1 && bits.value(0) != *has_null).then(|| vec![0])
-            }
-            Keys::Ints { .. } => None,
-            Keys::Packed { set, .. } => set.few(),
-            Keys::Encoded { table, .. } => (table.len() <= FEW).then(|| table.iter().copied().collect()),
+    /// How many distinct keys there are.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn bytes(&self) -> usize {
+        match &self.keys {
+            Keys::Nothing => 0,
+            Keys::Bits(bits) => 12 * bits.words.len(),
+            Keys::Packed(_, set) => set.bytes(),
+            Keys::Hashed(table, _) => table.bytes(),
         }
     }
 
     /// Whether a key could match a column whose ints are within these bounds.
     pub fn may_meet(&self, low: i64, high: i64) -> bool {
-        let Keys::Ints { members, range, has_null: false } = &self.0 else { return true };
-        let (low, high) = (low.max(range.0), high.min(range.1));
-        match members {
-            Ints::Dense(bits) if low <= high => bits
-                .slice(low.abs_diff(range.0) as usize, high.abs_diff(low) as usize + 1)
-                .set_indices()
-                .next()
-                .is_some(),
-            _ => low <= high,
+        match &self.keys {
+            Keys::Bits(bits) if high >= bits.low && low <= high => {
+                bits.words[bits.find(low.max(bits.low)).0..=bits.find(high).0].iter().any(|word| *word != 0)
+            }
+            Keys::Bits(_) => false,
+            Keys::Hashed(_, Some(range)) => low <= range.1 && high >= range.0,
+            _ => true,
         }
     }
 
-    /// Which rows of the columns are keys. Null matches null.
-    pub fn holds(&self, columns: &[ArrayRef]) -> Result<BooleanBuffer> {
-        let count = columns[0].len();
-        Ok(match &self.0 {
-            Keys::Ints { members, range, has_null } => {
-                let ints = columns[0].as_primitive::<Int64Type>();
-                let values = ints.values();
-                let found = match members {
-                    Ints::Dense(bits) => BooleanBuffer::collect_bool(count, |row| {
-                        let offset = values[row].wrapping_sub(range.0) as usize;
-                        offset < bits.len() && bits.value(offset)
-                    }),
-                    Ints::Sparse(set) => BooleanBuffer::collect_bool(count, |row| set.contains(&values[row])),
-                };
-                match ints.nulls() {
-                    Some(valid) if *has_null => &found | &!valid.inner(),
-                    Some(valid) => &found & valid.inner(),
-                    None => found,
-                }
+    /// Which rows are keys.
+    pub fn holds(&self, rows: &Batch) -> BooleanBuffer {
+        match &self.keys {
+            Keys::Bits(bits) => {
+                let ints = rows.arrays[0].as_primitive::<Int64Type>();
+                let values = &ints.values()[..];
+                let found = BooleanBuffer::collect_bool(values.len(), |row| {
+                    let (word, bit) = bits.find(values[row]);
+                    bits.words[word] & bit != 0
+                });
+                ints.nulls().map_or(found.clone(), |valid| &found & valid.inner())
             }
-            Keys::Packed { digits, set } => set.holds(&[pack(columns, digits)])?,
-            Keys::Encoded { rows, table, hasher } => {
-                let probes = to_rows(columns)?;
-                BooleanBuffer::collect_bool(count, |row| {
-                    let probe = probes.row(row).data();
-                    table.find(hasher.hash_one(probe), |index| rows.row(*index).data() == probe).is_some()
-                })
+            Keys::Packed(digits, set) => {
+                set.holds(&Batch { arrays: vec![pack(&rows.arrays, digits)], rows: rows.rows })
             }
-        })
+            _ => self.numbers(rows).iter().map(|number| *number != ABSENT).collect(),
+        }
     }
+
+    /// The number of each row's key, below [`Self::count`], or [`ABSENT`].
+    pub fn numbers(&self, rows: &Batch) -> Vec<u32> {
+        match &self.keys {
+            Keys::Nothing => vec![if self.count == 0 { ABSENT } else { 0 }; rows.rows],
+            Keys::Bits(bits) => {
+                let counts =
+                    || bits.words.iter().scan(0, |sum, word| Some(std::mem::replace(sum, *sum + word.count_ones())));
+                let (before, ints) =
+                    (bits.before.get_or_init(|| counts().collect()), rows.arrays[0].as_primitive::<Int64Type>());
+                let number = |int: &i64| {
+                    let (word, bit) = bits.find(*int);
+                    let number = before[word] + (bits.words[word] & (bit - 1)).count_ones();
+                    std::hint::select_unpredictable(bits.words[word] & bit != 0, number, ABSENT)
+                };
+                let mut numbers: Vec<_> = ints.values().iter().map(number).collect();
+                forget_nulls(&mut numbers, ints);
+                numbers
+            }
+            Keys::Packed(digits, set) => {
+                set.numbers(&Batch { arrays: vec![pack(&rows.arrays, digits)], rows: rows.rows })
+            }
+            Keys::Hashed(table, _) if rows.rows <= BATCH_ROWS => table.find(&rows.arrays),
+            Keys::Hashed(table, _) => rows.clone().chunks().flat_map(|rows| table.find(&rows.arrays)).collect(),
+        }
+    }
+}
+
+/// Makes the rows in which the column is null [`ABSENT`].
+pub fn forget_nulls(numbers: &mut [u32], column: &dyn Array) {
+    if let Some(valid) = column.nulls().filter(|valid| valid.null_count() > 0) {
+        (!valid.inner()).set_indices().for_each(|row| numbers[row] = ABSENT);
+    }
+}
+
+fn ints(column: &ArrayRef) -> Option<&Int64Array> {
+    column.as_primitive_opt().filter(|ints| ints.null_count() == 0)
 }
 
 /// Each column's lowest value and radix, if all are ints without nulls and fit in one together.
 fn digits(columns: &[ArrayRef]) -> Option<Vec<(i64, i64)>> {
     let digit = |column: &ArrayRef| {
-        let ints = column.as_primitive_opt::<Int64Type>().filter(|ints| ints.null_count() == 0)?;
-        let low = min(ints)?;
-        Some((low, max(ints)?.checked_sub(low)?.checked_add(1)?))
+        let low = min(ints(column)?)?;
+        Some((low, max(ints(column)?)?.checked_sub(low)?.checked_add(1)?))
     };
     let digits: Vec<_> = columns.iter().map(digit).collect::<Option<_>>()?;
     digits.iter().try_fold(1i64, |product, (_, radix)| product.checked_mul(*radix)).map(|_| digits)

@@ -1,97 +1,184 @@
-//! The join of two inputs, on DataFusion's hash join or cross join.
+//! The join of two inputs: one streams past an index of the other.
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{JoinSide, JoinType, NullEquality};
+use datafusion::arrow::array::UInt32Array;
+use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::error::Result;
-use datafusion::logical_expr::Operator;
-use datafusion::physical_plan::expressions::{self, BinaryExpr};
-use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, PartitionMode};
-use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use itertools::Itertools;
 
+use super::batch::{Batch, place};
+use super::cells::ABSENT;
 use super::execute::{Run, Wanted, with};
-use super::flow::{Flow, Stored, schema};
+use super::flow::Flow;
+use super::index::Index;
+use super::keys::forget_nulls;
+use super::stored::{Collector, Stored, Waiting};
+use crate::io::BATCH_ROWS;
 use crate::optimize::{Column, Formula};
 
-/// An equality that a hash join can use: a formula on each side, and whether null matches null.
+/// An equality that an index can serve: a formula on each side, and whether null matches null.
+#[derive(Clone)]
 pub struct Key {
     pub probe: Formula,
     pub build: Formula,
     pub nulls: bool,
 }
 
-impl Run<'_> {
-    /// Streams `probe` past `build`. `JoinType::Right` keeps every probe row.
-    pub fn pair(
-        &mut self,
-        probe: Flow,
-        build: Stored,
-        keys: Vec<Key>,
-        kind: JoinType,
-        wanted: &Wanted,
-    ) -> Result<Flow> {
-        // DataFusion treats null alike in all keys, so a key in which null matches nothing loses its nulls first.
-        let strict = keys.iter().filter(|key| !key.nulls).map(|key| key.build.is_present()).collect_vec();
-        let named = |side: fn(&Key) -> &Formula| {
-            keys.iter().map(|key| (Column::fresh(side(key).ty().clone()), side(key).clone())).collect()
-        };
-        let build = self.filter_at_once(build.flow(1)?, &strict, &with(wanted, keys.iter().map(|key| &key.build)))?;
-        let build = self.project(build, wanted, named(|key| &key.build))?;
-        let (build, probe) = (self.collect(build)?, self.project(probe, wanted, named(|key| &key.probe))?);
-        let (build_kept, probe_kept) = (build.columns.len() - keys.len(), probe.columns.len() - keys.len());
-        let has_nulls =
-            build.batches.iter().flat_map(|batch| &batch.columns()[build_kept..]).any(|key| key.null_count() > 0);
-        // One int that tells the rows apart finds them faster than several keys do, and spares later groupings too.
-        let unique = (0..keys.len())
-            .find(|key| !self.careful && (keys.len() > 1 || build_kept > 1) && build.is_key(build_kept + key));
-        if let Some(key) = unique.and_then(|key| keys[key].build.as_column()) {
-            self.key_of.extend(build.columns[..build_kept].iter().map(|column| (column.id, key)));
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unmatched {
+    Dropped,
+    /// A probe row without a partner is kept, beside nulls.
+    Padded,
+}
+
+/// The pairs that one batch of probe rows makes.
+struct Pairs {
+    index: Arc<Index>,
+    build: Arc<Batch>,
+    probe: Batch,
+    unmatched: Unmatched,
+    /// The number of each probe row's key.
+    numbers: Vec<u32>,
+    /// The next probe row, and how many of its partners have been given.
+    row: usize,
+    given: usize,
+}
+
+impl Iterator for Pairs {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (lists, is_first) = (self.index.lists(), self.row == 0 && self.given == 0);
+        let (mut probe, mut build) = (Vec::with_capacity(self.numbers.len()), Vec::with_capacity(self.numbers.len()));
+        self.numbers.get(self.row)?;
+        while self.row < self.numbers.len() && probe.len() < BATCH_ROWS {
+            match lists.of(self.numbers[self.row]) {
+                [] if self.unmatched == Unmatched::Dropped => {}
+                partners @ ([] | [_]) => {
+                    probe.push(self.row as u32);
+                    build.push(partners.first().copied().unwrap_or(ABSENT));
+                }
+                partners => {
+                    let end = partners.len().min(self.given + BATCH_ROWS - probe.len());
+                    build.extend_from_slice(&partners[self.given..end]);
+                    probe.resize(build.len(), self.row as u32);
+                    self.given = end % partners.len();
+                    if self.given > 0 {
+                        break;
+                    }
+                }
+            }
+            self.row += 1;
         }
-        let (columns, build) = ([&build.columns[..build_kept], &probe.columns[..probe_kept]].concat(), build.flow(1)?);
-        let plan: Arc<dyn ExecutionPlan> = if keys.is_empty() {
-            Arc::new(CrossJoinExec::new(build.plan, probe.plan))
-        } else {
-            let (hashed, compared): (Vec<_>, Vec<_>) =
-                (0..keys.len()).partition(|key| unique.is_none_or(|unique| unique == *key));
-            let on = hashed.iter().map(|key| (build.expr(build_kept + key), probe.expr(probe_kept + key))).collect();
-            let filter =
-                all_same(compared.iter().map(|key| (build_kept + key, probe_kept + key, keys[*key].build.ty())));
-            let kept = (0..build_kept).chain((0..probe_kept).map(|place| build.columns.len() + place)).collect();
-            let nulls = if has_nulls { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing };
-            Arc::new(HashJoinExec::try_new(
-                build.plan,
-                probe.plan,
-                on,
-                filter,
-                &kind,
-                Some(kept),
-                PartitionMode::CollectLeft,
-                nulls,
-                false,
-            )?)
-        };
-        Ok(Flow { plan, columns })
+        let is_whole = is_first && probe.len() == self.probe.rows && self.index.is_unique();
+        let present = (self.unmatched == Unmatched::Padded).then(|| build.iter().map(|row| *row != ABSENT).collect());
+        let probe = if is_whole { Ok(self.probe.clone()) } else { self.probe.take(&probe.into()) };
+        Some(
+            probe.and_then(|probe| Ok(self.build.take(&UInt32Array::new(build.into(), present))?.beside(probe.arrays))),
+        )
     }
 }
 
-/// The test that each pair of a build and a probe column, given by their places and type, is the same.
-fn all_same<'a>(pairs: impl Iterator<Item = (usize, usize, &'a DataType)>) -> Option<JoinFilter> {
-    let sides = pairs.flat_map(|(build, probe, ty)| [(build, JoinSide::Left, ty), (probe, JoinSide::Right, ty)]);
-    let (places, columns): (Vec<_>, Vec<_>) =
-        sides.map(|(index, side, ty)| (ColumnIndex { index, side }, Column::fresh(ty.clone()))).unzip();
-    let schema = schema(&columns);
-    let read = schema
-        .fields()
-        .iter()
-        .enumerate()
-        .map(|(place, field)| Arc::new(expressions::Column::new(field.name(), place)) as Arc<dyn PhysicalExpr>);
-    let binary = |a, operator, b| Arc::new(BinaryExpr::new(a, operator, b)) as Arc<dyn PhysicalExpr>;
-    let test = read
-        .tuples()
-        .map(|(a, b)| binary(a, Operator::IsNotDistinctFrom, b))
-        .reduce(|a, b| binary(a, Operator::And, b))?;
-    Some(JoinFilter::new(test, places, schema))
+impl Run<'_> {
+    /// Without keys, every row is a partner.
+    pub fn pair(
+        &mut self,
+        probe: Flow,
+        build: Arc<Stored>,
+        keys: &[Key],
+        unmatched: Unmatched,
+        wanted: &Wanted,
+    ) -> Result<Flow> {
+        if self.is_too_large(&build) && !keys.is_empty() {
+            return self.pair_in_parts(probe, build, keys, unmatched, wanted);
+        }
+        self.pair_at_once(probe, build, keys, unmatched, wanted)
+    }
+
+    /// Whether an index and a copy of these rows would be over the budget.
+    pub fn is_too_large(&self, build: &Stored) -> bool {
+        table_bytes(build) > self.engine.memory.for_an_operator()
+    }
+
+    fn pair_at_once(
+        &mut self,
+        probe: Flow,
+        build: Arc<Stored>,
+        keys: &[Key],
+        unmatched: Unmatched,
+        wanted: &Wanted,
+    ) -> Result<Flow> {
+        let only_wanted =
+            |columns: &[Column]| columns.iter().filter(|it| wanted.contains(&it.id)).cloned().collect_vec();
+        let (built, probed) = (only_wanted(&build.columns), only_wanted(&probe.columns));
+        if build.rows == 0 && unmatched == Unmatched::Dropped && !self.careful {
+            return Ok(Flow::empty([built, probed].concat()));
+        }
+        let index = self.index(&build, &keys.iter().map(|key| key.build.clone()).collect_vec())?;
+        let rows = Arc::new(build.whole(built.iter().map(|column| column.id))?);
+        let probes: Vec<_> = keys.iter().map(|key| self.specialise(&key.probe)).try_collect()?;
+        let (evaluator, strict) =
+            (self.evaluator(&probe.columns, &probes)?, keys.iter().positions(|key| !key.nulls).collect_vec());
+        let places = probed.iter().map(|column| place(&probe.columns, column.id)).collect_vec();
+        let is_steady = probe.is_steady && (build.is_steady || index.is_unique());
+        let work = probe.work.saturating_mul(build.rows.div_ceil(index.set.count().max(1)).max(1));
+        let mut flow = probe.flat_map([built, probed].concat(), move |batch| {
+            let keys = evaluator.batch(&probes, &batch)?;
+            let mut numbers = index.set.numbers(&keys);
+            strict.iter().for_each(|key| forget_nulls(&mut numbers, &keys.arrays[*key]));
+            let (index, build, probe) = (index.clone(), rows.clone(), batch.project(&places));
+            Ok(Pairs { index, build, probe, unmatched, numbers, row: 0, given: 0 })
+        });
+        flow.work = work;
+        Ok(flow.steady(is_steady))
+    }
+
+    /// Splits both sides by their keys into parts that fit, and joins one part at a time.
+    fn pair_in_parts(
+        &mut self,
+        probe: Flow,
+        build: Arc<Stored>,
+        keys: &[Key],
+        unmatched: Unmatched,
+        wanted: &Wanted,
+    ) -> Result<Flow> {
+        const MOST_PARTS: usize = 128;
+        let parts = (2 * table_bytes(&build)).div_ceil(self.engine.memory.for_an_operator().max(1));
+        let parts = parts.min(MOST_PARTS).min(build.rows);
+        let needed = with(wanted, keys.iter().flat_map(|key| [&key.probe, &key.build]));
+        let builds = self.scatter(build.flow(), keys.iter().map(|key| key.build.clone()).collect(), parts, &needed)?;
+        drop(build);
+        let probes = self.scatter(probe, keys.iter().map(|key| key.probe.clone()).collect(), parts, &needed)?;
+        let mut joined = Vec::new();
+        for (probe, build) in probes.into_iter().zip(builds) {
+            let pairs = self.pair_at_once(probe.into_flow(), Arc::new(build), keys, unmatched, wanted)?;
+            joined.push(self.collect(pairs)?.into_flow());
+        }
+        Ok(Flow::chain(joined[0].columns.clone(), joined).steady(false))
+    }
+
+    /// The wanted columns of the rows in `parts`, with equal keys together.
+    fn scatter(&mut self, input: Flow, keys: Vec<Formula>, parts: usize, wanted: &Wanted) -> Result<Vec<Stored>> {
+        let input = input.only(|column| wanted.contains(&column.id));
+        let keys: Vec<_> = keys.iter().map(|key| self.specialise(key)).try_collect()?;
+        let evaluator = self.evaluator(&input.columns, &keys)?;
+        let collectors = (0..parts).map(|_| Collector::new(input.columns.clone(), &self.engine.memory)).collect_vec();
+        let start = || Ok((0..parts).map(|_| Waiting::default()).collect_vec());
+        let rests = self.drain(&input, start, |waiting, _, batch| {
+            let (mut hashes, mut picks) = (vec![0; batch.rows], vec![Vec::new(); parts]);
+            create_hashes(&evaluator.batch(&keys, &batch)?.arrays, &RandomState::with_seed(0), &mut hashes)?;
+            hashes.iter().zip(0..).for_each(|(hash, row)| picks[(hash >> 32) as usize % parts].push(row));
+            itertools::izip!(&collectors, waiting, picks)
+                .try_for_each(|(part, waiting, picks)| part.add(waiting, 0, batch.take(&picks.into())?.compact()))
+        })?;
+        for mut rest in rests {
+            collectors.iter().zip(&mut rest).try_for_each(|(part, rest)| part.flush(rest))?;
+        }
+        Ok(collectors.into_iter().map(|part| part.finish(false)).collect())
+    }
+}
+
+fn table_bytes(build: &Stored) -> usize {
+    build.bytes + 24 * build.rows
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, Int64Array, StringViewArray};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::error::Result;
-use futures::{StreamExt, stream};
+
 use itertools::Itertools;
 
+use super::batch::Batch;
 use super::execute::{Run, Wanted, with};
-use super::flow::{Flow, batch, schema};
+use super::flow::Flow;
 use super::source::Source;
 use super::vector::value_at;
 use crate::io::{Filter, Selectable, Test};
@@ -29,32 +30,31 @@ impl Run<'_> {
         &mut self,
         source: Arc<Source>,
         mut read: Vec<(usize, Column)>,
-        mut position: Option<Column>,
+        mut positions: Vec<Column>,
         conditions: &[Formula],
         wanted: &Wanted,
     ) -> Result<Flow> {
         let conditions = self.specialise_conditions(conditions)?;
         let needed = with(wanted, &conditions);
         read.retain(|(_, column)| needed.contains(&column.id));
-        position.take_if(|column| !needed.contains(&column.id));
+        positions.retain(|column| needed.contains(&column.id));
 
         let mut translation = Translation { run: self, source: &source, read: &read };
         let filter = Filter::All(conditions.iter().map(|it| translation.rows_where(it, true)).try_collect()?);
-        let (leaves, mut columns): (Vec<_>, Vec<_>) = read.into_iter().unzip();
-        columns.extend(position.clone());
+        let leaves = read.iter().map(|(leaf, _)| *leaf).sorted().dedup().collect_vec();
+        let places = read.iter().map(|(leaf, _)| leaves.partition_point(|other| other < leaf));
+        let places = places.chain(positions.iter().map(|_| leaves.len())).collect_vec();
+        let (is_numbered, size) = (!positions.is_empty(), source.size()?);
+        let columns = read.into_iter().map(|(_, column)| column).chain(positions).collect();
 
-        let (schema, bags, control) = (schema(&columns), self.engine.bags.clone(), self.engine.control.clone());
-        let flow = Flow::generate(columns, 1, move |_, _| {
-            let (schema, control) = (schema.clone(), control.clone());
-            let selected = source.select(&leaves, position.is_some(), &filter, &bags);
-            let batches = std::iter::once(selected).flatten_ok().map(move |selected| {
-                super::check_cancelled(&control)?;
-                let (arrays, rows) = selected??;
+        let (bags, control) = (self.engine.bags.clone(), self.engine.control.clone());
+        let flow = Flow::new(columns, 1, size, move |_| {
+            let (places, control) = (places.clone(), control.clone());
+            Ok(Box::new(source.select(&leaves, is_numbered, &filter, &bags)?.map_ok(move |(arrays, rows)| {
                 control.count_rows(rows);
-                batch(&schema, arrays, rows)
-            });
-            stream::iter(batches).boxed()
-        })?;
+                Batch { arrays, rows }.project(&places)
+            })))
+        });
         self.filter_at_once(flow, &conditions, wanted)
     }
 }

@@ -1,63 +1,23 @@
-//! Sorting, and the work on sorted rows: `take`, windows, and collecting bags.
+//! The work on sorted rows: `take`, windows, and collecting bags.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, UInt64Array};
-use datafusion::arrow::compute::{SortOptions, partition, take_arrays};
+use datafusion::arrow::compute::{partition, take_arrays};
 use datafusion::error::Result;
-use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::limit::GlobalLimitExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use itertools::Itertools;
 
+use super::batch::Batch;
 use super::execute::{Run, Wanted, with};
-use super::flow::{Flow, Stored, batch, schema};
+use super::flow::Flow;
+use super::stored::Stored;
 use super::sum;
 use super::vector::value_at;
-use crate::io::BATCH_ROWS;
+
 use crate::optimize::{Column, Formula, Order, Sequence, Shape};
 use crate::value::Value;
 
 impl Run<'_> {
-    /// The wanted columns of the first `limit` rows, in one partition and in order.
-    pub fn sort(&mut self, input: Flow, order: Order, limit: Option<usize>, wanted: &Wanted) -> Result<Flow> {
-        let order = order
-            .into_iter()
-            .filter(|(key, _)| key.as_constant().is_none())
-            .unique_by(|(key, _)| key.clone())
-            .collect_vec();
-        // A key that is a column already is sorted where it is.
-        let key_column = |key: &Formula| {
-            key.as_column().map_or_else(|| Column::fresh(key.ty().clone()), |id| Column { id, ty: key.ty().clone() })
-        };
-        let keys = order.iter().map(|(key, _)| (key_column(key), key.clone())).collect_vec();
-        let others = wanted.iter().copied().filter(|id| !keys.iter().any(|(column, _)| column.id == *id)).collect();
-        let mut flow = self.project(input, &others, keys)?;
-        let first_key = flow.columns.len() - order.len();
-        let sort_key = |(index, (_, descending)): (usize, &(Formula, bool))| {
-            PhysicalSortExpr::new(
-                flow.expr(first_key + index),
-                SortOptions { descending: *descending, nulls_first: false },
-            )
-        };
-        flow.plan = match (LexOrdering::new(order.iter().enumerate().map(sort_key)), limit) {
-            (None, _) | (_, Some(0)) => {
-                Arc::new(GlobalLimitExec::new(Arc::new(CoalescePartitionsExec::new(flow.plan)), 0, limit))
-            }
-            (Some(ordering), _) => {
-                // A heap of the best rows is faster than a sort only while it is small.
-                let fetch = limit.filter(|limit| *limit <= BATCH_ROWS);
-                let sorted =
-                    SortExec::new(ordering.clone(), flow.plan).with_preserve_partitioning(true).with_fetch(fetch);
-                Arc::new(SortPreservingMergeExec::new(ordering, Arc::new(sorted)).with_fetch(limit))
-            }
-        };
-        self.project(flow, wanted, Vec::new())
-    }
-
     pub fn sequence(
         &mut self,
         input: Flow,
@@ -78,8 +38,8 @@ impl Run<'_> {
         let sorted = self.project(sorted, wanted, named.collect())?;
         let sorted = self.collect(sorted)?;
 
-        let (rows, mut columns) = (sorted.rows(), sorted.columns.clone());
-        let mut arrays = sorted.arrays(&columns.iter().map(|column| column.id).collect_vec())?;
+        let (rows, mut columns) = (sorted.rows, sorted.columns.clone());
+        let mut arrays = sorted.all()?.arrays;
         let operands = arrays.split_off(arrays.len() - operands.len());
         let runs = runs_of(&arrays.split_off(arrays.len() - partition.len()), rows)?;
         columns.truncate(arrays.len());
@@ -110,9 +70,7 @@ impl Run<'_> {
         };
         let (arrays, rows) =
             if let Some(picks) = picks { (take_arrays(&arrays, &picks, None)?, picks.len()) } else { (arrays, rows) };
-        let whole = batch(&schema(&columns), [arrays, added].concat(), rows)?;
-        let batches = (0..rows).step_by(BATCH_ROWS).map(|start| whole.slice(start, BATCH_ROWS.min(rows - start)));
-        Stored { columns, batches: batches.collect() }.flow(self.threads)
+        Ok(Stored::of(columns, Batch { arrays, rows }.beside(added)).into_flow())
     }
 
     /// The count of a `take`. A negative or null one takes nothing.

@@ -1,32 +1,67 @@
 //! A source as the engine reads it: as flat columns, numbered as in [`Type::columns`] after the row's own.
 
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, make_array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, make_array};
 use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::error::{DataFusionError, Result};
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::bags::Bags;
+use super::chunk::{Chunk, Chunks};
 use super::failure::wrap;
 use crate::diagnostic::Span;
 use crate::io::{Filter, Place, ReadError, Table};
 use crate::value::{Type, Value};
-
-pub type Arrays = Box<dyn Iterator<Item = Result<Vec<ArrayRef>>> + Send>;
 
 pub struct Source {
     pub table: Arc<dyn Table>,
     declaration: Span,
     /// For each flat column: the table's column that holds it, and its place among that one's flat columns.
     leaves: Vec<(usize, usize)>,
+    /// The flat columns of its declared key, ascending, and whether they are a key indeed, once that is checked.
+    pub key: Vec<usize>,
+    pub is_key: OnceLock<bool>,
+    kept: Mutex<Kept>,
+}
+
+/// The chunks that stay decoded for later scans.
+#[derive(Default)]
+pub struct Kept {
+    /// The flat columns whose chunks are worth keeping, and how many bytes they may take.
+    pub wanted: HashSet<usize>,
+    pub most: usize,
+    pub bytes: usize,
+    pub is_full: bool,
+    /// Whether some chunk holds the numbers of bags.
+    pub has_bags: bool,
+    /// By part and flat column.
+    pub chunks: HashMap<(usize, usize), Arc<Chunk>>,
+    /// Whether all has been decoded that there is room for.
+    pub is_whole: bool,
 }
 
 impl Source {
-    pub fn new(table: Arc<dyn Table>, declaration: Span) -> Self {
+    /// `key` lists columns of the table.
+    pub fn new(table: Arc<dyn Table>, key: &[usize], declaration: Span) -> Self {
         let columns = table.columns().iter().enumerate();
-        let leaves = columns.flat_map(|(column, (_, ty))| (0..ty.width()).map(move |leaf| (column, leaf))).collect();
-        Self { table, declaration, leaves }
+        let leaves =
+            columns.flat_map(|(column, (_, ty))| (0..ty.width()).map(move |leaf| (column, leaf))).collect_vec();
+        let key = leaves.iter().positions(|(column, _)| key.contains(column)).collect();
+        Self { table, declaration, leaves, key, is_key: OnceLock::new(), kept: Mutex::default() }
+    }
+
+    pub fn width(&self) -> usize {
+        self.leaves.len()
+    }
+
+    pub fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().expect("no holder panics")
+    }
+
+    pub fn is_decoded(&self) -> bool {
+        self.kept().is_whole
     }
 
     /// The table's column that holds a flat column.
@@ -40,19 +75,68 @@ impl Source {
         if is_nested { None } else { self.table.bounds(part, column) }
     }
 
-    /// Batches of some flat columns (ascending, at least one) of a part.
-    pub fn read(
-        self: &Arc<Self>,
-        part: usize,
-        leaves: &[usize],
-        selection: Option<&BooleanBuffer>,
-        bags: &Bags,
-    ) -> Result<Arrays> {
-        let batches = self.table.read(part, &self.columns(leaves), selection).map_err(|error| self.failure(error))?;
-        let (source, leaves, bags) = (self.clone(), leaves.to_vec(), bags.clone());
-        Ok(Box::new(
-            batches.map(move |batch| source.flat(&batch.map_err(|error| source.failure(error))?, &leaves, &bags)),
-        ))
+    /// Whether a few rows of these flat columns can be had without decoding the others.
+    pub fn has_pages(&self, part: usize, leaves: &[usize]) -> bool {
+        let kept = self.kept();
+        leaves.iter().all(|leaf| kept.chunks.contains_key(&(part, *leaf)))
+            || leaves.iter().any(|leaf| self.pages(part, *leaf).is_some())
+    }
+
+    fn pages(&self, part: usize, leaf: usize) -> Option<Arc<Chunk>> {
+        let pages = self.table.pages(part, self.column_of(leaf))?;
+        Some(Arc::new(Chunk::new(pages, self.declaration)))
+    }
+
+    /// Some flat columns (ascending) of a part.
+    pub fn chunks(&self, part: usize, leaves: &[usize], bags: &Bags) -> Result<Chunks> {
+        let known = {
+            let kept = self.kept();
+            leaves.iter().map(|leaf| kept.chunks.get(&(part, *leaf)).cloned()).collect_vec()
+        };
+        let found = leaves
+            .iter()
+            .zip(&known)
+            .map(|(leaf, known)| known.clone().or_else(|| self.pages(part, *leaf)))
+            .collect_vec();
+        let missing =
+            leaves.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(leaf, _)| *leaf).collect_vec();
+        let mut decoded = self.decode(part, &missing, None, bags)?.into_iter();
+        let chunks = found.into_iter().filter_map(|found| found.or_else(|| decoded.next())).collect_vec();
+        let mut kept = self.kept();
+        for (leaf, chunk, _) in izip!(leaves, &chunks, known).filter(|(.., known)| known.is_none()) {
+            if kept.wanted.contains(leaf) {
+                kept.is_full = kept.bytes + chunk.bytes() > kept.most;
+                if !kept.is_full {
+                    kept.bytes += chunk.bytes();
+                    kept.has_bags |= self.table.columns()[self.column_of(*leaf)]
+                        .1
+                        .columns()
+                        .iter()
+                        .any(|ty| matches!(ty, Type::Bag { .. }));
+                    kept.chunks.insert((part, *leaf), chunk.clone());
+                }
+            }
+        }
+        Ok(chunks)
+    }
+
+    /// The same, decoded together at once, and perhaps with only the `picked` rows.
+    pub fn decode(&self, part: usize, leaves: &[usize], picked: Option<&[u32]>, bags: &Bags) -> Result<Chunks> {
+        if leaves.is_empty() {
+            return Ok(Vec::new());
+        }
+        let selection = picked.map(|picked| {
+            let mut bits = BooleanBufferBuilder::new(0);
+            bits.append_n((self.table.parts()[part].end - self.table.parts()[part].start) as usize, false);
+            picked.iter().for_each(|row| bits.set_bit(*row as usize, true));
+            bits.finish()
+        });
+        let (mut columns, failure) = (vec![Vec::new(); leaves.len()], |error| self.failure(error));
+        for batch in self.table.read(part, &self.columns(leaves), selection.as_ref()).map_err(failure)? {
+            let arrays = self.flat(&batch.map_err(failure)?, leaves, bags)?;
+            columns.iter_mut().zip(arrays).for_each(|(column, array)| column.push(array));
+        }
+        Ok(columns.into_iter().map(|arrays| Arc::new(Chunk::of(arrays, self.declaration))).collect())
     }
 
     /// Batches of some flat columns (ascending) of a database's table and perhaps of the positions, with their lengths.

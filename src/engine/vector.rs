@@ -54,6 +54,10 @@ impl Vector {
         if !self.repeated || rows == 1 {
             return self.array;
         }
+        if let Some(bools) = self.array.as_boolean_opt() {
+            let values = if bools.value(0) { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) };
+            return Arc::new(BooleanArray::new(values, self.nulls(rows)));
+        }
         take(&self.array, &UInt32Array::from(vec![0; rows]), None).expect("the one index is in range")
     }
 

@@ -38,7 +38,7 @@ pub use place::{Place, Spot};
 pub use reject::Reject;
 pub use request::Request;
 pub use selection::{Filter, Selectable, Test};
-pub use table::{BATCH_ROWS, Batches, Table, arrow_type, nested_type};
+pub use table::{BATCH_ROWS, Batches, Pages, Table, arrow_type, nested_type};
 
 use crate::control::Control;
 use crate::value::Name;

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
 
@@ -50,6 +50,11 @@ pub trait Table: Debug + Send + Sync {
     /// `selection` has a bit for each row of the part. Floats have one zero and one NaN.
     fn read(&self, part: usize, columns: &[usize], selection: Option<&BooleanBuffer>) -> Result<Batches, ReadError>;
 
+    /// A column of a part as pages, in a format that can decode each by itself. This call reads nothing.
+    fn pages(&self, _part: usize, _column: usize) -> Option<Box<dyn Pages>> {
+        None
+    }
+
     /// The place of each of these rows, which count from 0 and mostly ascend.
     fn places(&self, rows: &[u64]) -> Result<Vec<Place>, ReadError>;
 
@@ -57,6 +62,21 @@ pub trait Table: Debug + Send + Sync {
     fn rejects(&self) -> &[Reject] {
         &[]
     }
+}
+
+/// One flat column of a part. A page is decoded when it is first read, and then kept.
+pub trait Pages: Send + Sync {
+    /// The row after each page's last, counted within the part.
+    fn ends(&self) -> Result<&[usize], ReadError>;
+
+    /// The values that a page's codes stand for, if it has codes. All such pages share them.
+    fn dictionary(&self, page: usize) -> Result<Option<&ArrayRef>, ReadError>;
+
+    /// A page's values, or its codes as 16 or 32 bits without a sign.
+    fn page(&self, page: usize) -> Result<&ArrayRef, ReadError>;
+
+    /// About how much memory it takes with every page decoded.
+    fn bytes(&self) -> usize;
 }
 
 /// How a whole value crosses the edge of the engine: a record or tuple as a struct, and a bag as a list.

@@ -38,10 +38,9 @@ pub fn trace(pathway: &mut Pathway, picked: &Picked, request: &Request, span: Sp
     while let Some((step, ways)) = tracer.waiting.pop_last() {
         tracer.visit(step, ways, request);
     }
-    let Tracer { positions, mut reached, .. } = tracer;
-    reached
-        .pools
-        .extend(positions.into_iter().map(|(base, steps)| (base, Found::Positions(pathway.union(steps, span)))));
+    let Tracer { positions, mut reached, mut selecting, .. } = tracer;
+    reached.pools.extend(positions.into_iter().map(|(base, steps)| (base, Found::Positions(selecting.union(steps)))));
+    reached.hubs = selecting.hubs(&[reached.steps(), vec![picked.rows]].concat());
     reached
 }
 
@@ -87,8 +86,7 @@ impl Tracer<'_> {
                         let (join, plain) = self.selecting.rejoin(step);
                         let rows =
                             self.selecting.rows(join, &selector.replacing(&self.selecting.pathway.row(step), &plain));
-                        let positions =
-                            self.selecting.pathway.map(rows, |row| row.part(index).part(0), self.selecting.span);
+                        let positions = self.selecting.map(rows, self.selecting.pathway.row(rows).part(index).part(0));
                         self.positions.entry(link.input).or_default().push(positions);
                         continue;
                     }
@@ -100,10 +98,36 @@ impl Tracer<'_> {
                 }
                 _ => self.behind(step, &form, index, link, selector),
             };
-            let behind = behind.then(Selector::all_of(link.only.as_slice()));
-            let ways = flows.into_iter().map(|(guard, cell)| (cell, behind.clone().then(Selector::all_of(&guard))));
+            let behind = behind.then(self.own(step, link.only.as_slice()));
+            let ways = flows
+                .into_iter()
+                .map(|(guard, cell)| (cell, behind.clone().then(self.own(step, &guard))))
+                .collect_vec();
             self.waiting.entry(link.input).or_default().extend(ways);
         }
+    }
+
+    /// Which rows of the input of a step's link reach its output, if a row alone can tell.
+    fn survivors(&self, step: StepId, form: &Form, link: usize) -> Option<Selector> {
+        match form {
+            Form::Union(_)
+            | Form::Sort(..)
+            | Form::Distinct(_)
+            | Form::Map(..)
+            | Form::Group(..)
+            | Form::Positions(_)
+            | Form::Located(_) => Some(Selector::default()),
+            Form::Window(_, Window { function: Windowing::Latest, .. }) => None,
+            Form::Outer { .. } | Form::Window(..) if link == 0 => Some(Selector::default()),
+            Form::Join(_, conditions) if link == 0 => Some(self.own(step, conditions)),
+            Form::Member(_, test) if link == 0 => Some(Selector::member(test.clone())),
+            _ => None,
+        }
+    }
+
+    /// The selector for some conditions of a step's own.
+    fn own(&self, step: StepId, conditions: &[Expr]) -> Selector {
+        if self.selecting.is_fixed(step) { Selector::always(conditions) } else { Selector::all_of(conditions) }
     }
 
     /// The rows of a link's input that are behind the selected rows.
@@ -116,7 +140,7 @@ impl Tracer<'_> {
         }
         let reads_only_link =
             link.traced.root().is_some() && selector.paths().iter().all(|path| path.is_within(&link.traced));
-        if let Some(survivors) = survivors(form, index).filter(|_| reads_only_link) {
+        if let Some(survivors) = self.survivors(step, form, index).filter(|_| reads_only_link) {
             return survivors.then(selector.replacing(&link.traced, &link.behind));
         }
         let (mut traced, mut behind) = (link.traced.clone(), link.behind.clone());
@@ -134,24 +158,6 @@ impl Tracer<'_> {
             End { step: link.input, key: behind, place },
             Aggregate::Max,
         )
-    }
-}
-
-/// Which rows of the input of a step's link reach its output, if a row alone can tell.
-fn survivors(form: &Form, link: usize) -> Option<Selector> {
-    match form {
-        Form::Union(_)
-        | Form::Sort(..)
-        | Form::Distinct(_)
-        | Form::Map(..)
-        | Form::Group(..)
-        | Form::Positions(_)
-        | Form::Located(_) => Some(Selector::default()),
-        Form::Window(_, Window { function: Windowing::Latest, .. }) => None,
-        Form::Outer { .. } | Form::Window(..) if link == 0 => Some(Selector::default()),
-        Form::Join(_, conditions) if link == 0 => Some(Selector::all_of(conditions)),
-        Form::Member(_, test) if link == 0 => Some(Selector::member(test.clone())),
-        _ => None,
     }
 }
 

@@ -45,6 +45,15 @@ pub struct Reached {
     pub onward: BTreeMap<StepId, BTreeSet<StepId>>,
     /// Whether the trace passed a sum, which leaves out zeros and nulls.
     pub skips_zeros: bool,
+    /// The steps that it looks rows up in, which any trace of the same view and kind shares.
+    pub hubs: Vec<StepId>,
+}
+
+impl Reached {
+    /// The steps that have its answers.
+    pub fn steps(&self) -> Vec<StepId> {
+        self.pools.values().map(|found| found.step()).chain(self.passed.values().copied()).collect()
+    }
 }
 
 #[derive(Clone, Copy)]

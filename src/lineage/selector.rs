@@ -4,7 +4,7 @@
 //! can often be rewritten for a neighbouring step without computing anything; elsewhere the selected
 //! rows' keys become a step, and the neighbour's selector tests for membership in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::diagnostic::Span;
 use crate::lower::Picked;
@@ -15,6 +15,9 @@ const MAX_SIZE: usize = 400;
 
 #[derive(Clone, PartialEq)]
 enum Test {
+    /// A condition of the traced view itself.
+    Always(Expr),
+    /// One that comes from the traced rows.
     Holds(Expr),
     Member(Membership),
 }
@@ -36,13 +39,20 @@ impl Selector {
         Self(conditions.iter().cloned().map(Test::Holds).collect())
     }
 
+    /// The conditions of the view itself, which can be tested on any row that reaches the step.
+    pub fn always(conditions: &[Expr]) -> Self {
+        Self(conditions.iter().cloned().map(Test::Always).collect())
+    }
+
     pub fn then(mut self, next: Self) -> Self {
         self.0.extend(next.0);
         self
     }
 
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.0.iter().map(|(Test::Holds(expr) | Test::Member(Membership { probe: expr, .. }))| expr)
+        self.0
+            .iter()
+            .map(|(Test::Always(expr) | Test::Holds(expr) | Test::Member(Membership { probe: expr, .. }))| expr)
     }
 
     pub fn paths(&self) -> Vec<Expr> {
@@ -52,6 +62,7 @@ impl Selector {
     /// The selector with `old`, a path of the row, replaced.
     pub fn replacing(&self, old: &Expr, new: &Expr) -> Self {
         let tests = self.0.iter().map(|test| match test {
+            Test::Always(condition) => Test::Always(condition.replacing(old, new)),
             Test::Holds(condition) => Test::Holds(condition.replacing(old, new)),
             Test::Member(test) => Test::Member(Membership { probe: test.probe.replacing(old, new), ..*test }),
         });
@@ -70,6 +81,9 @@ pub struct End {
 pub struct Selecting<'a> {
     pub pathway: &'a mut Pathway,
     pub span: Span,
+    /// The first step of this statement's own, and the later ones that are the same whichever rows it picks.
+    first: StepId,
+    fixed: BTreeSet<StepId>,
     /// The steps made by `rows`, so that none is made twice.
     selected: BTreeMap<StepId, Vec<(Selector, StepId)>>,
     rejoined: BTreeMap<StepId, (StepId, Expr)>,
@@ -89,6 +103,8 @@ impl<'a> Selecting<'a> {
             Self {
                 pathway,
                 span,
+                first: picked.first,
+                fixed: BTreeSet::new(),
                 rejoined: BTreeMap::new(),
                 samples: BTreeMap::new(),
                 selected: BTreeMap::from([(picked.from, vec![(selector.clone(), picked.rows)])]),
@@ -97,8 +113,32 @@ impl<'a> Selecting<'a> {
         )
     }
 
+    /// Whether another trace of the same view has this very step.
+    pub fn is_fixed(&self, step: StepId) -> bool {
+        step < self.first || self.fixed.contains(&step)
+    }
+
     pub fn add(&mut self, form: Form) -> StepId {
-        self.pathway.add(form, self.span)
+        if !form.inputs().into_iter().all(|input| self.is_fixed(input)) {
+            return self.pathway.add(form, self.span);
+        }
+        let step = self.pathway.share(form, self.span);
+        self.fixed.insert(step);
+        step
+    }
+
+    pub fn map(&mut self, input: StepId, function: Expr) -> StepId {
+        if function.is_row() { input } else { self.add(Form::Map(input, function)) }
+    }
+
+    pub fn union(&mut self, inputs: Vec<StepId>) -> StepId {
+        if let [only] = inputs[..] { only } else { self.add(Form::Union(inputs)) }
+    }
+
+    /// The fixed steps that the `roots` are, or look rows up in.
+    pub fn hubs(&self, roots: &[StepId]) -> Vec<StepId> {
+        let steps = self.pathway.below(roots, |step| self.is_fixed(step)).into_iter();
+        steps.filter(|step| self.is_fixed(*step) && !matches!(self.pathway[*step].form, Form::Source(..))).collect()
     }
 
     /// One small selector for the rows that pass any of these.
@@ -113,24 +153,39 @@ impl<'a> Selecting<'a> {
         }
         let key = Expr::bundle(widest(selectors.iter().flat_map(Selector::paths)));
         let sets = selectors.iter().map(|selector| self.values(step, selector, key.clone())).collect();
-        Selector::among(self.pathway.union(sets, self.span), key)
+        Selector::among(self.union(sets), key)
     }
 
     /// A step with the selected rows.
     pub fn rows(&mut self, step: StepId, selector: &Selector) -> StepId {
-        let made = self.selected.entry(step).or_default();
-        if let Some((_, rows)) = made.iter().find(|(earlier, _)| earlier == selector) {
+        if let Some((_, rows)) = self.selected.entry(step).or_default().iter().find(|(earlier, _)| earlier == selector)
+        {
             return *rows;
         }
-        let runs = selector.0.chunk_by(|a, b| matches!((a, b), (Test::Holds(_), Test::Holds(_))));
-        let rows = runs.fold(step, |rows, run| {
-            let form = match run {
-                [Test::Member(test)] => Form::Member(rows, test.clone()),
-                _ => Form::Join(vec![rows], Selector(run.to_vec()).exprs().cloned().collect()),
+        // The tests that every trace shares go first, so that the step after them is shared too.
+        let mut is_unguarded = true;
+        let is_fixed = |test: &&Test| {
+            let is_fixed = match test {
+                Test::Always(_) => true,
+                Test::Holds(_) => false,
+                Test::Member(test) => self.is_fixed(test.set) && (is_unguarded || !test.probe.can_fail()),
             };
-            self.pathway.add(form, self.span)
+            is_unguarded &= is_fixed;
+            is_fixed
+        };
+        let (fixed, others): (Vec<_>, Vec<_>) = selector.0.iter().partition(is_fixed);
+        let tests = fixed.into_iter().chain(others).cloned().collect::<Vec<_>>();
+        let runs = tests
+            .chunk_by(|a, b| matches!((a, b), (Test::Holds(_), Test::Holds(_)) | (Test::Always(_), Test::Always(_))));
+        let rows = runs.fold(step, |rows, run| {
+            let conditions = Selector(run.to_vec()).exprs().cloned().collect();
+            match run {
+                [Test::Member(test)] => self.add(Form::Member(rows, test.clone())),
+                [Test::Always(_), ..] => self.add(Form::Join(vec![rows], conditions)),
+                _ => self.pathway.add(Form::Join(vec![rows], conditions), self.span),
+            }
         });
-        made.push((selector.clone(), rows));
+        self.selected.entry(step).or_default().push((selector.clone(), rows));
         rows
     }
 
@@ -147,11 +202,11 @@ impl<'a> Selecting<'a> {
             (_, Form::Join(inputs, _)) if inputs.len() > 1 => {
                 let (join, plain) = self.rejoin(step);
                 let rows = self.rows(join, &selector.replacing(&self.pathway.row(step), &plain));
-                return self.pathway.map(rows, |_| value.of(&plain), self.span);
+                return self.map(rows, value.of(&plain));
             }
             _ => self.rows(step, selector),
         };
-        self.pathway.map(rows, |_| value, self.span)
+        self.map(rows, value)
     }
 
     pub fn sample(&self, step: StepId, selector: &Selector) -> Option<StepId> {
@@ -209,6 +264,6 @@ impl<'a> Selecting<'a> {
             Expr::test(Op::Compare(within), [own.part(1), bound.part(1)]),
         ];
         let join = self.add(Form::Join(inputs, conditions));
-        Selector::among(self.pathway.map(join, |_| own, self.span), probe)
+        Selector::among(self.map(join, own), probe)
     }
 }

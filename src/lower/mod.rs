@@ -60,6 +60,8 @@ pub struct Lowering {
 /// The rows that a trace's pattern and `where` pick.
 #[derive(Clone)]
 pub struct Picked {
+    /// The first step that the trace added. Those before it are the same for other traces.
+    pub first: StepId,
     /// The step that they are picked from.
     pub from: StepId,
     pub rows: StepId,
@@ -112,7 +114,7 @@ impl Lowering {
     }
 
     pub fn pick(&mut self, trace: &tree::Trace, context: &Arc<Context>, span: Span) -> Result<Picked> {
-        let meaning = self.evaluate(&trace.query, context)?;
+        let (first, meaning) = (self.pathway.next(), self.evaluate(&trace.query, context)?);
         let query = self.rows(&meaning, context.spans.at(trace.query.spot))?;
         let (row, mut scope, mut conditions) = (self.element(query), Scope::new(context), Vec::new());
         self.bind(&trace.pattern, Meaning::Data(row.clone()), &mut scope, &mut conditions)?;
@@ -126,7 +128,7 @@ impl Lowering {
         let of_row = |condition: &Expr| self.function_of(&row, condition);
         let simple: Vec<_> = conditions.iter().filter_map(of_row).collect();
         let (from, rows) = (self.decompose(query, None)?, self.decompose(picked, None)?);
-        Ok(Picked { from, rows, is_simple: simple.len() == conditions.len(), conditions: simple })
+        Ok(Picked { first, from, rows, is_simple: simple.len() == conditions.len(), conditions: simple })
     }
 
     fn rows(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {

@@ -10,7 +10,7 @@ mod prune;
 mod pushdown;
 mod relation;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 pub use formula::{Column, Formula, Id, Kernel, KeyColumns, Term};
 pub use node::{Measure, Node, Order, Origin, Sequence, Shape, Stage};
@@ -25,7 +25,14 @@ pub struct Plan {
     pub stages: BTreeMap<Id, Stage>,
     /// Where the rows of each root, constant bag and `take` end up.
     pub results: BTreeMap<StepId, Shape>,
+    pub hubs: BTreeMap<StepId, Shape>,
+    /// The kept steps that it reads, and every column that it reads.
+    pub reused: Vec<StepId>,
+    pub needed: HashSet<Id>,
 }
+
+/// Steps that have to be stages, each with the places in its row of columns to keep though nothing reads them.
+pub type Hubs = BTreeMap<StepId, Vec<usize>>;
 
 impl Plan {
     /// The flat columns that it reads of sources.
@@ -44,13 +51,19 @@ impl Plan {
 
 /// Plans the `roots`, reading the `kept` results instead of computing them. Unless it may `reorder`,
 /// each condition stays behind what was written before it.
-pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option<Shape>, reorder: bool) -> Plan {
-    let mut plan = planner::plan(pathway, roots, kept, reorder);
+pub fn plan(
+    pathway: &Pathway,
+    roots: &[StepId],
+    kept: &dyn Fn(StepId) -> Option<Shape>,
+    hubs: &Hubs,
+    reorder: bool,
+) -> Plan {
+    let mut plan = planner::plan(pathway, roots, kept, hubs, reorder);
     if reorder {
         for stage in plan.stages.values_mut() {
             stage.node = push_down(std::mem::take(&mut stage.node), Vec::new());
         }
     }
-    prune::prune(&mut plan);
+    prune::prune(&mut plan, hubs);
     plan
 }

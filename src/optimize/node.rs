@@ -18,6 +18,12 @@ pub struct Shape {
     pub order: Option<Order>,
 }
 
+impl Shape {
+    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
+        self.row.iter().chain(self.order.iter().flatten().map(|(key, _)| key))
+    }
+}
+
 /// Sort keys, each with whether it descends. Nulls come last either way.
 pub type Order = Vec<(Formula, bool)>;
 
@@ -32,11 +38,11 @@ pub enum Node {
     /// One row without columns.
     #[default]
     Unit,
-    /// `columns` are a source's by their index, or a stage's by their id. `position` counts rows from 1.
+    /// `columns` are a source's by their index, or a stage's by their id. Each of `positions` counts rows from 1.
     Scan {
         origin: Origin,
         columns: Vec<(usize, Column)>,
-        position: Option<Column>,
+        positions: Vec<Column>,
     },
     /// Rows of formulas that read no column.
     Values(Vec<Column>, Vec<Vec<Formula>>),
@@ -130,21 +136,13 @@ impl Node {
         }
     }
 
-    /// Whether it only reads rows and drops some, and so gives no more than it reads.
-    pub fn is_scan(&self) -> bool {
-        match self {
-            Self::Filter(input, _) | Self::Compute(input, _) => input.is_scan(),
-            other => matches!(other, Self::Scan { .. }),
-        }
-    }
-
     /// The columns that it gives.
     pub fn columns(&self) -> Vec<Column> {
         let added = |pairs: &[(Column, Formula)]| pairs.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>();
         match self {
             Self::Unit => Vec::new(),
-            Self::Scan { columns, position, .. } => {
-                columns.iter().map(|(_, column)| column).chain(position).cloned().collect()
+            Self::Scan { columns, positions, .. } => {
+                columns.iter().map(|(_, column)| column).chain(positions).cloned().collect()
             }
             Self::Values(columns, _) | Self::Union(columns, _) => columns.clone(),
             Self::Filter(input, _) | Self::Repeat(input, _) => input.columns(),

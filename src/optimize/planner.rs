@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
-use super::Plan;
 use super::flatten::{comparable, flatten, fresh_columns, packed, part};
 use super::formula::{Column, Formula, Id, Kernel, KeyColumns};
 use super::keys::substitute_keys;
 use super::node::{Measure, Node, Origin, Sequence, Shape, Stage};
 use super::relation::{Relation, collect, grouped, measure, name_columns, unify, union, varies};
+use super::{Hubs, Plan};
 
 use crate::siql::{
     Aggregate, Aggregator, Expr, Form, Inline, Matching, Membership, Op, Pathway, SourceId, StepId, Window, Windowing,
@@ -31,7 +31,13 @@ struct Planner<'a> {
     staged: HashMap<StepId, Shape>,
 }
 
-pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option<Shape>, reorder: bool) -> Plan {
+pub fn plan(
+    pathway: &Pathway,
+    roots: &[StepId],
+    kept: &dyn Fn(StepId) -> Option<Shape>,
+    hubs: &Hubs,
+    reorder: bool,
+) -> Plan {
     let steps = pathway.below(roots, |step| kept(step).is_some());
     let inputs = |step: StepId| if kept(step).is_some() { Vec::new() } else { pathway[step].form.inputs() };
     let uses = steps.iter().flat_map(|step| inputs(*step)).counts();
@@ -55,12 +61,14 @@ pub fn plan(pathway: &Pathway, roots: &[StepId], kept: &dyn Fn(StepId) -> Option
         let is_shared = uses.get(&step).is_some_and(|uses| *uses > 1) && !(light && depth <= MAX_REPEATED);
         if roots.contains(&step) || matches!(form, Form::Constant(_) | Form::Take { keyed: false, .. }) {
             results.insert(step, planner.stage(step, kept));
-        } else if is_shared || depth > MAX_FUSED || kept(step).is_some() {
+        } else if is_shared || depth > MAX_FUSED || kept(step).is_some() || hubs.contains_key(&step) {
             planner.stage(step, kept);
         }
         fused.insert(step, (depth, light));
     }
-    Plan { stages: planner.stages, results }
+    let hubs = hubs.keys().filter_map(|hub| Some((*hub, planner.staged.get(hub)?.clone()))).collect();
+    let reused = steps.into_iter().filter(|step| kept(*step).is_some()).collect();
+    Plan { stages: planner.stages, results, hubs, reused, needed: Default::default() }
 }
 
 fn is_light(pathway: &Pathway, form: &Form) -> bool {
@@ -95,7 +103,11 @@ impl Planner<'_> {
         let columns = columns
             .map(|(column, stored)| (stored.as_column().expect("a shape has only columns and constants").0, column));
         Relation {
-            node: Node::Scan { origin: Origin::Stage(shape.stage), columns: columns.collect(), position },
+            node: Node::Scan {
+                origin: Origin::Stage(shape.stage),
+                columns: columns.collect(),
+                positions: Vec::from_iter(position),
+            },
             ..relation
         }
     }
@@ -130,7 +142,7 @@ impl Planner<'_> {
             Node::Scan {
                 origin: Origin::Source(source),
                 columns: columns.into_iter().enumerate().collect(),
-                position: Some(position),
+                positions: vec![position],
             },
             row,
         )

@@ -2,24 +2,21 @@
 
 use std::collections::HashSet;
 
-use super::Plan;
 use super::formula::{Formula, Id, Kernel, Term};
-use super::node::{Node, Origin, Sequence};
+use super::node::{Node, Origin, Sequence, Shape};
+use super::{Hubs, Plan};
 
 /// Ids are unique in the whole plan, so one set serves every stage; readers are visited before what they read.
-pub fn prune(plan: &mut Plan) {
-    let mut needed = HashSet::new();
-    for shape in plan.results.values() {
-        shape
-            .row
-            .iter()
-            .chain(shape.order.iter().flatten().map(|(key, _)| key))
-            .for_each(|formula| need(formula, &mut needed));
+pub fn prune(plan: &mut Plan, hubs: &Hubs) {
+    let needed = &mut plan.needed;
+    plan.results.values().flat_map(Shape::formulas).for_each(|formula| need(formula, needed));
+    for (step, shape) in &plan.hubs {
+        hubs[step].iter().for_each(|place| need(&shape.row[*place], needed));
     }
     for stage in plan.stages.values_mut().rev() {
         stage.outputs.retain(|(column, _)| needed.contains(&column.id));
-        stage.outputs.iter().for_each(|(_, formula)| need(formula, &mut needed));
-        prune_node(&mut stage.node, &mut needed);
+        stage.outputs.iter().for_each(|(_, formula)| need(formula, needed));
+        prune_node(&mut stage.node, needed);
     }
 }
 
@@ -33,9 +30,9 @@ fn need(formula: &Formula, needed: &mut HashSet<Id>) {
 
 fn prune_node(node: &mut Node, needed: &mut HashSet<Id>) {
     match node {
-        Node::Scan { origin, columns, position } => {
+        Node::Scan { origin, columns, positions } => {
             columns.retain(|(_, column)| needed.contains(&column.id));
-            position.take_if(|column| !needed.contains(&column.id));
+            positions.retain(|column| needed.contains(&column.id));
             if let Origin::Stage(_) = origin {
                 needed.extend(columns.iter().map(|(stored, _)| Id(*stored)));
             }

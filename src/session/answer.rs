@@ -79,7 +79,8 @@ impl Session {
         self.engine.columns_read(pathway, &steps)
     }
 
-    pub(super) fn answer(&mut self, question: &Question, span: Span) -> Result<Answered> {
+    /// `expects_more` says whether more traces are likely to follow.
+    pub(super) fn answer(&mut self, question: &Question, expects_more: bool, span: Span) -> Result<Answered> {
         let steps = question.steps();
         let below: BTreeSet<_> = self.lowering.pathway.below(&steps, |_| false);
         self.test_guards(&below, span)?;
@@ -87,6 +88,9 @@ impl Session {
             partial: self.lowering.pathway.partial(&below).iter().map(ToString::to_string).collect(),
             ..Answered::default()
         };
+        if let Question::Trace(traced) = question {
+            self.trace_by_index(traced, &below, expects_more, span)?;
+        }
         self.engine.compute(&self.lowering.pathway, &steps, span)?;
         answered.answer = Some(match question {
             Question::Held { is_null, .. } if self.single(*is_null, span)? == Value::Bool(true) => {

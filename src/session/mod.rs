@@ -47,17 +47,21 @@ const LIBRARY: [(&str, &str); 3] = [
 pub struct Options {
     /// How many threads to compute on. The default is one a core.
     pub threads: Option<NonZero<usize>>,
+    /// How many bytes to work in. Past that, rows go to disk. The default is four fifths of the machine's memory.
+    pub memory: Option<usize>,
     /// The most rows to fetch of each result and pool. Counts are always whole.
     pub limit: Option<usize>,
     /// Turning this off runs everything as written, on one thread. It never changes an answer.
     pub optimize: bool,
+    /// Whether a view that is traced again gets an index. It never changes an answer.
+    pub index: bool,
     /// Values for the scripts' `param` statements, by name, as a command line spells them.
     pub parameters: Vec<(String, String)>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: None, limit: None, optimize: true, parameters: Vec::new() }
+        Self { threads: None, memory: None, limit: None, optimize: true, index: true, parameters: Vec::new() }
     }
 }
 
@@ -92,6 +96,7 @@ impl Script {
 /// Runs scripts one after another. Each sees what the earlier ones defined.
 pub struct Session {
     limit: Option<usize>,
+    uses_index: bool,
     control: Control,
     /// Limits the threads that read files, if the options do.
     readers: Option<rayon::ThreadPool>,
@@ -128,7 +133,8 @@ impl Session {
         let scope = Scope::new(&mut lowering);
         let mut session = Self {
             limit: options.limit,
-            engine: Engine::new(threads, options.optimize, control.clone())?,
+            uses_index: options.index && options.optimize,
+            engine: Engine::new(threads, options.memory, options.optimize, control.clone()),
             readers: readers.transpose().map_err(std::io::Error::other)?,
             control,
             db: Database::default(),
@@ -196,13 +202,16 @@ impl Session {
         let mut started = Instant::now();
         self.begin();
         let mut questions = self.instalment(script)?;
+        // A script that traces just twice would not repay an index, but more may come after one that traces once.
+        let traces = questions.as_slice().iter().filter(|(it, _)| matches!(it, answer::Question::Trace(_)));
+        let expects_more = traces.count() != 2;
         while let Some((question, span)) = questions.next() {
             if let answer::Question::Pause = question {
                 questions = self.instalment(script)?;
                 continue;
             }
             self.control.begin(format!("running line {}", self.line(span)));
-            let answer = self.guarded(span, |session| session.answer(&question, span));
+            let answer = self.guarded(span, |session| session.answer(&question, expects_more, span));
             let pathway = &self.lowering.pathway;
             self.engine.release(|step| match &pathway[step].form {
                 Form::Constant(rows) => rows.len() > 100,

@@ -104,7 +104,7 @@ impl Session {
         let opened = &mut self.opened[index];
         opened.rows.push(id);
         (opened.span, opened.declared) = (span, self.runs);
-        self.engine.set_source(id, table, span);
+        self.engine.set_source(&self.lowering.pathway, id, table, span);
         Ok(id)
     }
 
@@ -122,7 +122,7 @@ impl Session {
             opened.rejects.push(pathway.add_source(rejects, span));
             opened.rejects[opened.rejects.len() - 1]
         });
-        self.engine.set_source(id, table, opened.span);
+        self.engine.set_source(&self.lowering.pathway, id, table, opened.span);
         Some(self.rows_entry(self.lowering.pathway.source_step(id, Extent::Rows)))
     }
 
@@ -205,8 +205,12 @@ impl Session {
         if is_reshaped {
             opened.rows.drain(..).chain(opened.rejects.drain(..)).for_each(|id| self.engine.remove_source(id));
         } else if is_new {
-            opened.rows.iter().for_each(|id| self.engine.set_source(*id, opened.source.table.clone(), opened.span));
-            opened.rejects.iter().for_each(|id| self.engine.set_source(*id, opened.source.rejects(), opened.span));
+            opened.rows.iter().for_each(|id| {
+                self.engine.set_source(&self.lowering.pathway, *id, opened.source.table.clone(), opened.span)
+            });
+            opened.rejects.iter().for_each(|id| {
+                self.engine.set_source(&self.lowering.pathway, *id, opened.source.rejects(), opened.span)
+            });
         }
         Ok(is_reshaped)
     }

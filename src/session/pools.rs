@@ -17,6 +17,30 @@ use crate::value::Type;
 const SAMPLE: usize = 5;
 
 impl Session {
+    /// From the second trace of a view on, computes a trace's steps through an index. They rest on those `below`.
+    pub(super) fn trace_by_index(
+        &mut self,
+        traced: &Traced,
+        below: &BTreeSet<StepId>,
+        expects_more: bool,
+        span: Span,
+    ) -> Result<()> {
+        let pathway = &self.lowering.pathway;
+        let sources =
+            below.iter().filter_map(|step| if let Form::Source(id, _) = pathway[*step].form { Some(id) } else { None });
+        // A database has indexes of its own.
+        if !self.uses_index || sources.clone().any(|source| pathway[source].in_database) {
+            return Ok(());
+        }
+        let hubs = self.engine.repeated(&traced.reached.hubs);
+        // The view alone is shared by traces of every kind.
+        if expects_more && hubs.iter().any(|hub| *hub != traced.picked.from) {
+            self.engine.decode(sources, span)?;
+            self.engine.compute_by_index(pathway, &traced.steps(), &hubs, span)?;
+        }
+        Ok(())
+    }
+
     pub(super) fn pools(&mut self, traced: &Traced, span: Span) -> Result<Trace> {
         let Traced { mode, is_impact, picked, reached, .. } = traced;
         self.expect_picked(picked, span)?;
@@ -60,7 +84,9 @@ impl Session {
     /// The nearest views and pools that the trace reached from a step. What lies behind one is told once.
     fn routes(&self, from: StepId, reached: &Reached, told: &mut HashSet<StepId>) -> Vec<Route> {
         let count = |step: &StepId| match reached.pools.get(step) {
-            Some(Found::Positions(positions)) => Some(self.engine.positions(*positions).len() as usize),
+            Some(Found::Positions(positions)) => {
+                self.engine.positions(*positions, Some(0), Span::default()).ok().map(|(count, _)| count)
+            }
             Some(Found::Rows(rows)) => Some(self.engine.count(*rows)),
             None => reached.passed.get(step).map(|rows| self.engine.count(*rows)),
         };
@@ -94,17 +120,14 @@ impl Session {
                 places: None,
             });
         };
-        let (all, pathway) = (self.engine.positions(positions), &mut self.lowering.pathway);
-        let set = match self.limit.filter(|limit| (*limit as u64) < all.len()) {
-            Some(limit) => pathway.add_typed(
-                Form::Constant(all.iter().map(|position| position as i64).k_smallest(limit).map(Expr::int).collect()),
-                Type::Int,
-                span,
-            ),
-            None => positions,
+        let ((count, first), pathway) =
+            (self.engine.positions(positions, self.limit, span)?, &mut self.lowering.pathway);
+        let set = match first.len() < count {
+            true => pathway.add_typed(Form::Constant(first.into_iter().map(Expr::int).collect()), Type::Int, span),
+            false => positions,
         };
         let shown = pathway.at_positions(step, set, span);
-        let (rows, values) = self.rows(shown, None, span)?.without_positions(all.len() as usize);
+        let (rows, values) = self.rows(shown, None, span)?.without_positions(count);
         let pathway = &self.lowering.pathway;
         let (source, places) = match pathway[step].form {
             Form::Source(id, _) => (Some(pathway[id].name.to_string()), self.engine.places(pathway, id, &rows, span)?),

@@ -28,13 +28,7 @@ pub struct Traced {
 
 impl Traced {
     pub fn steps(&self) -> Vec<StepId> {
-        self.reached
-            .pools
-            .values()
-            .map(|found| found.step())
-            .chain(self.reached.passed.values().copied())
-            .chain([self.picked.rows])
-            .collect()
+        [self.reached.steps(), vec![self.picked.rows]].concat()
     }
 }
 

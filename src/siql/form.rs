@@ -5,7 +5,7 @@ use crate::diagnostic::Span;
 use crate::value::Type;
 
 /// Each expression in a form is a function of one row of the form's input.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
     Source(SourceId, Extent),
     /// The paper's form 1.
@@ -59,28 +59,28 @@ pub enum Form {
 }
 
 /// Which of a source's three constructs a step is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Extent {
     Rows,
     Keys,
     Attribute(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SortKey {
     pub value: Expr,
     pub descending: bool,
 }
 
 /// Ordered work on the rows of each partition. Ties in `order` break as the input prints.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
     pub partition: Expr,
     pub order: Vec<SortKey>,
     pub function: Windowing,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Windowing {
     /// 1, 2, 3, ...
     Number,
@@ -94,7 +94,7 @@ pub enum Windowing {
     Latest,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Membership {
     pub set: StepId,
     pub probe: Expr,
@@ -133,7 +133,7 @@ pub enum Aggregate {
 }
 
 /// One aggregate, or one for each part of a tuple or record.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Aggregator {
     One(Aggregate),
     Parts(Vec<Aggregator>),

@@ -75,6 +75,8 @@ pub struct Pathway {
     partial: BTreeSet<StepId>,
     /// The unions whose branches share out the rows of one step and pair each with a value, and that step.
     parted: HashMap<StepId, StepId>,
+    /// The steps that traces share, by their forms.
+    shared: HashMap<Form, StepId>,
 }
 
 impl Source {
@@ -137,6 +139,17 @@ impl Pathway {
     pub fn add(&mut self, form: Form, span: Span) -> StepId {
         let ty = self.row_type(&form);
         self.add_typed(form, ty, span)
+    }
+
+    /// The step of this form that an earlier call made, or else a new one.
+    pub fn share(&mut self, form: Form, span: Span) -> StepId {
+        let step = self.shared.get(&form).copied().unwrap_or_else(|| self.add(form.clone(), span));
+        *self.shared.entry(form).or_insert(step)
+    }
+
+    /// The id that the next step gets.
+    pub fn next(&self) -> StepId {
+        StepId(self.steps.len())
     }
 
     /// The union of branches that between them have each of `rows` once, as a pair `(row, value)`.

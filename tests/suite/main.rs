@@ -1,5 +1,6 @@
 //! The one integration binary, since each further one would link DataFusion again.
 
+mod changes;
 mod cli;
 mod databases;
 mod export;
@@ -8,6 +9,7 @@ mod golden;
 mod large;
 mod limits;
 mod oracle;
+mod pages;
 mod properties;
 mod regressions;
 mod remote;

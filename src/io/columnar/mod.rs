@@ -19,7 +19,7 @@ use datafusion::arrow::datatypes::Fields;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{BATCH_ROWS, Batches, Input, Place, ReadError, Request, Spot, Table, batch_schema, nested_type};
+use super::{BATCH_ROWS, Batches, Input, Pages, Place, ReadError, Request, Spot, Table, batch_schema, nested_type};
 use crate::control::Control;
 use crate::value::{Name, Type, Value};
 pub use convert::widen;
@@ -31,6 +31,9 @@ pub use types::{MOST_DEPTH, Mark, children};
 
 /// Batches of arrays, each of any Arrow type that has its field's type in the language.
 pub type Decoded = Box<dyn Iterator<Item = Result<Vec<ArrayRef>, ReadError>> + Send>;
+
+/// Turns a decoded array into one of its column's type.
+pub type Finish = Box<dyn Fn(&ArrayRef) -> Result<ArrayRef, ReadError> + Send + Sync>;
 
 /// One file of a format. Its methods may panic on a damaged file, as decoders do.
 pub trait Decoder: Debug + Send + Sync + Sized + 'static {
@@ -51,6 +54,11 @@ pub trait Decoder: Debug + Send + Sync + Sized + 'static {
     /// Some fields (ascending, at least one) of a part, in batches of at most [`BATCH_ROWS`]. A selection has some
     /// of the part's rows, and not all.
     fn decode(&self, part: usize, fields: &[usize], selection: Option<&BooleanBuffer>) -> Result<Decoded, ReadError>;
+
+    /// A field of a part as pages, if it can be read so.
+    fn pages(&self, _part: usize, _field: usize, _finish: Finish) -> Option<Box<dyn Pages>> {
+        None
+    }
 
     /// A file that could not be read, or was rewritten meanwhile, only seems damaged.
     fn damaged(input: &Input, cause: impl Display) -> ReadError {
@@ -195,6 +203,14 @@ impl<D: Decoder> Table for ColumnarTable<D> {
         Ok(Box::new(self.read_as(part, columns, selection)?.map(move |arrays| batch(arrays?))))
     }
 
+    fn pages(&self, part: usize, column: usize) -> Option<Box<dyn Pages>> {
+        let ((file, part), ty) = (&self.homes[part], self.columns[column].1.clone());
+        let (field, own) = (file.columns[column].as_ref()?.field, file.clone());
+        let finish =
+            move |array: &ArrayRef| own.convert(array, own.columns[column].as_ref().expect("it is there"), &ty);
+        file.decoder.pages(*part, field, Box::new(finish))
+    }
+
     fn places(&self, rows: &[u64]) -> Result<Vec<Place>, ReadError> {
         let place = |row: &u64| {
             let (file, _) = &self.homes[self.parts.partition_point(|part| part.end <= *row)];
@@ -208,6 +224,6 @@ pub fn column_error(input: &Input, column: &str, cause: impl Display) -> ReadErr
     ReadError::at(format!("{}, column `{column}`", input.shown()), cause)
 }
 
-fn guard<D: Decoder, T>(input: &Input, work: impl FnOnce() -> Result<T, ReadError>) -> Result<T, ReadError> {
+pub fn guard<D: Decoder, T>(input: &Input, work: impl FnOnce() -> Result<T, ReadError>) -> Result<T, ReadError> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(D::damaged(input, "its data cannot be decoded")))
 }

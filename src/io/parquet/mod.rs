@@ -2,6 +2,9 @@
 
 mod bounds;
 mod footer;
+mod pages;
+mod plain;
+mod runs;
 mod schema;
 mod source;
 #[cfg(test)]
@@ -21,6 +24,8 @@ use itertools::Itertools;
 
 use super::columnar::{Decoded, Decoder, column_error, ticks, too_fine};
 use super::{BATCH_ROWS, Input, ReadError};
+use super::columnar::{Decoded, Decoder, Finish, MOST_DEPTH, column_error, ticks, too_fine};
+use super::{BATCH_ROWS, Input, Pages, ReadError};
 use source::Source;
 
 /// Where a selection's runs are shorter than this on average, decoding every row and filtering beats skipping.
@@ -61,6 +66,12 @@ impl Decoder for ParquetFile {
 
     fn bounds(&self, part: usize, field: usize) -> Option<(ArrayRef, ArrayRef)> {
         bounds::find(self.decoding.metadata(), part, self.leaves[field].start, &self.fields()[field])
+    }
+
+    fn pages(&self, part: usize, field: usize, finish: Finish) -> Option<Box<dyn Pages>> {
+        let group = self.decoding.metadata().row_group(part);
+        let (stored, ty) = (group.columns().get(self.leaves[field].start)?, self.fields()[field].data_type());
+        Some(Box::new(pages::Chunk::new(&self.source.input, stored, group.num_rows() as usize, ty, finish)?))
     }
 
     fn decode(&self, part: usize, fields: &[usize], selection: Option<&BooleanBuffer>) -> Result<Decoded, ReadError> {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use iql::Mode;
+use iql::{Mode, Options};
 
 use super::run::Run;
 use super::{BUDGET, Verdict};
@@ -65,14 +65,15 @@ impl Case {
         self.traces.iter().filter(|(_, picked)| !picked.rows.is_empty())
     }
 
-    pub fn start(&self, optimize: bool) -> Verdict<Run> {
-        Run::start(&self.pathway, optimize)
+    pub fn start(&self) -> Verdict<Run> {
+        Run::start(&self.pathway, Options::default())
     }
 
-    pub fn agrees(&self, optimize: bool) -> Verdict {
-        let mut run = self.start(optimize)?;
+    /// Each trace is asked twice, since the second of a view goes through its index.
+    pub fn agrees(&self, options: Options) -> Verdict {
+        let mut run = Run::start(&self.pathway, options)?;
         run.expect_values(&self.query.to_string(), &self.expected.values())?;
-        for (pick, picked) in &self.traces {
+        for (pick, picked) in self.traces.iter().chain(&self.traces) {
             let subject = pick.within(&self.query);
             let affect = run.expect_pools(&format!("trace affect {subject}"), Mode::Affect, picked)?;
             let origin = run.expect_pools(&format!("trace origin {subject}"), Mode::Origin, picked)?;

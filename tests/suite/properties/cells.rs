@@ -12,7 +12,7 @@ fn a_cells_pool_is_part_of_its_rows() {
     for_seeds(0..40, |seed| {
         let case = Case::new(seed, Size::Small);
         let Some((pick, picked)) = case.fruitful_traces().next() else { return Ok(()) };
-        let mut run = case.start(true)?;
+        let mut run = case.start()?;
         for (part, (word, mode)) in (0..case.ty.parts().len()).cartesian_product(MODES) {
             let cell = if let Type::Record(_) = case.ty { FIELDS[part].to_owned() } else { (part + 1).to_string() };
             let statement = format!("trace {word} {} on {cell}", pick.within(&case.query));
@@ -29,7 +29,7 @@ fn a_cells_pool_is_the_rows_whose_values_flow_into_it() {
     for_seeds(0..40, |seed| {
         let case = Case::shaped(seed, Size::Small, |generator, pathway| generator.cells(pathway));
         let Some((pick, _)) = case.fruitful_traces().next() else { return Ok(()) };
-        let mut run = case.start(true)?;
+        let mut run = case.start()?;
         for (part, (word, mode)) in (0..2).cartesian_product(MODES) {
             let statement = format!("trace {word} {} on {}", pick.within(&case.query), part + 1);
             let picked = case.oracle.pick(&case.oracle.cells(&case.query, part), pick);

@@ -11,7 +11,7 @@ use crate::oracle::{FIELDS, Generator, Oracle, Pathway, Size, Value};
 fn reversing_a_pathway_restores_every_extent() {
     for_seeds(0..12, |seed| {
         let change = Generator::new(seed).restructuring();
-        let mut run = Run::start(&change.sources, true)?;
+        let mut run = Run::start(&change.sources, iql::Options::default())?;
         run.define(&format!("{}\napply change;\nverify;", change.declarations))?;
         let mut target = String::new();
         for (step, construct) in &change.target {
@@ -51,7 +51,7 @@ fn verify_reports_what_a_lossy_step_loses_and_invents() {
         let missing = if step == "del" { deleted.monus(&restored).values() } else { Vec::new() };
         let expected = Some((missing, restored.monus(deleted).values())).filter(|rows| *rows != Default::default());
 
-        let mut run = Run::start(&pathway, true)?;
+        let mut run = Run::start(&pathway, iql::Options::default())?;
         run.define(&format!("{step}Node({node}, {query});"))?;
         let rows = |rows: Option<Rows>| rows.as_ref().map(sorted).unwrap_or_default();
         let failure = run.verify()?.into_iter().find(|failure| failure.construct == node);
@@ -66,7 +66,7 @@ fn a_derived_relations_name_is_its_records() {
         let (mut pathway, attributes) = (generator.pathway(Size::Small), &FIELDS[..generator.choose(&[1, 2, 3])]);
         generator.relation(&mut pathway, attributes);
         let Some(oracle) = Oracle::new(&pathway, BUDGET) else { return Ok(()) };
-        let (keys, mut run) = (oracle.extent("<<derived>>").values(), Run::start(&pathway, true)?);
+        let (keys, mut run) = (oracle.extent("<<derived>>").values(), Run::start(&pathway, iql::Options::default())?);
         if keys.iter().sorted().tuple_windows().any(|(key, next)| key == next) {
             let refused = run.ask("derived").is_err_and(|error| error.title.contains("key"));
             return run.compare("derived # is an error, since a key repeats", refused, true);

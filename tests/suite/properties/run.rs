@@ -20,23 +20,23 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn start(pathway: &Pathway, optimize: bool) -> Verdict<Self> {
+    pub fn start(pathway: &Pathway, options: Options) -> Verdict<Self> {
         let folder = TempDir::new().unwrap();
         for source in &pathway.sources {
             source.file.iter().for_each(|file| std::fs::write(folder.path().join(file), source.csv()).unwrap());
         }
-        let mut run = Self::within(folder, optimize);
+        let mut run = Self::within(folder, options);
         run.define(&pathway.to_string())?;
         Ok(run)
     }
 
     /// A session that has defined nothing, and can read the same files.
     pub fn afresh(self) -> Self {
-        Self::within(self.folder, true)
+        Self::within(self.folder, Options::default())
     }
 
-    fn within(folder: TempDir, optimize: bool) -> Self {
-        let session = Session::new(Options { optimize, threads: 3.try_into().ok(), ..Options::default() }).unwrap();
+    fn within(folder: TempDir, options: Options) -> Self {
+        let session = Session::new(Options { threads: options.threads.or(3.try_into().ok()), ..options }).unwrap();
         Self { session, folder, definitions: String::new() }
     }
 

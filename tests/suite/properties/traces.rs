@@ -20,7 +20,7 @@ fn a_trace_stops_at_views() {
         if stops.is_empty() {
             return Ok(());
         }
-        let mut run = case.start(true)?;
+        let mut run = case.start()?;
         for ((pick, picked), (word, mode)) in case.fruitful_traces().cartesian_product(MODES) {
             let statement = format!("trace {word} {} at {}", pick.within(&case.query), stops.join(", "));
             let trace = run.trace(&statement)?;
@@ -38,7 +38,7 @@ fn a_trace_stops_at_views() {
 fn a_route_counts_the_rows_that_a_stop_would_give() {
     for_seeds(0..30, |seed| {
         let case = Case::of_view(seed);
-        let mut run = case.start(true)?;
+        let mut run = case.start()?;
         for ((pick, picked), (word, mode)) in case.fruitful_traces().zip(MODES) {
             let statement = format!("trace {word} {} with route", pick.within(&case.query));
             let trace = run.trace(&statement)?;
@@ -68,7 +68,7 @@ fn impact_is_the_inverse_of_a_backward_trace() {
             return Ok(());
         }
         let start = case.generator.choose(&starts);
-        let (extent, mut run) = (case.oracle.extent(&start[0]), case.start(true)?);
+        let (extent, mut run) = (case.oracle.extent(&start[0]), case.start()?);
         let views = views(&case).into_iter().filter(|view| *view != start[0]).collect_vec();
         for pick in case.generator.picks(&extent.values(), &case.generator.type_of(&start[0])) {
             let picked = case.oracle.pick(extent, &pick);
@@ -97,7 +97,7 @@ fn a_named_trace_holds_each_sources_whole_rows() {
     for_seeds(0..30, |seed| {
         let case = Case::new(seed, Size::Small);
         let Some((pick, picked)) = case.fruitful_traces().last() else { return Ok(()) };
-        let ((word, mode), mut run) = (MODES[seed as usize % 2], case.start(true)?);
+        let ((word, mode), mut run) = (MODES[seed as usize % 2], case.start()?);
         run.define(&format!("let found = trace {word} {};", pick.within(&case.query)))?;
         let (expected, read) = (pools(&picked.lineage(), mode), pools(&case.expected.lineage(), Mode::Affect));
         for source in &case.pathway.sources {
@@ -117,7 +117,7 @@ fn a_step_over_its_affect_pool_gives_the_row_again() {
     for_seeds(0..40, |seed| {
         let case = Case::shaped(seed, Size::Small, Generator::single_step);
         let Some((pick, picked)) = case.fruitful_traces().last() else { return Ok(()) };
-        let (step, mut run) = (case.query.to_string(), case.start(true)?);
+        let (step, mut run) = (case.query.to_string(), case.start()?);
         let inputs = ["left", "right"].into_iter().filter(|input| step.contains(input)).collect_vec();
         run.define(&format!("let pool = trace affect {} at {};", pick.within(&case.query), inputs.join(", ")))?;
         let again = inputs.iter().fold(step.clone(), |step, input| step.replace(input, &format!("pool.{input}")));
@@ -131,7 +131,7 @@ fn a_step_over_its_affect_pool_gives_the_row_again() {
 fn there_is_a_reason_just_when_a_row_is_missing() {
     for_seeds(0..50, |seed| {
         let mut case = Case::new(seed, Size::Small);
-        let mut run = case.start(true)?;
+        let mut run = case.start()?;
         for pick in case.generator.guesses(&case.ty) {
             let present = case.oracle.pick(&case.expected, &pick).rows.len();
             let statement = format!("trace missing {}", pick.within(&case.query));

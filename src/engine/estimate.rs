@@ -1,0 +1,67 @@
+//! How many rows a node is likely to give. Only speed depends on it.
+
+use datafusion::error::Result;
+use itertools::Itertools;
+
+use super::execute::{Run, Wanted};
+use crate::optimize::{Node, Origin, Sequence};
+
+impl Run<'_> {
+    /// As if no condition dropped a row.
+    pub fn size(&mut self, node: &Node) -> Result<usize> {
+        self.count_with(node, 1)
+    }
+
+    /// As if each filter kept a fixed share.
+    pub fn guess(&mut self, node: &Node) -> Result<usize> {
+        self.count_with(node, 5)
+    }
+
+    /// From one morsel, if the node filters a source of many.
+    pub fn estimate(&mut self, node: &Node) -> Result<usize> {
+        const LEAST_MORSELS: usize = 4;
+        if let Node::Filter(input, conditions) = node
+            && let Node::Scan { origin: Origin::Source(source), columns, positions } = &**input
+            && self.engine.sources[source].table.parts().len() >= LEAST_MORSELS
+        {
+            let flow = self.scan(*source, columns.clone(), positions.clone(), conditions.clone(), &Wanted::new())?;
+            if flow.morsels < LEAST_MORSELS {
+                return Ok(flow.work / 100);
+            }
+            return Ok(flow.batches(flow.morsels / 2).fold_ok(0, |rows, batch| rows + batch.rows)? * flow.morsels);
+        }
+        self.guess(node)
+    }
+
+    /// The rows that a node reads before it groups them.
+    pub fn work(&mut self, node: &Node) -> Result<usize> {
+        match node {
+            Node::Filter(input, _)
+            | Node::Compute(input, _)
+            | Node::Aggregate { input, .. }
+            | Node::Sorted { input, .. } => self.work(input),
+            _ => self.size(node),
+        }
+    }
+
+    /// A filter keeps one row in `kept`.
+    fn count_with(&mut self, node: &Node, kept: usize) -> Result<usize> {
+        let mut count = |input: &Node| self.count_with(input, kept);
+        Ok(match node {
+            Node::Unit | Node::Values(..) => 1,
+            Node::Scan { origin: Origin::Stage(stage), .. } => self.stage(*stage)?.rows,
+            Node::Scan { origin: Origin::Source(source), .. } => self.engine.sources[source].size()?,
+            Node::Filter(input, _) => count(input)?.div_ceil(kept),
+            Node::Compute(input, _) | Node::Repeat(input, _) => count(input)?,
+            Node::Unnest { input, .. } => count(input)?.saturating_mul(10),
+            Node::Outer(sides, _) => count(&sides[0])?,
+            Node::Join(inputs, _) => inputs.iter().map(count).fold_ok(0, usize::max)?,
+            Node::Union(_, inputs) => inputs.iter().map(|(input, _)| count(input)).fold_ok(0, usize::saturating_add)?,
+            Node::Aggregate { keys, .. } if keys.is_empty() => 1,
+            Node::Sorted { input, then, .. } if !matches!(then, Sequence::Take(_) | Sequence::Collect { .. }) => {
+                count(input)?
+            }
+            Node::Aggregate { input, .. } | Node::Sorted { input, .. } => count(input)? / 10,
+        })
+    }
+}

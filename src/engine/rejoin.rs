@@ -1,0 +1,148 @@
+//! Joins of a source to itself on a key, such as `<<R, a>>` to `<<R, b>>`, become one scan.
+
+use std::collections::HashMap;
+
+use datafusion::error::Result;
+use itertools::Itertools;
+
+use super::execute::{Run, Wanted};
+use super::groups::Groups;
+use crate::optimize::{Column, Formula, Id, Node, Origin};
+use crate::siql::SourceId;
+
+/// A filtered scan of a source. A column that has no leaf is a position.
+struct Reader {
+    source: SourceId,
+    columns: Vec<(Option<usize>, Column)>,
+    conditions: Vec<Formula>,
+}
+
+impl Reader {
+    fn of(node: &Node) -> Option<Self> {
+        match node {
+            Node::Filter(input, conditions) if matches!(**input, Node::Scan { .. }) => {
+                Some(Self { conditions: conditions.clone(), ..Self::of(input)? })
+            }
+            Node::Scan { origin: Origin::Source(source), columns, positions } => {
+                let columns = columns.iter().map(|(leaf, column)| (Some(*leaf), column.clone()));
+                let columns = columns.chain(positions.iter().map(|column| (None, column.clone()))).collect();
+                Some(Self { source: *source, columns, conditions: Vec::new() })
+            }
+            _ => None,
+        }
+    }
+
+    fn leaf(&self, formula: &Formula) -> Option<Option<usize>> {
+        self.columns.iter().find(|(_, column)| Some(column.id) == formula.as_column()).map(|(leaf, _)| *leaf)
+    }
+
+    /// The leaf that a condition says is equal in both.
+    fn shared(&self, other: &Self, condition: &Formula) -> Option<Option<usize>> {
+        let (a, b, _) = condition.as_equality()?;
+        [(a, b), (b, a)].into_iter().find_map(|(a, b)| self.leaf(a).filter(|leaf| other.leaf(b) == Some(*leaf)))
+    }
+
+    /// Conditions on two columns of one leaf read only the first of them, so that they are tested together.
+    fn into_node(self) -> Node {
+        let mut firsts = HashMap::new();
+        let same: HashMap<Id, Formula> = self
+            .columns
+            .iter()
+            .map(|(leaf, column)| (column.id, Formula::from(*firsts.entry(*leaf).or_insert(column))))
+            .collect();
+        let conditions =
+            self.conditions.iter().map(|it| it.substitute(&|id| same.get(&id).cloned())).unique().collect();
+        let (columns, positions) = self.columns.into_iter().partition_map(|(leaf, column)| match leaf {
+            Some(leaf) => itertools::Either::Left((leaf, column)),
+            None => itertools::Either::Right(column),
+        });
+        Node::Scan { origin: Origin::Source(self.source), columns, positions }.filter(conditions)
+    }
+}
+
+impl Run<'_> {
+    /// The inputs of a join, with those that can only pair a row with itself made one.
+    pub fn merge_scans(&mut self, inputs: Vec<Node>, conditions: &mut Vec<Formula>) -> Result<Vec<Node>> {
+        let (mut others, mut readers) = (Vec::new(), Vec::<Reader>::new());
+        for input in inputs {
+            let Some(mut reader) = Reader::of(&input) else {
+                others.push(input);
+                continue;
+            };
+            let mut index = 0;
+            while let Some(other) = readers.get(index) {
+                let leaves = conditions.iter().filter_map(|condition| reader.shared(other, condition));
+                if other.source != reader.source || !self.is_key(&reader, leaves.sorted().dedup().collect())? {
+                    index += 1;
+                    continue;
+                }
+                let other = readers.remove(std::mem::take(&mut index));
+                conditions.retain(|condition| reader.shared(&other, condition).is_none());
+                reader.columns.extend(other.columns);
+                reader.conditions.extend(other.conditions);
+                let own: Wanted = reader.columns.iter().map(|(_, column)| column.id).collect();
+                reader.conditions.extend(conditions.extract_if(.., |it| it.reads_only(|id| own.contains(&id))));
+            }
+            readers.push(reader);
+        }
+        Ok(readers.into_iter().map(Reader::into_node).chain(others).collect())
+    }
+
+    /// Whether no two rows agree in these leaves, and none of them is null. Only the declared key is worth checking.
+    fn is_key(&mut self, reader: &Reader, leaves: Vec<Option<usize>>) -> Result<bool> {
+        let source = self.engine.sources[&reader.source].clone();
+        if leaves.contains(&None) && leaves.len() == 1 {
+            return Ok(true);
+        }
+        let is_declared = !source.key.is_empty() && leaves.iter().copied().eq(source.key.iter().copied().map(Some));
+        if !is_declared || source.table.selectable().is_some() {
+            return Ok(false);
+        }
+        if source.is_key.get().is_none() {
+            let column = |leaf: &usize| {
+                reader.columns.iter().find(|(own, _)| *own == Some(*leaf)).map(|(_, it)| (*leaf, it.clone()))
+            };
+            let columns = source.key.iter().filter_map(column).collect_vec();
+            let wanted = columns.iter().map(|(_, column)| column.id).collect();
+            let keys = self.scan(reader.source, columns, Vec::new(), Vec::new(), &wanted)?;
+            let is_key = self.ascends(&keys)? || self.is_distinct(&keys)?;
+            source.is_key.get_or_init(|| is_key);
+        }
+        Ok(*source.is_key.wait())
+    }
+
+    /// Whether the rows are in strictly ascending order and without nulls, as keys often are.
+    fn ascends(&self, keys: &super::flow::Flow) -> Result<bool> {
+        let ends = self.drain(
+            keys,
+            || Ok(Some(Vec::new())),
+            |ends, morsel, batch| {
+                if ends.is_some() && !batch.ascends()? {
+                    *ends = None;
+                }
+                let edges = datafusion::arrow::array::UInt32Array::from_iter_values(
+                    [0, batch.rows as u32 - 1].into_iter().dedup(),
+                );
+                ends.iter_mut()
+                    .try_for_each(|ends| batch.take(&edges).map(|edges| ends.push((morsel, edges.compact()))))
+            },
+        )?;
+        let Some(ends) = ends.into_iter().collect::<Option<Vec<_>>>() else { return Ok(false) };
+        let ends = ends.into_iter().flatten().sorted_by_key(|(morsel, _)| *morsel).map(|(_, ends)| ends).collect_vec();
+        Ok(ends.is_empty() || super::batch::Batch::concat(&ends)?.ascends()?)
+    }
+
+    /// It gives up if the keys do not fit in memory.
+    fn is_distinct(&self, keys: &super::flow::Flow) -> Result<bool> {
+        let (mut groups, mut assigned, mut rows) = (Groups::default(), Vec::new(), 0);
+        for batch in (0..keys.morsels).flat_map(|morsel| keys.batches(morsel)) {
+            let batch = super::check_cancelled(&self.engine.control).and(batch)?;
+            groups.assign(&batch, &mut assigned)?;
+            rows += batch.rows;
+            if groups.count < rows || batch.has_nulls() || groups.bytes() > self.engine.memory.for_an_operator() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
