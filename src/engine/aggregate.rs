@@ -32,7 +32,7 @@ struct Grouping {
     keys: usize,
     schema: SchemaRef,
     /// Each function, and the place of its argument.
-functions: Vec<(Arc<AggregateFunctionExpr>, usize)>,
+    functions: Vec<(Arc<AggregateFunctionExpr>, usize)>,
 }
 
 /// One thread's groups.
@@ -60,7 +60,6 @@ impl Grouping {
         table.accumulators.iter_mut().zip(&self.functions).try_for_each(|(accumulator, (_, argument))| {
             accumulator.update_batch(&batch.arrays[*argument..=*argument], &table.assigned, None, table.groups.count)
         })
-    
     }
 
     /// Takes in a batch of keys and states.
@@ -98,7 +97,7 @@ impl Run<'_> {
         measures: Vec<(Column, Measure)>,
     ) -> Result<Flow> {
         let arguments = measures.iter().map(|(_, measure)| measure.argument.clone()).unique().collect_vec();
-let input = self.evaluate(input, &keys.iter().map(|(_, key)| key).chain(&arguments).cloned().collect_vec())?;
+        let input = self.evaluate(input, &keys.iter().map(|(_, key)| key).chain(&arguments).cloned().collect_vec())?;
         let grouping = grouping(&input.columns, keys.len(), &arguments, &measures)?;
         let keys = keys.into_iter().map(|(column, _)| column).collect_vec();
 

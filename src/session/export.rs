@@ -122,7 +122,9 @@ impl Session {
 
     /// All the rows of a step, whatever the limit.
     pub(super) fn data(&mut self, step: StepId, span: Span) -> Result<Data> {
-        self.rows(step, None, span).map(|rows| Data::new(rows.ty().clone(), rows.arrays()))
+        self.engine.compute(&self.lowering.pathway, &[step], span)?;
+        let rows = self.engine.rows_in_any_fixed_order(&self.lowering.pathway, step, span)?;
+        Ok(Data::new(rows.ty().clone(), rows.arrays()))
     }
 
     fn stage(&self, files: &[File], notes: &mut Vec<String>, location: Span) -> Result<Staging> {
