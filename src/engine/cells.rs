@@ -80,6 +80,9 @@ fn encode(columns: &[ArrayRef], mut number: impl FnMut(&[u8]) -> usize) -> Vec<u
                 fill(own, column.as_primitive::<TimestampMicrosecondType>().values(), |time| (time as u64).into())
             }
             DataType::Boolean => own.zip(column.as_boolean().values()).for_each(|(cell, value)| *cell = value.into()),
+            DataType::Utf8View if column.as_string_view().data_buffers().is_empty() => {
+                fill(own, column.as_string_view().views(), |view| view)
+            }
             DataType::Utf8View => {
                 let texts = column.as_string_view();
                 for (row, (cell, view)) in own.zip(texts.views()).enumerate() {
@@ -102,7 +105,9 @@ pub struct KeyTable {
     pub cells: Cells,
     /// The cells of each distinct key in turn.
     pub keys: Vec<u128>,
-    numbers: HashTable<u32>,
+    /// By open addressing, at most half full: each key's number, or [`ABSENT`].
+    slots: Vec<u32>,
+    count: usize,
 }
 
 #[inline(always)]
@@ -122,11 +127,11 @@ pub fn are_same(a: &[u128], b: &[u128]) -> bool {
 
 impl KeyTable {
     pub fn len(&self) -> usize {
-        self.numbers.len()
+        self.count
     }
 
     pub fn bytes(&self) -> usize {
-        self.cells.bytes() + 16 * self.keys.capacity() + self.numbers.allocation_size()
+        self.cells.bytes() + 16 * self.keys.capacity() + 4 * self.slots.len()
     }
 
     /// Gives `found` the number of each row's key in turn.
@@ -142,28 +147,47 @@ impl KeyTable {
 
     #[inline(always)]
     fn insert_cells(&mut self, cells: &[u128], width: usize, mut found: impl FnMut(u32)) {
-        let (seed, Self { keys, numbers, .. }) = (self.cells.hasher.hash_one(0), self);
-        for key in cells.chunks_exact(width) {
-            let (own, known) = (hash(seed, key), |number: &u32| &keys[*number as usize * width..][..width]);
-            found(match numbers.find(own, |number| are_same(known(number), key)) {
-                Some(number) => *number,
-                None => {
-                    let number = numbers.len() as u32;
-                    numbers.insert_unique(own, number, |number| hash(seed, known(number)));
-                    keys.extend(key);
-                    number
-                }
-            });
+        let seed = self.cells.hasher.hash_one(0);
+        let most = self.count + cells.len() / width;
+        if self.slots.len() <= 2 * most {
+            self.slots = vec![ABSENT; (3 * most + 1).next_power_of_two()];
+            for (key, number) in self.keys.chunks_exact(width).zip(0..) {
+                let slot = probe(&self.slots, hash(seed, key), |_| false);
+                self.slots[slot] = number;
+            }
         }
+        for key in cells.chunks_exact(width) {
+            let slot = self.slot(seed, key, width);
+            if self.slots[slot] == ABSENT {
+                (self.slots[slot], self.count) = (self.count as u32, self.count + 1);
+                self.keys.extend(key);
+            }
+            found(self.slots[slot]);
+        }
+    }
+
+    #[inline(always)]
+    fn slot(&self, seed: u64, key: &[u128], width: usize) -> usize {
+        probe(&self.slots, hash(seed, key), |number| are_same(&self.keys[number as usize * width..][..width], key))
     }
 
     /// The number of each row's key, or [`ABSENT`].
     pub fn find(&self, columns: &[ArrayRef]) -> Vec<u32> {
-        let (seed, width) = (self.cells.hasher.hash_one(0), columns.len());
-        let find = |key: &[u128]| {
-            let is_key = |number: &u32| are_same(&self.keys[*number as usize * width..][..width], key);
-            self.numbers.find(hash(seed, key), is_key).map_or(ABSENT, |number| *number)
-        };
-        self.cells.look_up(columns).chunks_exact(width).map(find).collect()
+        let (seed, cells) = (self.cells.hasher.hash_one(0), self.cells.look_up(columns));
+        match columns.len() {
+            _ if self.count == 0 => vec![ABSENT; columns[0].len()],
+            1 => cells.chunks_exact(1).map(|key| self.slots[self.slot(seed, key, 1)]).collect(),
+            width => cells.chunks_exact(width).map(|key| self.slots[self.slot(seed, key, width)]).collect(),
+        }
     }
+}
+
+/// The first slot from the hash's own on that is free or holds the key.
+#[inline(always)]
+fn probe(slots: &[u32], hash: u64, is_key: impl Fn(u32) -> bool) -> usize {
+    let mut slot = hash as usize & (slots.len() - 1);
+    while slots[slot] != ABSENT && !is_key(slots[slot]) {
+        slot = (slot + 1) & (slots.len() - 1);
+    }
+    slot
 }

@@ -23,6 +23,8 @@ use crate::diagnostic::Span;
 use crate::optimize::{Column, Formula, Id, Kernel, KeyColumns, Term};
 use crate::siql::Op;
 
+const MOST_KNOWN: usize = 8;
+
 /// What formulas need besides a batch: where their columns are, and the sets and bags that they read.
 #[derive(Clone)]
 pub struct Evaluator {
@@ -47,15 +49,23 @@ impl Evaluator {
     }
 
     pub fn arrays_over(&self, formulas: &[Formula], columns: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
-        let mut pass = Pass { evaluator: self, columns, rows, caught: None };
+        let mut pass = Pass { evaluator: self, columns, rows, caught: None, known: Vec::new() };
         let all = BooleanBuffer::new_set(rows);
-        formulas.iter().map(|formula| Ok(pass.evaluate(formula, &all)?.into_array(rows))).collect()
+        let column = |formula: &Formula| {
+            let vector = pass.evaluate(formula, &all)?;
+            if !formula.operands().is_empty() {
+                pass.known.truncate(MOST_KNOWN);
+                pass.known.insert(0, (formula.clone(), vector.clone()));
+            }
+            Ok(vector.into_array(rows))
+        };
+        formulas.iter().map(column).collect()
     }
 
     /// The rows for which all the conditions are true. Each guards the next.
     pub fn passing(&self, conditions: &[Formula], batch: &Batch) -> Result<BooleanBuffer> {
         let rows = batch.rows;
-        let mut pass = Pass { evaluator: self, columns: &batch.arrays, rows, caught: None };
+        let mut pass = Pass { evaluator: self, columns: &batch.arrays, rows, caught: None, known: Vec::new() };
         conditions.iter().try_fold(BooleanBuffer::new_set(rows), |passed, condition| {
             Ok(&pass.evaluate(condition, &passed)?.rows_where(true, rows) & &passed)
         })
@@ -68,6 +78,8 @@ struct Pass<'a> {
     rows: usize,
     /// Inside `try`, the rows that have failed.
     caught: Option<Vec<bool>>,
+    /// The last few results that were computed for every row, since a later formula often builds on one.
+    known: Vec<(Formula, Vector)>,
 }
 
 impl Pass<'_> {
@@ -77,6 +89,11 @@ impl Pass<'_> {
             Term::Constant(value) => return Ok(Vector::constant(value, formula.ty())),
             Term::Call(kernel, operands, span) => (kernel, operands, *span),
         };
+        if let Some((_, known)) =
+            self.known.iter().find(|(known, _)| known.size() == formula.size() && known == formula)
+        {
+            return Ok(known.clone());
+        }
         let array = match kernel {
             Kernel::Op(op @ (Op::And | Op::Or)) => self.connective(*op == Op::Or, operands, reached)?,
             Kernel::Op(op @ (Op::If | Op::Coalesce)) => self.choice(*op, operands, reached)?,

@@ -28,8 +28,8 @@ pub struct Run<'a> {
     pub threads: usize,
     waiting: BTreeMap<Id, Stage>,
     pub stored: HashMap<Id, Arc<Stored>>,
-    /// It gives up on a result with more rows than this.
-    pub most_rows: usize,
+    /// For some stages, the rows past which it gives up.
+    pub limits: HashMap<Id, usize>,
 }
 
 /// `wanted` and the columns that the formulas read.
@@ -40,7 +40,7 @@ pub fn with<'a>(wanted: &Wanted, formulas: impl IntoIterator<Item = &'a Formula>
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, stages: BTreeMap<Id, Stage>, careful: bool) -> Self {
         let threads = if careful { 1 } else { engine.threads.count };
-        Self { engine, careful, threads, waiting: stages, stored: HashMap::new(), most_rows: usize::MAX }
+        Self { engine, careful, threads, waiting: stages, stored: HashMap::new(), limits: HashMap::new() }
     }
 
     pub fn stage(&mut self, id: Id) -> Result<Arc<Stored>> {
@@ -51,7 +51,7 @@ impl<'a> Run<'a> {
                 _ => {
                     let flow = self.flow(node, &with(&Wanted::new(), outputs.iter().map(|(_, formula)| formula)))?;
                     let flow = self.project(flow, &Wanted::new(), outputs)?;
-                    self.collect(flow)
+                    self.collect_at_most(flow, self.limits.get(&id).copied().unwrap_or(usize::MAX))
                 }
             })?;
             self.stored.insert(id, Arc::new(stored));

@@ -1,6 +1,6 @@
 //! What stays in memory from one statement to the next: results, the hubs of traces, and decoded pages.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -17,16 +17,10 @@ use crate::siql::{Pathway, SourceId, StepId};
 pub struct Kept {
     shapes: HashMap<StepId, Shape>,
     stages: HashMap<Id, Arc<Stored>>,
-    /// The steps that traces have looked rows up in. One that is kept has only the columns that they read.
-    hubs: HashMap<StepId, Hub>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Hub {
-    Seen,
-    Indexed,
-    /// It is too large, or cannot be computed whole.
-    Unfit,
+    /// The steps that are kept for traces, each with only the columns that those read.
+    partial: HashSet<StepId>,
+    /// The steps that traces have looked rows up in, and whether each may still get an index.
+    hubs: HashMap<StepId, bool>,
 }
 
 impl Kept {
@@ -47,7 +41,7 @@ impl Kept {
     fn remove(&mut self, step: StepId) {
         if let Some(shape) = self.shapes.remove(&step) {
             self.stages.remove(&shape.stage);
-            self.hubs.entry(step).and_modify(|hub| *hub = Hub::Seen);
+            self.partial.remove(&step);
         }
     }
 
@@ -57,7 +51,7 @@ impl Kept {
 
     /// Whether all of a step's rows and columns are there.
     pub fn has(&self, step: StepId) -> bool {
-        self.shapes.contains_key(&step) && self.columns(step, false).is_empty()
+        self.shapes.contains_key(&step) && (!self.partial.contains(&step) || self.columns(step, false).is_empty())
     }
 
     /// The places in a step's row of the columns that are there, or of those that are not.
@@ -78,7 +72,7 @@ impl Kept {
                 let read = shape.formulas().filter_map(|it| it.as_column()).filter(|id| plan.needed.contains(id));
                 read.into_iter().any(|id| rows.columns.iter().all(|column| column.id != id))
             };
-            let found = plan.reused.iter().filter(|step| self.hubs.contains_key(step) && lacks(step)).collect_vec();
+            let found = plan.reused.iter().filter(|step| self.partial.contains(step) && lacks(step)).collect_vec();
             if found.is_empty() {
                 return plan;
             }
@@ -94,10 +88,22 @@ impl Engine {
     /// Notes that a trace looks rows up in the `hubs`, and gives those in which an earlier one did too.
     pub fn repeated(&mut self, hubs: &[StepId]) -> Vec<StepId> {
         let known = &mut self.kept.hubs;
-        let repeated =
-            hubs.iter().copied().filter(|hub| known.get(hub).is_some_and(|hub| *hub != Hub::Unfit)).collect();
-        hubs.iter().for_each(|hub| _ = known.entry(*hub).or_insert(Hub::Seen));
+        let repeated = hubs.iter().copied().filter(|hub| known.get(hub) == Some(&true)).collect();
+        hubs.iter().for_each(|hub| _ = known.entry(*hub).or_insert(true));
         repeated
+    }
+
+    /// Before a query that will be traced: computes and keeps the steps that the two share, where they are small.
+    /// `roots` are the steps of both, and `size` the rows of their largest source.
+    pub fn capture(
+        &mut self,
+        pathway: &Pathway,
+        roots: &[StepId],
+        shared: &[StepId],
+        size: usize,
+        statement: Span,
+    ) -> Result<()> {
+        self.keep_for_traces(pathway, roots, shared, (size / 8).max(1024), false, statement).map(drop)
     }
 
     /// Computes the steps of a trace through indexes on its `hubs`, building those that are not there.
@@ -106,54 +112,75 @@ impl Engine {
         pathway: &Pathway,
         steps: &[StepId],
         hubs: &[StepId],
+        size: usize,
         statement: Span,
     ) -> Result<()> {
-        let mut plan = self.kept.plan(pathway, steps, hubs, true);
-        let is_new = |hub: &StepId| self.kept.hubs[hub] != Hub::Indexed || !plan.reused.contains(hub);
-        let new =
-            plan.hubs.iter().filter(|(hub, _)| is_new(hub)).map(|(hub, shape)| (*hub, shape.clone())).collect_vec();
-        if !new.is_empty() {
-            let mut run = Run::new(self, std::mem::take(&mut plan.stages), false);
-            // A join that only later conditions keep small is not worth having whole.
-            run.most_rows =
-                self.sources.values().filter_map(|it| it.size().ok()).sum::<usize>().max(1 << 20).saturating_mul(4);
-            let mut room = self.memory.for_keeping().saturating_sub(self.kept.bytes());
-            let mut built = Vec::new();
-            for (hub, shape) in new {
-                let rows = self.attempt(statement, || {
-                    let rows = run.stage(shape.stage)?;
-                    let left = room.checked_sub(2 * rows.bytes).filter(|_| rows.is_in_memory());
-                    left.map(|left| (room = left, rows.indexed()).1).transpose()
-                });
-                match rows {
-                    Err(error) if error.code == Code::Cancelled => return Err(error),
-                    Ok(Some(rows)) => built.push((hub, Some((shape, rows)))),
-                    Ok(None) => built.push((hub, None)),
-                    // The stages that it needed are lost, so the rest wait for the next trace.
-                    Err(_) => {
-                        built.push((hub, None));
-                        break;
-                    }
-                }
+        // A join that only later conditions keep small is not worth having whole.
+        let plan = self.keep_for_traces(pathway, steps, hubs, size.max(1 << 20).saturating_mul(4), true, statement)?;
+        match plan.map(|plan| self.run(plan, steps, false, statement)) {
+            Some(Err(error)) if error.code != Code::Data => Err(error),
+            _ => self.compute(pathway, steps, statement),
+        }
+    }
+
+    /// Keeps those of the steps that have at most so many rows. Gives the plan of the `roots` once that is done.
+    fn keep_for_traces(
+        &mut self,
+        pathway: &Pathway,
+        roots: &[StepId],
+        steps: &[StepId],
+        most_rows: usize,
+        is_indexed: bool,
+        statement: Span,
+    ) -> Result<Option<Plan>> {
+        /// Each step that turns out unfit costs a new plan.
+        const MOST_PLANS: usize = 6;
+        let mut steps = steps.to_vec();
+        for _ in 0..MOST_PLANS {
+            let plan = self.kept.plan(pathway, roots, &steps, true);
+            let is_ready =
+                |step: &StepId| plan.reused.contains(step) && (!is_indexed || self.kept.result(*step).1.is_indexed);
+            let new = plan.hubs.iter().filter(|(step, _)| !is_ready(step)).map(|(step, shape)| (*step, shape.clone()));
+            let new = new.sorted_by_key(|(_, shape)| shape.stage).collect_vec();
+            if new.is_empty() {
+                return Ok(Some(plan));
+            }
+            let (mut run, mut built) = (Run::new(self, plan.stages, false), Vec::new());
+            run.limits = new.iter().map(|(_, shape)| (shape.stage, most_rows)).collect();
+            let (mut room, mut unfit) = (self.memory.for_keeping().saturating_sub(self.kept.bytes()), None);
+            for (step, shape) in new {
+                let rows = run.stage(shape.stage).ok().filter(|rows| rows.is_in_memory() && 2 * rows.bytes <= room);
+                let Some(rows) =
+                    rows.and_then(|rows| if is_indexed { rows.indexed().ok().map(Arc::new) } else { Some(rows) })
+                else {
+                    unfit = Some(step);
+                    break;
+                };
+                room -= 2 * rows.bytes;
+                run.stored.insert(shape.stage, rows.clone());
+                built.push((step, shape, rows));
             }
             drop(run);
-            for (hub, rows) in built {
-                let state = if rows.is_some() { Hub::Indexed } else { Hub::Unfit };
-                rows.into_iter().for_each(|(shape, rows)| self.kept.insert(hub, shape, Arc::new(rows)));
-                self.kept.hubs.insert(hub, state);
+            self.attempt(statement, || super::check_cancelled(&self.control))?;
+            for (step, shape, rows) in built {
+                self.kept.insert(step, shape, rows);
+                self.kept.partial.insert(step);
             }
-            return self.compute(pathway, steps, statement);
+            steps.retain(|step| Some(*step) != unfit);
+            self.kept.hubs.extend(unfit.filter(|_| is_indexed).map(|step| (step, false)));
         }
-        match self.run(plan, steps, false, statement) {
-            Err(error) if error.code == Code::Data => self.compute(pathway, steps, statement),
-            result => result,
-        }
+        Ok(None)
+    }
+
+    /// How many rows the largest of these sources has.
+    pub fn largest(&self, sources: &BTreeSet<SourceId>) -> usize {
+        sources.iter().filter_map(|source| self.sources.get(source)?.size().ok()).max().unwrap_or(0)
     }
 
     /// Lets go of the results that are not `useful` later, and of all of them past the budget.
     pub fn release(&mut self, useful: impl Fn(StepId) -> bool) {
         let kept = &mut self.kept;
-        let is_dropped = |step: &StepId| !useful(*step) && kept.hubs.get(step) != Some(&Hub::Indexed);
+        let is_dropped = |step: &StepId| !useful(*step) && !kept.partial.contains(step);
         kept.shapes.keys().copied().filter(is_dropped).collect_vec().into_iter().for_each(|step| kept.remove(step));
         if self.bags.bytes() + self.kept.bytes() > self.memory.for_keeping() {
             self.forget();
@@ -170,8 +197,8 @@ impl Engine {
     }
 
     /// Decodes these sources whole, as far as there is room, so that any of their rows is at hand.
-    pub fn decode(&self, sources: impl Iterator<Item = SourceId>, statement: Span) -> Result<()> {
-        let sources = sources.filter_map(|source| self.sources.get(&source));
+    pub fn decode(&self, sources: &BTreeSet<SourceId>, statement: Span) -> Result<()> {
+        let sources = sources.iter().filter_map(|source| self.sources.get(source));
         let sources = sources.filter(|source| source.table.selectable().is_none() && !source.is_decoded());
         for source in sources.sorted_by_key(|source| source.size().unwrap_or(0)) {
             let (leaves, parts) = ((0..source.width()).collect_vec(), source.table.parts().len());

@@ -60,7 +60,7 @@ impl Run<'_> {
         let is_key = |key: &Formula| {
             let mut reads_stage = false;
             key.walk(&mut |part| reads_stage |= matches!(part.term(), Term::Call(Kernel::In(_), ..)));
-            !reads_stage && !key.columns().is_empty()
+            !reads_stage
         };
         let (mut keys, mut constants, mut members, mut rest) = (Vec::new(), Vec::new(), None, Vec::new());
         for condition in conditions.iter() {
@@ -72,8 +72,8 @@ impl Run<'_> {
                 members = Some((self.stage(set.stage)?.whole(set.columns.iter().copied())?, probe));
                 continue;
             }
-            let sides = condition.as_equality().map(|(a, b, _)| if is_key(a) { (a, b) } else { (b, a) });
-            match sides.filter(|(key, value)| is_key(key) && value.columns().is_empty()) {
+            let sides = condition.as_equality().map(|(a, b, _)| if b.columns().is_empty() { (a, b) } else { (b, a) });
+            match sides.filter(|(key, value)| is_key(key) && !key.columns().is_empty() && value.columns().is_empty()) {
                 Some((key, value))
                     if let Some(value) = self.specialise(value)?.as_constant().filter(|it| **it != Value::Null) =>
                 {

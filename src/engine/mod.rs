@@ -166,9 +166,10 @@ impl Engine {
         self.ordered_rows(pathway, step, limit, false, statement)
     }
 
-    /// All of them: in their own order if they have one, and else in any that is the same on every run.
+    /// All of them, but very many rows without an order of their own come in any that is the same on every run.
     pub fn rows_in_any_fixed_order(&self, pathway: &Pathway, step: StepId, statement: Span) -> Result<Rows> {
-        self.ordered_rows(pathway, step, None, true, statement)
+        const MOST_SORTED: usize = 100_000;
+        self.ordered_rows(pathway, step, None, self.count(step) > MOST_SORTED, statement)
     }
 
     fn ordered_rows(

@@ -78,10 +78,16 @@ impl Run<'_> {
     }
 
     pub fn collect(&self, flow: Flow) -> Result<Stored> {
+        self.collect_at_most(flow, usize::MAX)
+    }
+
+    /// It fails as soon as it looks as if there will be more rows.
+    pub fn collect_at_most(&self, flow: Flow, most: usize) -> Result<Stored> {
         let collector = Collector::new(flow.columns.clone(), &self.engine.memory);
-        let (most, rows) = (self.most_rows, AtomicUsize::new(0));
-        let add = |waiting: &mut Waiting, morsel, batch: Batch| {
-            if rows.fetch_add(batch.rows, Relaxed) > most {
+        let rows = AtomicUsize::new(0);
+        let add = |waiting: &mut Waiting, morsel: usize, batch: Batch| {
+            let due = (most / flow.morsels).saturating_mul(2 * (morsel + self.threads));
+            if rows.fetch_add(batch.rows, Relaxed) > due.clamp(most / 16, most) {
                 return datafusion::common::resources_err!("too many rows");
             }
             // Small results make one piece, whichever morsels they come from.

@@ -142,8 +142,8 @@ fn the_extension_names_the_format_in_any_case() {
     Fixture::new("t.CSV", "a,b\n1,2").gives("a:Int b:Int\n1|2");
     Fixture::new("t.txt", "a\tb\n1\t2").gives("a:Int b:Int\n1|2");
     Fixture::new("t.Tsv.GZ", gzip("a\nx, y")).gives("a:Text\nx, y");
-    for name in ["t.xyz", "t", "t.gz", "t.parquet.gz"] {
-        Fixture::new(name, "a\n1").fails(&["extension", ".parquet"]);
+    for name in ["t.xyz", "t", "t.gz"] {
+        Fixture::new(name, "a\n1").fails(&["extension", "parquet", "format:"]);
     }
 }
 

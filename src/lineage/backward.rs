@@ -40,7 +40,8 @@ pub fn trace(pathway: &mut Pathway, picked: &Picked, request: &Request, span: Sp
     }
     let Tracer { positions, mut reached, mut selecting, .. } = tracer;
     reached.pools.extend(positions.into_iter().map(|(base, steps)| (base, Found::Positions(selecting.union(steps)))));
-    reached.hubs = selecting.hubs(&[reached.steps(), vec![picked.rows]].concat());
+    let roots = [reached.steps(), vec![picked.rows]].concat();
+    (reached.hubs, reached.met) = (selecting.hubs(&roots), selecting.met(&roots));
     reached
 }
 
@@ -120,14 +121,14 @@ impl Tracer<'_> {
             Form::Window(_, Window { function: Windowing::Latest, .. }) => None,
             Form::Outer { .. } | Form::Window(..) if link == 0 => Some(Selector::default()),
             Form::Join(_, conditions) if link == 0 => Some(self.own(step, conditions)),
-            Form::Member(_, test) if link == 0 => Some(Selector::member(test.clone())),
+            Form::Member(_, test) if link == 0 => Some(self.selecting.owned(step, Selector::member(test.clone()))),
             _ => None,
         }
     }
 
     /// The selector for some conditions of a step's own.
     fn own(&self, step: StepId, conditions: &[Expr]) -> Selector {
-        if self.selecting.is_fixed(step) { Selector::always(conditions) } else { Selector::all_of(conditions) }
+        self.selecting.owned(step, Selector::all_of(conditions))
     }
 
     /// The rows of a link's input that are behind the selected rows.
@@ -146,10 +147,13 @@ impl Tracer<'_> {
         let (mut traced, mut behind) = (link.traced.clone(), link.behind.clone());
         if let Form::Outer { key: own, .. } | Form::Unnest(_, own) = form {
             let row = self.selecting.pathway.row(step);
-            let read = if link.traced == row.part(0) { own.of(&link.traced) } else { link.traced.part(0) };
-            // The null that pads an outer join must not pass for a pair of nulls.
-            traced = Expr::pair(link.traced.is_null(), deciding(link, selector, &[read]));
+            let is_left = link.traced == row.part(0);
+            traced = deciding(link, selector, &[if is_left { own.of(&link.traced) } else { link.traced.part(0) }]);
             behind = traced.replacing(&link.traced, &link.behind);
+            if !is_left {
+                // The null that pads an outer join must not pass for a pair of nulls.
+                (traced, behind) = (Expr::pair(link.traced.is_null(), traced), Expr::pair(Expr::bool(false), behind));
+            }
         }
         let (start, place) = link.not_after.clone().unzip();
         self.selecting.across(

@@ -47,6 +47,8 @@ pub struct Reached {
     pub skips_zeros: bool,
     /// The steps that it looks rows up in, which any trace of the same view and kind shares.
     pub hubs: Vec<StepId>,
+    /// The steps that it reads and that the view's query can keep for it as it runs.
+    pub met: Vec<StepId>,
 }
 
 impl Reached {

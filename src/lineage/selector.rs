@@ -14,10 +14,14 @@ use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Matching, Membe
 const MAX_SIZE: usize = 400;
 
 #[derive(Clone, PartialEq)]
-enum Test {
-    /// A condition of the traced view itself.
-    Always(Expr),
-    /// One that comes from the traced rows.
+struct Test {
+    kind: Kind,
+    /// The step of the traced view that demands this, if every trace of the view does.
+    owner: Option<StepId>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Kind {
     Holds(Expr),
     Member(Membership),
 }
@@ -28,7 +32,7 @@ pub struct Selector(Vec<Test>);
 
 impl Selector {
     pub fn member(test: Membership) -> Self {
-        Self(vec![Test::Member(test)])
+        Self(vec![Test { kind: Kind::Member(test), owner: None }])
     }
 
     pub fn among(set: StepId, probe: Expr) -> Self {
@@ -36,12 +40,7 @@ impl Selector {
     }
 
     pub fn all_of(conditions: &[Expr]) -> Self {
-        Self(conditions.iter().cloned().map(Test::Holds).collect())
-    }
-
-    /// The conditions of the view itself, which can be tested on any row that reaches the step.
-    pub fn always(conditions: &[Expr]) -> Self {
-        Self(conditions.iter().cloned().map(Test::Always).collect())
+        Self(conditions.iter().map(|condition| Test { kind: Kind::Holds(condition.clone()), owner: None }).collect())
     }
 
     pub fn then(mut self, next: Self) -> Self {
@@ -50,9 +49,7 @@ impl Selector {
     }
 
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.0
-            .iter()
-            .map(|(Test::Always(expr) | Test::Holds(expr) | Test::Member(Membership { probe: expr, .. }))| expr)
+        self.0.iter().map(|Test { kind: Kind::Holds(expr) | Kind::Member(Membership { probe: expr, .. }), .. }| expr)
     }
 
     pub fn paths(&self) -> Vec<Expr> {
@@ -61,10 +58,12 @@ impl Selector {
 
     /// The selector with `old`, a path of the row, replaced.
     pub fn replacing(&self, old: &Expr, new: &Expr) -> Self {
-        let tests = self.0.iter().map(|test| match test {
-            Test::Always(condition) => Test::Always(condition.replacing(old, new)),
-            Test::Holds(condition) => Test::Holds(condition.replacing(old, new)),
-            Test::Member(test) => Test::Member(Membership { probe: test.probe.replacing(old, new), ..*test }),
+        let tests = self.0.iter().map(|Test { kind, owner }| {
+            let kind = match kind {
+                Kind::Holds(condition) => Kind::Holds(condition.replacing(old, new)),
+                Kind::Member(test) => Kind::Member(Membership { probe: test.probe.replacing(old, new), ..*test }),
+            };
+            Test { kind, owner: *owner }
         });
         Self(tests.collect())
     }
@@ -84,6 +83,8 @@ pub struct Selecting<'a> {
     /// The first step of this statement's own, and the later ones that are the same whichever rows it picks.
     first: StepId,
     fixed: BTreeSet<StepId>,
+    /// For each step that has the rows of one of the view's beside their positions: that step, and its row.
+    originals: BTreeMap<StepId, (StepId, Expr)>,
     /// The steps made by `rows`, so that none is made twice.
     selected: BTreeMap<StepId, Vec<(Selector, StepId)>>,
     rejoined: BTreeMap<StepId, (StepId, Expr)>,
@@ -105,6 +106,7 @@ impl<'a> Selecting<'a> {
                 span,
                 first: picked.first,
                 fixed: BTreeSet::new(),
+                originals: BTreeMap::new(),
                 rejoined: BTreeMap::new(),
                 samples: BTreeMap::new(),
                 selected: BTreeMap::from([(picked.from, vec![(selector.clone(), picked.rows)])]),
@@ -116,6 +118,12 @@ impl<'a> Selecting<'a> {
     /// Whether another trace of the same view has this very step.
     pub fn is_fixed(&self, step: StepId) -> bool {
         step < self.first || self.fixed.contains(&step)
+    }
+
+    /// The selector as one that a step demands itself, of any row that reaches it.
+    pub fn owned(&self, step: StepId, mut selector: Selector) -> Selector {
+        selector.0.iter_mut().for_each(|test| test.owner = Some(step).filter(|step| self.is_fixed(*step)));
+        selector
     }
 
     pub fn add(&mut self, form: Form) -> StepId {
@@ -141,6 +149,48 @@ impl<'a> Selecting<'a> {
         steps.filter(|step| self.is_fixed(*step) && !matches!(self.pathway[*step].form, Form::Source(..))).collect()
     }
 
+    /// The steps that the `roots` read and that the view's own query computes, or could as well.
+    pub fn met(&self, roots: &[StepId]) -> Vec<StepId> {
+        let is_met = |step| self.originals.contains_key(&step) || (step < self.first && !self.fixed.contains(&step));
+        let original = |step: &StepId| self.originals.get(step).map_or(*step, |(original, _)| *original);
+        let steps = self.pathway.below(roots, is_met).into_iter().filter(|step| is_met(*step) && self.is_fixed(*step));
+        steps.filter(|step| !self.pathway[original(step)].form.is_base()).collect()
+    }
+
+    fn pair_up(&mut self, original: StepId, twin: StepId, row: Expr) {
+        if self.is_fixed(twin) && !self.pathway[original].form.is_base() {
+            self.pathway.set_twin(original, twin, row.clone());
+        }
+        self.originals.insert(twin, (original, row));
+    }
+
+    /// The rows of a step that pass one membership or some conditions, all of one owner.
+    fn filtered(&mut self, input: StepId, tests: &[Test]) -> StepId {
+        let form = match &tests[0].kind {
+            Kind::Member(test) => Form::Member(input, test.clone()),
+            Kind::Holds(_) => Form::Join(vec![input], Selector(tests.to_vec()).exprs().cloned().collect()),
+        };
+        let Some(owner) = tests[0].owner else {
+            return if let Form::Member(..) = form { self.add(form) } else { self.pathway.add(form, self.span) };
+        };
+        let (original, row) = self.originals.get(&input).cloned().unwrap_or_else(|| (input, self.pathway.row(input)));
+        let is_twin = match (&self.pathway[owner].form, &form) {
+            (Form::Member(own, test), Form::Member(_, made)) => *own == original && test.probe.of(&row) == made.probe,
+            (Form::Join(own, tests), Form::Join(_, made)) => {
+                *own == [original] && tests.iter().map(|test| test.of(&row)).eq(made.iter().cloned())
+            }
+            _ => false,
+        };
+        if is_twin && original == input {
+            return owner;
+        }
+        let step = self.add(form);
+        if is_twin {
+            self.pair_up(owner, step, row);
+        }
+        step
+    }
+
     /// One small selector for the rows that pass any of these.
     pub fn merge(&mut self, step: StepId, mut selectors: Vec<Selector>) -> Selector {
         if selectors.iter().any(|selector| selector.0.is_empty()) {
@@ -164,27 +214,17 @@ impl<'a> Selecting<'a> {
         }
         // The tests that every trace shares go first, so that the step after them is shared too.
         let mut is_unguarded = true;
-        let is_fixed = |test: &&Test| {
-            let is_fixed = match test {
-                Test::Always(_) => true,
-                Test::Holds(_) => false,
-                Test::Member(test) => self.is_fixed(test.set) && (is_unguarded || !test.probe.can_fail()),
-            };
+        let is_fixed = |test: &Test| {
+            let is_fixed = test.owner.is_some()
+                || matches!(&test.kind, Kind::Member(it) if self.is_fixed(it.set) && (is_unguarded || !it.probe.can_fail()));
             is_unguarded &= is_fixed;
             is_fixed
         };
-        let (fixed, others): (Vec<_>, Vec<_>) = selector.0.iter().partition(is_fixed);
-        let tests = fixed.into_iter().chain(others).cloned().collect::<Vec<_>>();
-        let runs = tests
-            .chunk_by(|a, b| matches!((a, b), (Test::Holds(_), Test::Holds(_)) | (Test::Always(_), Test::Always(_))));
-        let rows = runs.fold(step, |rows, run| {
-            let conditions = Selector(run.to_vec()).exprs().cloned().collect();
-            match run {
-                [Test::Member(test)] => self.add(Form::Member(rows, test.clone())),
-                [Test::Always(_), ..] => self.add(Form::Join(vec![rows], conditions)),
-                _ => self.pathway.add(Form::Join(vec![rows], conditions), self.span),
-            }
-        });
+        let (mut fixed, others): (Vec<_>, Vec<_>) = selector.0.iter().cloned().partition(is_fixed);
+        fixed.sort_by_key(|test| test.owner.is_none());
+        let is_run =
+            |a: &Test, b: &Test| a.owner == b.owner && matches!((&a.kind, &b.kind), (Kind::Holds(_), Kind::Holds(_)));
+        let rows = [fixed, others].concat().chunk_by(is_run).fold(step, |rows, run| self.filtered(rows, run));
         self.selected.entry(step).or_default().push((selector.clone(), rows));
         rows
     }
@@ -196,7 +236,7 @@ impl<'a> Selecting<'a> {
             // Everything that a trace wants of one join then comes from one run of it.
             (_, Form::Member(input, test)) if self.pathway.name(step).is_none() => {
                 return crate::stack::grow(|| {
-                    self.values(input, &Selector::member(test).then(selector.clone()), value)
+                    self.values(input, &self.owned(step, Selector::member(test)).then(selector.clone()), value)
                 });
             }
             (_, Form::Join(inputs, _)) if inputs.len() > 1 => {
@@ -237,7 +277,14 @@ impl<'a> Selecting<'a> {
             (0..inputs.len())
                 .map(|index| if numbered[index] == inputs[index] { row.part(index) } else { row.part(index).part(1) }),
         );
-        let step = self.add(Form::Join(numbered, conditions.iter().map(|condition| condition.of(&plain)).collect()));
+        let step = if numbered == inputs {
+            join
+        } else {
+            let step =
+                self.add(Form::Join(numbered, conditions.iter().map(|condition| condition.of(&plain)).collect()));
+            self.pair_up(join, step, plain.clone());
+            step
+        };
         self.rejoined.entry(join).or_insert((step, plain)).clone()
     }
 
@@ -245,6 +292,7 @@ impl<'a> Selecting<'a> {
     pub fn positions(&mut self, base: StepId, selector: &Selector) -> StepId {
         let numbered = self.add(Form::Positions(base));
         let pair = self.pathway.row(numbered);
+        self.pair_up(base, numbered, pair.part(1));
         self.values(numbered, &selector.replacing(&self.pathway.row(base), &pair.part(1)), pair.part(0))
     }
 

@@ -10,7 +10,7 @@ mod prune;
 mod pushdown;
 mod relation;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub use formula::{Column, Formula, Id, Kernel, KeyColumns, Term};
 pub use node::{Measure, Node, Order, Origin, Sequence, Shape, Stage};
@@ -27,7 +27,7 @@ pub struct Plan {
     pub results: BTreeMap<StepId, Shape>,
     pub hubs: BTreeMap<StepId, Shape>,
     /// The kept steps that it reads, and every column that it reads.
-    pub reused: Vec<StepId>,
+    pub reused: BTreeSet<StepId>,
     pub needed: HashSet<Id>,
 }
 

@@ -1,6 +1,6 @@
 //! Chooses which steps become stages, and translates each form to operators.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
@@ -29,6 +29,8 @@ struct Planner<'a> {
     reorder: bool,
     stages: BTreeMap<Id, Stage>,
     staged: HashMap<StepId, Shape>,
+    /// The steps that are read from their twins.
+    twinned: HashSet<StepId>,
 }
 
 pub fn plan(
@@ -38,26 +40,34 @@ pub fn plan(
     hubs: &Hubs,
     reorder: bool,
 ) -> Plan {
-    let steps = pathway.below(roots, |step| kept(step).is_some());
-    let inputs = |step: StepId| if kept(step).is_some() { Vec::new() } else { pathway[step].form.inputs() };
+    let twin =
+        |step| pathway.twin(step).map(|(twin, _)| *twin).filter(|it| hubs.contains_key(it) || kept(*it).is_some());
+    let inputs = |step: StepId| match twin(step) {
+        _ if kept(step).is_some() => Vec::new(),
+        Some(twin) => vec![twin],
+        None => pathway[step].form.inputs(),
+    };
+    let steps = inputs_first(roots, inputs);
     let uses = steps.iter().flat_map(|step| inputs(*step)).counts();
-    let mut planner = Planner { pathway, reorder, stages: BTreeMap::new(), staged: HashMap::new() };
+    let twinned = steps.iter().copied().filter(|step| twin(*step).is_some()).collect();
+    let mut planner = Planner { pathway, reorder, stages: BTreeMap::new(), staged: HashMap::new(), twinned };
     let mut results = BTreeMap::new();
     // For each step that is not a stage: how deep its operators go, and whether they only scan, map and filter.
     let mut fused: HashMap<StepId, (usize, bool)> = HashMap::new();
     for &step in &steps {
-        let form = &pathway[step].form;
+        let (form, is_at_hand) = (&pathway[step].form, kept(step).is_some() || twin(step).is_some());
         let inline = if let Form::Source(source, _) = form { pathway[*source].inline.as_ref() } else { None };
         if let Some(&Inline { rows, .. }) = inline {
             results.insert(rows, planner.stage(rows, kept));
         }
-        for table in if kept(step).is_some() { Vec::new() } else { form.tables() } {
+        for table in if is_at_hand { Vec::new() } else { form.tables() } {
             planner.stage(table, kept);
         }
         let below =
             inputs(step).into_iter().filter(|input| !planner.staged.contains_key(input)).map(|input| fused[&input]);
-        let (depth, light) = below
-            .fold((1, is_light(pathway, form)), |(depth, light), below| (depth.max(below.0 + 1), light && below.1));
+        let (depth, light) = below.fold((1, is_at_hand || is_light(pathway, form)), |(depth, light), below| {
+            (depth.max(below.0 + 1), light && below.1)
+        });
         let is_shared = uses.get(&step).is_some_and(|uses| *uses > 1) && !(light && depth <= MAX_REPEATED);
         if roots.contains(&step) || matches!(form, Form::Constant(_) | Form::Take { keyed: false, .. }) {
             results.insert(step, planner.stage(step, kept));
@@ -69,6 +79,29 @@ pub fn plan(
     let hubs = hubs.keys().filter_map(|hub| Some((*hub, planner.staged.get(hub)?.clone()))).collect();
     let reused = steps.into_iter().filter(|step| kept(*step).is_some()).collect();
     Plan { stages: planner.stages, results, hubs, reused, needed: Default::default() }
+}
+
+/// The roots and all that they read, each after its inputs and otherwise in the order in which they were made.
+fn inputs_first(roots: &[StepId], inputs: impl Fn(StepId) -> Vec<StepId>) -> Vec<StepId> {
+    let (mut seen, mut order) = (HashSet::new(), Vec::new());
+    let mut waiting = roots.iter().sorted().rev().map(|root| (*root, false)).collect_vec();
+    while let Some((step, is_ready)) = waiting.pop() {
+        if is_ready {
+            order.push(step);
+        } else if seen.insert(step) {
+            waiting.push((step, true));
+            waiting.extend(inputs(step).into_iter().sorted().rev().map(|input| (input, false)));
+        }
+    }
+    order
+}
+
+/// Whether a step of keys has those of nearly all rows of a source, so that joining it would rule out little.
+fn has_all_keys(pathway: &Pathway, step: StepId) -> bool {
+    match &pathway[step].form {
+        Form::Keys(input) | Form::Map(input, _) | Form::Outer { left: input, .. } => has_all_keys(pathway, *input),
+        form => matches!(form, Form::Source(..)),
+    }
 }
 
 fn is_light(pathway: &Pathway, form: &Form) -> bool {
@@ -164,6 +197,10 @@ impl Planner<'_> {
     fn translate(&mut self, step: StepId) -> Relation {
         let pathway = self.pathway;
         let (ty, span) = (&pathway[step].ty, pathway[step].span);
+        if let Some((twin, row)) = pathway.twin(step).filter(|_| self.twinned.contains(&step)) {
+            let twin = self.relation(*twin);
+            return Relation::new(twin.node, flatten(row, &twin.row));
+        }
         match &pathway[step].form {
             Form::Unit => Relation::new(Node::Unit, packed([])),
             Form::Source(..) => {
@@ -183,8 +220,8 @@ impl Planner<'_> {
             Form::Join(inputs, conditions) => {
                 let (mut nodes, mut rows): (Vec<_>, Vec<_>) =
                     inputs.iter().map(|input| self.relation(*input)).map(|input| (input.node, input.row)).unzip();
-                let keys = (self.reorder && matches!(pathway[inputs[0]].form, Form::Keys(_)) && inputs.len() > 1)
-                    .then(|| rows[0].clone());
+                let keys = self.reorder && matches!(pathway[inputs[0]].form, Form::Keys(_)) && inputs.len() > 1;
+                let keys = (keys && has_all_keys(pathway, inputs[0])).then(|| rows[0].clone());
                 let mut row = if rows.len() == 1 { rows.remove(0) } else { packed(rows) };
                 let mut conditions =
                     conditions.iter().flat_map(|condition| self.flatten(condition, &row)[0].conjuncts()).collect();

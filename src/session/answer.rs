@@ -79,8 +79,8 @@ impl Session {
         self.engine.columns_read(pathway, &steps)
     }
 
-    /// `expects_more` says whether more traces are likely to follow.
-    pub(super) fn answer(&mut self, question: &Question, expects_more: bool, span: Span) -> Result<Answered> {
+    /// `later` are the questions after it in its script.
+    pub(super) fn answer(&mut self, question: &Question, later: &[(Question, Span)], span: Span) -> Result<Answered> {
         let steps = question.steps();
         let below: BTreeSet<_> = self.lowering.pathway.below(&steps, |_| false);
         self.test_guards(&below, span)?;
@@ -88,9 +88,7 @@ impl Session {
             partial: self.lowering.pathway.partial(&below).iter().map(ToString::to_string).collect(),
             ..Answered::default()
         };
-        if let Question::Trace(traced) = question {
-            self.trace_by_index(traced, &below, expects_more, span)?;
-        }
+        self.work_ahead(question, &below, later, span)?;
         self.engine.compute(&self.lowering.pathway, &steps, span)?;
         answered.answer = Some(match question {
             Question::Held { is_null, .. } if self.single(*is_null, span)? == Value::Bool(true) => {

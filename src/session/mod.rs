@@ -1,5 +1,6 @@
 //! Statements in, results out: the library's front door.
 
+mod ahead;
 mod answer;
 mod compile;
 mod export;
@@ -53,7 +54,7 @@ pub struct Options {
     pub limit: Option<usize>,
     /// Turning this off runs everything as written, on one thread. It never changes an answer.
     pub optimize: bool,
-    /// Whether a view that is traced again gets an index. It never changes an answer.
+    /// Whether a query keeps what its trace will need, and a view that is traced again gets an index. It never changes an answer.
     pub index: bool,
     /// Values for the scripts' `param` statements, by name, as a command line spells them.
     pub parameters: Vec<(String, String)>,
@@ -97,6 +98,8 @@ impl Script {
 pub struct Session {
     limit: Option<usize>,
     uses_index: bool,
+    /// How many traces the running script has made.
+    traces: usize,
     control: Control,
     /// Limits the threads that read files, if the options do.
     readers: Option<rayon::ThreadPool>,
@@ -133,6 +136,7 @@ impl Session {
         let scope = Scope::new(&mut lowering);
         let mut session = Self {
             limit: options.limit,
+            traces: 0,
             uses_index: options.index && options.optimize,
             engine: Engine::new(threads, options.memory, options.optimize, control.clone()),
             readers: readers.transpose().map_err(std::io::Error::other)?,
@@ -202,16 +206,14 @@ impl Session {
         let mut started = Instant::now();
         self.begin();
         let mut questions = self.instalment(script)?;
-        // A script that traces just twice would not repay an index, but more may come after one that traces once.
-        let traces = questions.as_slice().iter().filter(|(it, _)| matches!(it, answer::Question::Trace(_)));
-        let expects_more = traces.count() != 2;
+        self.traces = 0;
         while let Some((question, span)) = questions.next() {
             if let answer::Question::Pause = question {
                 questions = self.instalment(script)?;
                 continue;
             }
             self.control.begin(format!("running line {}", self.line(span)));
-            let answer = self.guarded(span, |session| session.answer(&question, expects_more, span));
+            let answer = self.guarded(span, |session| session.answer(&question, questions.as_slice(), span));
             let pathway = &self.lowering.pathway;
             self.engine.release(|step| match &pathway[step].form {
                 Form::Constant(rows) => rows.len() > 100,

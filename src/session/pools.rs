@@ -17,30 +17,6 @@ use crate::value::Type;
 const SAMPLE: usize = 5;
 
 impl Session {
-    /// From the second trace of a view on, computes a trace's steps through an index. They rest on those `below`.
-    pub(super) fn trace_by_index(
-        &mut self,
-        traced: &Traced,
-        below: &BTreeSet<StepId>,
-        expects_more: bool,
-        span: Span,
-    ) -> Result<()> {
-        let pathway = &self.lowering.pathway;
-        let sources =
-            below.iter().filter_map(|step| if let Form::Source(id, _) = pathway[*step].form { Some(id) } else { None });
-        // A database has indexes of its own.
-        if !self.uses_index || sources.clone().any(|source| pathway[source].in_database) {
-            return Ok(());
-        }
-        let hubs = self.engine.repeated(&traced.reached.hubs);
-        // The view alone is shared by traces of every kind.
-        if expects_more && hubs.iter().any(|hub| *hub != traced.picked.from) {
-            self.engine.decode(sources, span)?;
-            self.engine.compute_by_index(pathway, &traced.steps(), &hubs, span)?;
-        }
-        Ok(())
-    }
-
     pub(super) fn pools(&mut self, traced: &Traced, span: Span) -> Result<Trace> {
         let Traced { mode, is_impact, picked, reached, .. } = traced;
         self.expect_picked(picked, span)?;

@@ -77,6 +77,8 @@ pub struct Pathway {
     parted: HashMap<StepId, StepId>,
     /// The steps that traces share, by their forms.
     shared: HashMap<Form, StepId>,
+    /// For some steps, one that a trace made with the same rows and their positions, and the first's row from the second's.
+    twins: HashMap<StepId, (StepId, Expr)>,
 }
 
 impl Source {
@@ -145,6 +147,14 @@ impl Pathway {
     pub fn share(&mut self, form: Form, span: Span) -> StepId {
         let step = self.shared.get(&form).copied().unwrap_or_else(|| self.add(form.clone(), span));
         *self.shared.entry(form).or_insert(step)
+    }
+
+    pub fn set_twin(&mut self, step: StepId, twin: StepId, row: Expr) {
+        self.twins.insert(step, (twin, row));
+    }
+
+    pub fn twin(&self, step: StepId) -> Option<&(StepId, Expr)> {
+        self.twins.get(&step)
     }
 
     /// The id that the next step gets.
@@ -273,6 +283,13 @@ impl Pathway {
             }
         }
         found
+    }
+
+    pub fn sources_among(&self, steps: &BTreeSet<StepId>) -> BTreeSet<SourceId> {
+        steps
+            .iter()
+            .filter_map(|step| if let Form::Source(id, _) = self[*step].form { Some(id) } else { None })
+            .collect()
     }
 }
 

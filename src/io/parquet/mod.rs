@@ -22,9 +22,7 @@ use datafusion::parquet::arrow::arrow_reader::{
 use datafusion::parquet::basic::Type as Physical;
 use itertools::Itertools;
 
-use super::columnar::{Decoded, Decoder, column_error, ticks, too_fine};
-use super::{BATCH_ROWS, Input, ReadError};
-use super::columnar::{Decoded, Decoder, Finish, MOST_DEPTH, column_error, ticks, too_fine};
+use super::columnar::{Decoded, Decoder, Finish, column_error, ticks, too_fine};
 use super::{BATCH_ROWS, Input, Pages, ReadError};
 use source::Source;
 

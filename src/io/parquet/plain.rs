@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{ArrayRef, PrimitiveArray, StringViewArray, make_view};
+use datafusion::arrow::array::{ArrayRef, MAX_INLINE_VIEW_LEN, PrimitiveArray, StringViewArray, make_view};
 use datafusion::arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int64Type, TimeUnit,
     TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType,
@@ -73,15 +73,15 @@ fn big_endian<const N: usize>(bytes: [u8; N]) -> i128 {
 }
 
 fn texts(bytes: Bytes, count: usize) -> Result<ArrayRef> {
-    let (mut views, mut end, mut lengths) = (Vec::with_capacity(count.min(bytes.len())), 0, 0);
+    let (mut views, mut end, mut lengths, mut longest) = (Vec::with_capacity(count.min(bytes.len())), 0, 0, 0);
     for _ in 0..count {
         let (length, rest) = bytes[end..].split_first_chunk().ok_or_else(cut_short)?;
         let length = u32::from_le_bytes(*length);
         views.push(make_view(rest.get(..length as usize).ok_or_else(cut_short)?, 0, end as u32 + 4));
-        (end, lengths) = (end + 4 + length as usize, lengths | length);
+        (end, lengths, longest) = (end + 4 + length as usize, lengths | length, length.max(longest));
     }
     let is_text = lengths & 0x8080_8080 == 0 && simdutf8::basic::from_utf8(&bytes[..end]).is_ok();
-    let buffers = if lengths == 0 { Vec::new() } else { vec![bytes.into()] };
+    let buffers = if longest <= MAX_INLINE_VIEW_LEN { Vec::new() } else { vec![bytes.into()] };
     Ok(Arc::new(match is_text {
         // SAFETY: each view was made from a slice of the buffer. The lengths between the slices are ASCII, so each
         // slice starts and ends between two characters of the whole, which is UTF-8.

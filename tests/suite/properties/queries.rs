@@ -4,7 +4,7 @@ use iql::Options;
 use itertools::Itertools;
 
 use super::case::Case;
-use super::run::{MODES, Run, by_label, values_of};
+use super::run::{MODES, Run, by_label, positions, values_of};
 use super::{BUDGET, for_seeds};
 use crate::oracle::{Generator, Oracle, Size, Value, pools};
 
@@ -21,6 +21,25 @@ fn values_and_pools_are_the_oracles_without_the_optimiser() {
 #[test]
 fn pools_of_a_view_are_the_oracles_through_its_index() {
     for_seeds(0..100, |seed| Case::of_view(seed).agrees(Options::default()));
+}
+
+#[test]
+fn a_query_keeps_the_right_rows_for_the_traces_in_its_script() {
+    for_seeds(0..100, |seed| {
+        let (case, (word, mode)) = (Case::of_view(seed), MODES[seed as usize % 2]);
+        let traces = case.fruitful_traces().map(|(pick, _)| format!("trace {word} {};", pick.within(&case.query)));
+        let (script, mut run) = (format!("result; {}", traces.format(" ")), case.start()?);
+        let mut answers = run.ask_all(&script).map_err(|error| run.failure(&script, &error))?.into_iter();
+        run.compare(
+            &script,
+            values_of(answers.next().unwrap()).iter().join(" "),
+            case.expected.values().iter().join(" "),
+        )?;
+        answers.zip(case.fruitful_traces()).try_for_each(|(answer, (_, picked))| {
+            let iql::Answer::Trace(trace) = answer else { panic!("a trace gave {answer:?}") };
+            run.compare(&script, positions(&trace), by_label(pools(&picked.lineage(), mode)))
+        })
+    });
 }
 
 #[test]

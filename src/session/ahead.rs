@@ -1,0 +1,49 @@
+//! Work that is done ahead for traces: while their query runs, and once a view is traced again.
+
+use std::collections::BTreeSet;
+
+use super::Session;
+use super::answer::Question;
+use crate::diagnostic::{Result, Span};
+use crate::siql::StepId;
+
+impl Session {
+    /// `below` are the steps that the question rests on, and `later` the questions after it in its script.
+    pub(super) fn work_ahead(
+        &mut self,
+        question: &Question,
+        below: &BTreeSet<StepId>,
+        later: &[(Question, Span)],
+        span: Span,
+    ) -> Result<()> {
+        let (pathway, sources) = (&self.lowering.pathway, self.lowering.pathway.sources_among(below));
+        // A database has indexes of its own.
+        if !self.uses_index || sources.iter().any(|source| pathway[*source].in_database) {
+            return Ok(());
+        }
+        let mut later =
+            later.iter().filter_map(|(it, _)| if let Question::Trace(traced) = it { Some(traced) } else { None });
+        let size = self.engine.largest(&sources);
+        let Question::Trace(traced) = question else {
+            let first = later.find(|traced| traced.reached.met.iter().any(|step| below.contains(step)));
+            let Some(traced) = first else { return Ok(()) };
+            return self.engine.capture(
+                pathway,
+                &[question.steps(), traced.steps()].concat(),
+                &traced.reached.met,
+                size,
+                span,
+            );
+        };
+        // The view alone is shared by traces of every kind.
+        let hubs = self.engine.repeated(&traced.reached.hubs);
+        let is_repeated = hubs.iter().any(|hub| *hub != traced.picked.from);
+        // The last of two traces in a script would not repay an index, but more may follow one that stands alone.
+        if is_repeated && (self.traces != 1 || later.next().is_some()) {
+            self.engine.decode(&sources, span)?;
+            self.engine.compute_by_index(pathway, &traced.steps(), &hubs, size, span)?;
+        }
+        self.traces += 1;
+        Ok(())
+    }
+}
