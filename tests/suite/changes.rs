@@ -97,7 +97,7 @@ fn a_glob_notices_a_new_file_and_a_lost_file_stops_only_its_readers() {
 fn a_large_file_that_is_rewritten_between_a_query_and_its_trace_is_an_error() {
     let mut desk = Desk::new();
     let text =
-        |filler: &str| format!("id,text\n{}", (0..5000).map(|id| format!("{id},{}\n", filler.repeat(1000))).join(""));
+        |filler: &str| format!("id,text\n{}", (0..12_000).map(|id| format!("{id},{}\n", filler.repeat(2000))).join(""));
     desk.write("t.csv", &text("a"));
     let (script, path) =
         (desk.script(r#"source t from "t.csv"; count t; trace origin {id: 4000} in t;"#), desk.folder.path());
