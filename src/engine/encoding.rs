@@ -27,7 +27,7 @@ pub fn from_rows<'a>(
 }
 
 /// Flips a negative float's bits so that they order as the floats do. It is its own inverse.
-fn ordinal(bits: i64) -> i64 {
+pub fn ordinal(bits: i64) -> i64 {
     bits ^ ((bits >> 63) as u64 >> 1) as i64
 }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::UInt32Array;
 use datafusion::error::Result;
 use itertools::Itertools;
 
 use super::batch::Batch;
+use crate::io::BATCH_ROWS;
 use crate::optimize::Column;
 
 /// Below this many rows, a second thread costs more than it saves.
@@ -37,6 +39,14 @@ impl Flow {
 
     pub fn empty(columns: Vec<Column>) -> Self {
         Self::new(columns, 0, 0, |_| unreachable!("there are no morsels")).steady(true)
+    }
+
+    /// Some rows of a batch, in the order of the picks.
+    pub fn picked(columns: Vec<Column>, rows: Batch, picks: UInt32Array) -> Self {
+        Self::new(columns, picks.len().div_ceil(BATCH_ROWS), picks.len(), move |morsel| {
+            let start = morsel * BATCH_ROWS;
+            Ok(Box::new(std::iter::once(rows.take(&picks.slice(start, BATCH_ROWS.min(picks.len() - start))))))
+        })
     }
 
     pub fn steady(self, is_steady: bool) -> Self {

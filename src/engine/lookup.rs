@@ -11,7 +11,7 @@ use super::execute::{Run, Wanted, with};
 use super::flow::Flow;
 use super::stored::Stored;
 use super::vector::Vector;
-use crate::io::BATCH_ROWS;
+
 use crate::optimize::{Column, Formula, Id, Kernel, Term};
 use crate::value::Value;
 
@@ -38,13 +38,7 @@ impl Run<'_> {
         let read = read.into_iter().filter(|(_, column)| needed.contains(&column.id));
         let (places, columns): (Vec<_>, _) = read.map(|(id, column)| (place(&stored.columns, Id(id)), column)).unzip();
         let flow = match found {
-            Some(rows) => {
-                let (whole, morsels) = (stored.all()?.project(&places), rows.len().div_ceil(BATCH_ROWS));
-                Flow::new(columns, morsels, rows.len(), move |morsel| {
-                    let picks = rows.slice(morsel * BATCH_ROWS, BATCH_ROWS.min(rows.len() - morsel * BATCH_ROWS));
-                    Ok(Box::new(std::iter::once(whole.take(&picks))))
-                })
-            }
+            Some(rows) => Flow::picked(columns, stored.all()?.project(&places), rows),
             None => stored.flow().map(columns, move |batch| Ok(batch.project(&places))),
         };
         self.filter(flow, conditions, wanted)

@@ -25,6 +25,7 @@ mod memory;
 mod nested;
 mod pair;
 mod positions;
+mod prefix;
 mod rejoin;
 mod rows;
 mod scan;
@@ -194,6 +195,7 @@ impl Engine {
                 )?;
             }
             let flow = run.evaluate(flow, &shape.row)?;
+            let flow = if flow.morsels > 1 { run.collect(flow)?.into_flow() } else { flow };
             let schema = batch::schema(&flow.columns);
             (0..flow.morsels).flat_map(|morsel| flow.batches(morsel)).map(|batch| batch?.into_record(&schema)).collect()
         })?;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, Int64Array, UInt64Array};
 use datafusion::arrow::compute::{partition, take_arrays};
 use datafusion::error::Result;
+use itertools::Itertools;
 
+use super::bags::Bags;
 use super::batch::Batch;
 use super::execute::{Run, Wanted, with};
 use super::flow::Flow;
-use super::stored::Stored;
 use super::sum;
 use super::vector::value_at;
 
@@ -31,20 +32,82 @@ impl Run<'_> {
             return self.sort(input, order, limit, wanted);
         }
         let operands = then.operands();
-        let order = partition.iter().map(|key| (key.clone(), false)).chain(order).collect();
+        // A bag is stored with its elements in order, which costs least here.
+        let elements = operands.iter().filter(|_| matches!(then, Sequence::Collect { ordered: false, .. }));
+        let ascending = |key: &Formula| (key.clone(), false);
+        let order = partition.iter().map(ascending).chain(order).chain(elements.map(ascending)).collect();
         let sorted = self.sort(input, order, None, &with(wanted, partition.iter().chain(operands)))?;
         let named =
             partition.iter().chain(operands).map(|formula| (Column::fresh(formula.ty().clone()), formula.clone()));
         let sorted = self.project(sorted, wanted, named.collect())?;
-        let sorted = self.collect(sorted)?;
+        let sorted = self.collect(sorted)?.into_flow();
 
-        let (rows, mut columns) = (sorted.rows, sorted.columns.clone());
-        let mut arrays = sorted.all()?.arrays;
-        let operands = arrays.split_off(arrays.len() - operands.len());
-        let runs = runs_of(&arrays.split_off(arrays.len() - partition.len()), rows)?;
-        columns.truncate(arrays.len());
-        columns.extend_from_slice(then.added());
-        let (picks, added): (Option<UInt64Array>, Vec<ArrayRef>) = match then {
+        let (keys, operands) =
+            (sorted.columns.len() - operands.len() - partition.len(), sorted.columns.len() - operands.len());
+        let columns = [&sorted.columns[..keys], then.added()].concat();
+        let partitions = Partitions { keys: keys..operands, then, limit, bags: self.engine.bags.clone(), sorted };
+        let (morsels, work) = (partitions.sorted.morsels.max(1), partitions.sorted.work);
+        Ok(Flow::new(columns, morsels, work, move |morsel| {
+            let rows = partitions.starting_in(morsel)?.map(|rows| partitions.work(rows)).transpose()?;
+            Ok(Box::new(rows.into_iter().flat_map(Batch::chunks).map(Ok)))
+        })
+        .steady(true))
+    }
+
+    /// The count of a `take`. A negative or null one takes nothing.
+    fn count(&mut self, count: &Shape) -> Result<usize> {
+        let value = match count.row[0].as_column() {
+            Some(column) => value_at(&self.stage(count.stage)?.arrays(&[column])?[0], 0),
+            None => count.row[0].as_constant().cloned().unwrap_or(Value::Null),
+        };
+        Ok(if let Value::Int(count) = value { count.max(0) as usize } else { 0 })
+    }
+}
+
+/// Sorted rows with the columns to keep, the keys of their partitions, and then the operands.
+struct Partitions {
+    sorted: Flow,
+    keys: Range<usize>,
+    then: Sequence,
+    limit: Option<usize>,
+    bags: Bags,
+}
+
+impl Partitions {
+    /// The rows of the partitions that start in a morsel, if any does. The first morsel is there even without rows.
+    fn starting_in(&self, morsel: usize) -> Result<Option<Batch>> {
+        let load = |morsel| Batch::concat(&self.sorted.batches(morsel).collect::<Result<Vec<_>>>()?);
+        // How many rows of a batch go on with the last partition of the one before.
+        let going_on = |before: &Batch, rows: &Batch| -> Result<usize> {
+            let keys = self.keys.clone().collect_vec();
+            let both =
+                Batch::concat(&[before.project(&keys).slice(before.rows - 1..before.rows), rows.project(&keys)])?;
+            Ok(runs_of(&both.arrays, both.rows)?[0].end - 1)
+        };
+        if self.sorted.morsels == 0 {
+            return Ok(Some(Batch::empty(&self.sorted.columns)));
+        }
+        let first = load(morsel)?;
+        let start = if morsel == 0 { 0 } else { going_on(&load(morsel - 1)?, &first)? };
+        if start == first.rows {
+            return Ok(None);
+        }
+        let mut batches = vec![first.slice(start..first.rows)];
+        for next in (morsel + 1..self.sorted.morsels).map(load) {
+            let (next, last) = (next?, &batches[batches.len() - 1]);
+            let end = going_on(last, &next)?;
+            batches.push(next.slice(0..end));
+            if end < next.rows {
+                break;
+            }
+        }
+        Batch::concat(&batches).map(Some)
+    }
+
+    fn work(&self, Batch { mut arrays, rows }: Batch) -> Result<Batch> {
+        let (operands, limit) = (arrays.split_off(self.keys.end), self.limit);
+        let runs = runs_of(&arrays.split_off(self.keys.start), rows)?;
+        let (picks, added): (Option<UInt64Array>, Vec<ArrayRef>) = match self.then {
             Sequence::Take(_) => (
                 Some(runs.into_iter().flat_map(|run| run.take(limit.unwrap_or(0))).map(|row| row as u64).collect()),
                 Vec::new(),
@@ -61,25 +124,16 @@ impl Run<'_> {
                     runs.iter().flat_map(|run| run.clone().map(|row| neighbour(run, row).map(|other| other as u64)));
                 (None, take_arrays(&operands, &neighbours.collect::<UInt64Array>(), None)?)
             }
-            Sequence::Total(_, measure) => (None, vec![sum::running(&operands[0], &runs, measure.span)?]),
+            Sequence::Total(_, ref measure) => (None, vec![sum::running(&operands[0], &runs, measure.span)?]),
             Sequence::Collect { ordered, total, .. } => {
                 let runs = if total { vec![Range { start: 0, end: rows }] } else { runs };
-                let bags = self.engine.bags.pack(&operands, runs.iter().cloned().map(Some), ordered)?;
+                let bags = self.bags.pack(&operands, runs.iter().cloned().map(Some), ordered)?;
                 (Some(runs.iter().map(|run| (!run.is_empty()).then_some(run.start as u64)).collect()), vec![bags])
             }
         };
         let (arrays, rows) =
             if let Some(picks) = picks { (take_arrays(&arrays, &picks, None)?, picks.len()) } else { (arrays, rows) };
-        Ok(Stored::of(columns, Batch { arrays, rows }.beside(added)).into_flow())
-    }
-
-    /// The count of a `take`. A negative or null one takes nothing.
-    fn count(&mut self, count: &Shape) -> Result<usize> {
-        let value = match count.row[0].as_column() {
-            Some(column) => value_at(&self.stage(count.stage)?.arrays(&[column])?[0], 0),
-            None => count.row[0].as_constant().cloned().unwrap_or(Value::Null),
-        };
-        Ok(if let Value::Int(count) = value { count.max(0) as usize } else { 0 })
+        Ok(Batch { arrays, rows }.beside(added))
     }
 }
 

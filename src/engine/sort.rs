@@ -1,8 +1,9 @@
 //! Sorting, and the first rows in an order.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use datafusion::arrow::compute::{SortColumn, SortOptions, lexsort_to_indices};
+use datafusion::arrow::array::UInt32Array;
+use datafusion::arrow::compute::{LexicographicalComparator, SortColumn, SortOptions, lexsort_to_indices};
 use datafusion::error::Result;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use datafusion::physical_plan::sorts::sort::SortExec;
@@ -12,7 +13,8 @@ use itertools::Itertools;
 use super::batch::{Batch, place};
 use super::execute::{Run, Wanted};
 use super::external::column;
-use super::flow::Flow;
+use super::flow::{Flow, ROWS_PER_THREAD};
+use super::prefix::Prefixes;
 use super::stored::Stored;
 use crate::io::BATCH_ROWS;
 use crate::optimize::{Column, Order};
@@ -27,9 +29,14 @@ impl Keys {
         if self.0.is_empty() || rows.rows == 1 {
             return Ok(rows.slice(0..limit.min(rows.rows)));
         }
-        let key =
-            |(place, options): &(usize, _)| SortColumn { values: rows.arrays[*place].clone(), options: Some(*options) };
-        Ok(rows.take(&lexsort_to_indices(&self.0.iter().map(key).collect_vec(), Some(limit))?)?.compact())
+        Ok(rows.take(&lexsort_to_indices(&self.columns(&rows), Some(limit))?)?.compact())
+    }
+
+    fn columns(&self, rows: &Batch) -> Vec<SortColumn> {
+        self.0
+            .iter()
+            .map(|(place, options)| SortColumn { values: rows.arrays[*place].clone(), options: Some(*options) })
+            .collect()
     }
 }
 
@@ -50,17 +57,46 @@ impl Run<'_> {
         let input = self.project(input, &needed, computed)?;
         let keys = Keys(keys.into_iter().map(|(id, options)| (place(&input.columns, id), options)).collect());
         let sorted = match limit {
-            Some(limit @ ..=BATCH_ROWS) => self.best(input, &keys, limit)?,
-            _ => {
-                let rows = self.collect(input)?;
-                if rows.rows <= BATCH_ROWS || keys.0.is_empty() {
-                    Stored::of(rows.columns.clone(), keys.first(&[rows.all()?], limit.unwrap_or(rows.rows))?)
-                } else {
-                    self.sort_apart(rows.into_flow(), &keys, limit)?
+            Some(limit @ ..=BATCH_ROWS) => self.best(input, &keys, limit)?.into_flow(),
+            _ => match self.collect(input)? {
+                rows if self.is_too_large(&rows) && !keys.0.is_empty() => {
+                    self.sort_apart(rows.into_flow(), &keys, limit)?.into_flow()
                 }
-            }
+                rows => self.sort_in_memory(rows, &keys, limit.unwrap_or(usize::MAX))?,
+            },
         };
-        Ok(sorted.into_flow().steady(true).only(|column| wanted.contains(&column.id)))
+        Ok(sorted.steady(true).only(|column| wanted.contains(&column.id)))
+    }
+
+    /// Sorts numbers that hold the leading keys, and compares the other keys only where those tie.
+    fn sort_in_memory(&self, stored: Stored, keys: &Keys, limit: usize) -> Result<Flow> {
+        let (rows, columns) = (stored.all()?, stored.columns.clone());
+        drop(stored);
+        let mut prefixes = Prefixes::new(rows.rows);
+        let packed =
+            keys.0.iter().take_while(|(place, options)| prefixes.add(&rows.arrays[*place], options.descending)).count();
+        let rest = LexicographicalComparator::try_new(&keys.columns(&rows)[packed..])?;
+        let threads = self.threads.min(rows.rows / ROWS_PER_THREAD).max(1);
+        let ranges = ranges(&mut prefixes.rows, threads).into_iter().map(Mutex::new).collect_vec();
+        self.engine.threads.share(
+            threads,
+            ranges.len(),
+            || Ok(()),
+            |(), range| {
+                let mut range = ranges[range].lock().expect("no holder panics");
+                range.sort_unstable();
+                for tie in
+                    range.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tie| tie.len() > 1 && packed < keys.0.len())
+                {
+                    super::check_cancelled(&self.engine.control)?;
+                    tie.sort_unstable_by(|a, b| rest.compare(*a as u32 as usize, *b as u32 as usize));
+                }
+                Ok(())
+            },
+        )?;
+        drop(ranges);
+        let order = UInt32Array::from_iter_values(prefixes.rows.iter().take(limit).map(|prefix| *prefix as u32));
+        Ok(Flow::picked(columns, rows, order))
     }
 
     /// Each thread holds only its best rows so far.
@@ -86,4 +122,22 @@ impl Run<'_> {
         let sorted = SortExec::new(ordering.clone(), input).with_preserve_partitioning(true);
         self.execute(Arc::new(SortPreservingMergeExec::new(ordering, Arc::new(sorted)).with_fetch(limit)), columns)
     }
+}
+
+/// Splits prefixes into about `count` ranges that can be sorted apart. Equal prefixes stay together.
+fn ranges(prefixes: &mut [u128], count: usize) -> Vec<&mut [u128]> {
+    const SAMPLE: usize = 255;
+    if count <= 1 || prefixes.len() < SAMPLE {
+        return vec![prefixes];
+    }
+    let sample =
+        prefixes.iter().step_by(prefixes.len() / SAMPLE).map(|prefix| prefix >> 32).sorted_unstable().collect_vec();
+    let middle = sample[sample.len() * (count / 2) / count];
+    let mut split = 0;
+    for index in 0..prefixes.len() {
+        prefixes.swap(index, split);
+        split += usize::from(prefixes[split] >> 32 < middle);
+    }
+    let (low, high) = prefixes.split_at_mut(split);
+    [(low, count / 2), (high, count - count / 2)].into_iter().flat_map(|(part, count)| ranges(part, count)).collect()
 }

@@ -96,7 +96,13 @@ impl Session {
             }
             Question::Bag(step) | Question::Held { rows: step, .. } => Answer::Bag(self.rows(*step, self.limit, span)?),
             Question::Single(step) => Answer::Value(self.single(*step, span)?),
-            Question::Trace(traced) => Answer::Trace(self.pools(traced, span)?),
+            Question::Trace(traced) => {
+                let trace = self.pools(traced, span)?;
+                if self.answered > 0 {
+                    self.tell_changes(&self.lowering.pathway.sources_among(&below));
+                }
+                Answer::Trace(trace)
+            }
             Question::Missing(picked, suspects) => Answer::Missing(self.reasons(picked, suspects, span)?),
             Question::Explained(script) => Answer::Explanation(script.clone()),
             Question::Assert(assertion) => return self.assert(assertion).map(|()| answered),

@@ -215,6 +215,20 @@ impl Session {
         Ok(is_reshaped)
     }
 
+    /// Says which of these sources' files are no longer as they were read, since a trace names places in them.
+    pub(super) fn tell_changes(&mut self, sources: &BTreeSet<SourceId>) {
+        let is_file =
+            |opened: &Opened| !opened.request.location.contains("://") && opened.source.table.selectable().is_none();
+        for opened in self.opened.iter().filter(|it| is_file(it) && it.rows.iter().any(|id| sources.contains(id))) {
+            if !opened.source.is_current(&opened.request) {
+                self.control.note(format!(
+                    "{} has changed; this trace is of the version that was read",
+                    opened.request.shown()
+                ));
+            }
+        }
+    }
+
     /// Defines again what the earlier scripts defined, now that a source has other columns.
     fn replay(&mut self) {
         self.scope = self.library.clone();

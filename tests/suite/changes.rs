@@ -94,16 +94,18 @@ fn a_glob_notices_a_new_file_and_a_lost_file_stops_only_its_readers() {
 }
 
 #[test]
-fn a_large_file_that_is_rewritten_between_a_query_and_its_trace_is_an_error() {
+fn a_file_that_changes_between_a_query_and_its_trace_is_traced_as_it_was_read() {
     let mut desk = Desk::new();
-    let text =
-        |filler: &str| format!("id,text\n{}", (0..12_000).map(|id| format!("{id},{}\n", filler.repeat(2000))).join(""));
-    desk.write("t.csv", &text("a"));
-    let (script, path) =
-        (desk.script(r#"source t from "t.csv"; count t; trace origin {id: 4000} in t;"#), desk.folder.path());
-    let errors = desk.session.run(&script, |_| {
-        fs::write(path.join("t.csv"), text("bb")).unwrap();
+    desk.write("t.csv", "id,name\n1,a\n2,b\n");
+    let (script, mut traced) =
+        (desk.script(r#"source t from "t.csv"; count t; trace origin {id: 2} in t;"#), Vec::new());
+    let ran = desk.session.run(&script, |outcome| {
+        fs::write(desk.folder.path().join("t.csv"), "id,name\n2,c\n").unwrap();
+        if let Answer::Trace(trace) = outcome.answer {
+            traced.push(format!("{:?} {}", trace.pools[0].rows, trace.pools[0].values.iter().join(" ")));
+        }
         ControlFlow::Continue(())
     });
-    assert_eq!(errors.unwrap_err()[0].title, "t.csv: the file changed while it was being read");
+    assert_eq!((ran.is_ok(), traced), (true, vec![r#"Some([2]) {id: 2, name: "b"}"#.to_owned()]));
+    assert_eq!(desk.notes(), ["t.csv has changed; this trace is of the version that was read"]);
 }

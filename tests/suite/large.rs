@@ -1,5 +1,6 @@
 //! What only shows in files of many parts, on many threads.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, 
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::file::properties::WriterProperties;
 use iql::{Answer, Options, Script, Session, Value};
+use itertools::Itertools;
 
 const ROWS: i64 = 90_000;
 
@@ -89,5 +91,36 @@ fn lines_are_right_after_many_quoted_newlines() {
         assert_eq!(*count, Value::Int(ROWS));
         assert_eq!(trace.pools[0].rows, Some(vec![88_888]));
         assert_eq!(trace.pools[0].places.as_ref().unwrap()[0].number(), 2 * 88_888);
+    }
+}
+
+#[test]
+fn sorts_windows_joins_and_groups_are_the_same_on_disk_and_on_any_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    let ids = || 1..=ROWS;
+    let by_name = ids().sorted_by_key(|id| (Reverse(id % 7), id % 1000 == 0, id % 1000, *id));
+    let by_text = ids().sorted_by_key(|id| format!("row {}", id * 7919 % ROWS));
+    let cases: [(&str, Vec<i64>); 5] = [
+        (r"map (\r -> r.id) (sortBy (\r -> (desc r.name, r.rest)) t)", by_name.collect()),
+        (r#"sortBy (\id -> "row " ++ toString (mod (id * 7919) 90000)) [r.id | r <- t]"#, by_text.collect()),
+        (r"[r.id | r <- latestBy (\r -> div r.id 20000) (\r -> r.id) t]", vec![19_999, 39_999, 59_999, 79_999, 90_000]),
+        ("[s.id | r <- t; s <- t; s.id = 3 * r.id; s.name = r.name]", (21..=ROWS).step_by(21).collect()),
+        (
+            "[n | (_, n) <- gc sum [((toString (mod r.id 45000), 1), r.id) | r <- t]]",
+            (1..=45_000).map(|id| 2 * id + 45_000).collect(),
+        ),
+    ];
+    for (threads, memory) in [(1, None), (4, None), (2, Some(1 << 20))] {
+        let mut session =
+            Session::new(Options { threads: threads.try_into().ok(), memory, ..Options::default() }).unwrap();
+        for (query, expected) in &cases {
+            let script = Script {
+                folder: folder.path().into(),
+                ..Script::new("", format!(r#"source t from "t.parquet"; {query};"#))
+            };
+            let Answer::Bag(rows) = &session.evaluate(&script).unwrap()[0].answer else { panic!("{query} is a bag") };
+            assert!(rows.iter().eq(expected.iter().copied().map(Value::Int)), "{query} in {memory:?}");
+        }
     }
 }
