@@ -14,7 +14,6 @@ pub struct Groups {
     pub keys: Vec<Batch>,
     pub count: usize,
     key_bytes: usize,
-    rows: usize,
     table: KeyTable,
     /// Until the table takes over: for each int from `low` on, its group counted from 1, or 0.
     slots: Vec<u32>,
@@ -39,7 +38,7 @@ impl Groups {
             groups.resize(keys.rows, 0);
             return Ok(());
         }
-        self.rows += keys.rows;
+
         let mut firsts = Vec::new();
         if self.is_hashed || self.assign_by_int(&keys.arrays, groups, &mut firsts).is_none() {
             if !std::mem::replace(&mut self.is_hashed, true) {
@@ -91,7 +90,7 @@ impl Groups {
 
     /// Makes room in the slots for these ints, unless that would take much more than hashing does.
     fn cover(&mut self, low: i64, high: i64, rows: usize) -> Option<()> {
-        let most = (16 * (self.count + rows)).max((self.rows * 512).min(1 << 22)) as u64;
+        let most = (16 * (self.count + rows)).max(512 * rows) as u64;
         if self.slots.is_empty() {
             self.low = low;
         }

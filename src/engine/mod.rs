@@ -46,7 +46,7 @@ use std::sync::Arc;
 
 use crate::control::Control;
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::io::{Place, Spot, Table};
+use crate::io::{Entry, Place, Spot, Table};
 use crate::optimize::{self, Plan, sortable};
 use crate::siql::{Inline, Pathway, SourceId, StepId};
 use bags::Bags;
@@ -91,9 +91,16 @@ impl Engine {
         Self { threads, tasks, memory, optimize, control, sources, kept, bags }
     }
 
-    pub fn set_source(&mut self, pathway: &Pathway, source: SourceId, table: Arc<dyn Table>, declaration: Span) {
+    pub fn set_source(
+        &mut self,
+        pathway: &Pathway,
+        source: SourceId,
+        table: Arc<dyn Table>,
+        key_entry: Option<Entry>,
+        declaration: Span,
+    ) {
         Arc::make_mut(&mut self.sources)
-            .insert(source, Arc::new(Source::new(table, &pathway[source].key, declaration)));
+            .insert(source, Arc::new(Source::new(table, &pathway[source].key, key_entry, declaration)));
     }
 
     pub fn remove_source(&mut self, source: SourceId) {

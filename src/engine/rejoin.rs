@@ -2,10 +2,13 @@
 
 use std::collections::HashMap;
 
+use datafusion::arrow::array::UInt32Array;
 use datafusion::error::Result;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
+use super::batch::Batch;
 use super::execute::{Run, Wanted};
+use super::flow::Flow;
 use super::groups::Groups;
 use crate::optimize::{Column, Formula, Id, Node, Origin};
 use crate::siql::SourceId;
@@ -53,8 +56,8 @@ impl Reader {
         let conditions =
             self.conditions.iter().map(|it| it.substitute(&|id| same.get(&id).cloned())).unique().collect();
         let (columns, positions) = self.columns.into_iter().partition_map(|(leaf, column)| match leaf {
-            Some(leaf) => itertools::Either::Left((leaf, column)),
-            None => itertools::Either::Right(column),
+            Some(leaf) => Either::Left((leaf, column)),
+            None => Either::Right(column),
         });
         Node::Scan { origin: Origin::Source(self.source), columns, positions }.filter(conditions)
     }
@@ -98,21 +101,24 @@ impl Run<'_> {
         if !is_declared || source.table.selectable().is_some() {
             return Ok(false);
         }
-        if source.is_key.get().is_none() {
-            let column = |leaf: &usize| {
-                reader.columns.iter().find(|(own, _)| *own == Some(*leaf)).map(|(_, it)| (*leaf, it.clone()))
-            };
-            let columns = source.key.iter().filter_map(column).collect_vec();
-            let wanted = columns.iter().map(|(_, column)| column.id).collect();
-            let keys = self.scan(reader.source, columns, Vec::new(), Vec::new(), &wanted)?;
-            let is_key = self.ascends(&keys)? || self.is_distinct(&keys)?;
-            source.is_key.get_or_init(|| is_key);
+        // Checking few rows takes less than noting the outcome.
+        let entry = source.key_entry.as_ref().filter(|_| source.size().is_ok_and(|rows| rows > 100_000));
+        if let Some(is_key) = source.is_key.get().copied().or_else(|| entry?.load()) {
+            return Ok(is_key);
         }
-        Ok(*source.is_key.wait())
+        let column = |leaf: &usize| {
+            reader.columns.iter().find(|(own, _)| *own == Some(*leaf)).map(|(_, it)| (*leaf, it.clone()))
+        };
+        let columns = source.key.iter().filter_map(column).collect_vec();
+        let wanted = columns.iter().map(|(_, column)| column.id).collect();
+        let keys = self.scan(reader.source, columns, Vec::new(), Vec::new(), &wanted)?;
+        let is_key = self.ascends(&keys)? || self.is_distinct(&keys)?;
+        entry.into_iter().for_each(|entry| entry.store(&is_key));
+        Ok(*source.is_key.get_or_init(|| is_key))
     }
 
     /// Whether the rows are in strictly ascending order and without nulls, as keys often are.
-    fn ascends(&self, keys: &super::flow::Flow) -> Result<bool> {
+    fn ascends(&self, keys: &Flow) -> Result<bool> {
         let ends = self.drain(
             keys,
             || Ok(Some(Vec::new())),
@@ -120,20 +126,18 @@ impl Run<'_> {
                 if ends.is_some() && !batch.ascends()? {
                     *ends = None;
                 }
-                let edges = datafusion::arrow::array::UInt32Array::from_iter_values(
-                    [0, batch.rows as u32 - 1].into_iter().dedup(),
-                );
+                let edges = UInt32Array::from_iter_values([0, batch.rows as u32 - 1].into_iter().dedup());
                 ends.iter_mut()
                     .try_for_each(|ends| batch.take(&edges).map(|edges| ends.push((morsel, edges.compact()))))
             },
         )?;
         let Some(ends) = ends.into_iter().collect::<Option<Vec<_>>>() else { return Ok(false) };
         let ends = ends.into_iter().flatten().sorted_by_key(|(morsel, _)| *morsel).map(|(_, ends)| ends).collect_vec();
-        Ok(ends.is_empty() || super::batch::Batch::concat(&ends)?.ascends()?)
+        Ok(ends.is_empty() || Batch::concat(&ends)?.ascends()?)
     }
 
     /// It gives up if the keys do not fit in memory.
-    fn is_distinct(&self, keys: &super::flow::Flow) -> Result<bool> {
+    fn is_distinct(&self, keys: &Flow) -> Result<bool> {
         let (mut groups, mut assigned, mut rows) = (Groups::default(), Vec::new(), 0);
         for batch in (0..keys.morsels).flat_map(|morsel| keys.batches(morsel)) {
             let batch = super::check_cancelled(&self.engine.control).and(batch)?;

@@ -12,7 +12,7 @@ use super::bags::Bags;
 use super::chunk::{Chunk, Chunks};
 use super::failure::wrap;
 use crate::diagnostic::Span;
-use crate::io::{Filter, Place, ReadError, Table};
+use crate::io::{Entry, Filter, Place, ReadError, Table};
 use crate::value::{Type, Value};
 
 pub struct Source {
@@ -23,6 +23,7 @@ pub struct Source {
     /// The flat columns of its declared key, ascending, and whether they are a key indeed, once that is checked.
     pub key: Vec<usize>,
     pub is_key: OnceLock<bool>,
+    pub key_entry: Option<Entry>,
     kept: Mutex<Kept>,
 }
 
@@ -44,12 +45,12 @@ pub struct Kept {
 
 impl Source {
     /// `key` lists columns of the table.
-    pub fn new(table: Arc<dyn Table>, key: &[usize], declaration: Span) -> Self {
+    pub fn new(table: Arc<dyn Table>, key: &[usize], key_entry: Option<Entry>, declaration: Span) -> Self {
         let columns = table.columns().iter().enumerate();
         let leaves =
             columns.flat_map(|(column, (_, ty))| (0..ty.width()).map(move |leaf| (column, leaf))).collect_vec();
         let key = leaves.iter().positions(|(column, _)| key.contains(column)).collect();
-        Self { table, declaration, leaves, key, is_key: OnceLock::new(), kept: Mutex::default() }
+        Self { table, declaration, leaves, key, key_entry, is_key: OnceLock::new(), kept: Mutex::default() }
     }
 
     pub fn width(&self) -> usize {

@@ -42,6 +42,11 @@ impl Entry {
         Some(Self { folder: folder.into(), name: digest(key.as_bytes()) })
     }
 
+    /// The entry for one more fact about the same files.
+    pub fn about(self, topic: &str) -> Self {
+        Self { name: digest(format!("{} {topic}", self.name).as_bytes()), ..self }
+    }
+
     pub fn load<T: DeserializeOwned>(&self) -> Option<T> {
         let path = self.folder.join(&self.name);
         let text = fs::read_to_string(&path).ok()?;

@@ -32,6 +32,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use itertools::Itertools;
 
+pub use cache::Entry;
 pub use database::Connections;
 pub use error::{ReadError, excerpt};
 pub use place::{Place, Spot};
@@ -72,6 +73,12 @@ impl Source {
     pub fn is_blank(&self) -> bool {
         let table = &self.table;
         table.columns().is_empty() && table.is_settled() && table.parts().iter().all(|rows| rows.is_empty())
+    }
+
+    /// Where it is noted from one run to the next whether the declared key is a key.
+    pub fn key_entry(&self, request: &Request) -> Option<Entry> {
+        let files = self.files.as_ref().filter(|_| !request.key.is_empty())?;
+        Some(Entry::of(&cache::folder()?, &files.inputs, request)?.about(&format!("key {:?}", request.key)))
     }
 
     /// The rows of `rejects R`.

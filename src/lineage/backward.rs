@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::cell::{Cell, flows};
 use super::rules::{Link, links};
-use super::selector::{End, Selecting, Selector};
+use super::selecting::{End, Selecting};
+use super::selector::Selector;
 use super::{Found, Mode, Reached};
 use crate::diagnostic::Span;
 use crate::lower::Picked;
@@ -41,7 +42,7 @@ pub fn trace(pathway: &mut Pathway, picked: &Picked, request: &Request, span: Sp
     let Tracer { positions, mut reached, mut selecting, .. } = tracer;
     reached.pools.extend(positions.into_iter().map(|(base, steps)| (base, Found::Positions(selecting.union(steps)))));
     let roots = [reached.steps(), vec![picked.rows]].concat();
-    (reached.hubs, reached.met) = (selecting.hubs(&roots), selecting.met(&roots));
+    (reached.hubs, reached.met) = (selecting.hubs(&roots), selecting.met(&roots, picked.from));
     reached
 }
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::rules::{Link, links};
-use super::selector::{End, Selecting, Selector};
+use super::selecting::{End, Selecting};
+use super::selector::Selector;
 use super::{Found, Mode, Reached};
 use crate::diagnostic::Span;
 use crate::lower::Picked;

@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::Mode;
 use super::rules::{Link, links};
-use super::selector::{Selecting, Selector};
+use super::selecting::Selecting;
+use super::selector::Selector;
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::Picked;
 use crate::siql::{Comparison, Expr, Extent, Form, Kind, Matching, Membership, Op, Pathway, StepId, Window, Windowing};

@@ -7,6 +7,7 @@ mod forward;
 mod missing;
 mod nearest;
 mod rules;
+mod selecting;
 mod selector;
 
 pub use backward::{Request, trace};

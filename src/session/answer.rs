@@ -98,9 +98,7 @@ impl Session {
             Question::Single(step) => Answer::Value(self.single(*step, span)?),
             Question::Trace(traced) => {
                 let trace = self.pools(traced, span)?;
-                if self.answered > 0 {
-                    self.tell_changes(&self.lowering.pathway.sources_among(&below));
-                }
+                self.tell_changes(&self.lowering.pathway.sources_among(&below));
                 Answer::Trace(trace)
             }
             Question::Missing(picked, suspects) => Answer::Missing(self.reasons(picked, suspects, span)?),

@@ -98,8 +98,7 @@ impl Script {
 pub struct Session {
     limit: Option<usize>,
     uses_index: bool,
-    /// How many questions of the running script have been answered, and how many of them were traces.
-    answered: usize,
+    /// How many traces the running script has made.
     traces: usize,
     control: Control,
     /// Limits the threads that read files, if the options do.
@@ -137,7 +136,6 @@ impl Session {
         let scope = Scope::new(&mut lowering);
         let mut session = Self {
             limit: options.limit,
-            answered: 0,
             traces: 0,
             uses_index: options.index && options.optimize,
             engine: Engine::new(threads, options.memory, options.optimize, control.clone()),
@@ -208,7 +206,7 @@ impl Session {
         let mut started = Instant::now();
         self.begin();
         let mut questions = self.instalment(script)?;
-        (self.answered, self.traces) = (0, 0);
+        self.traces = 0;
         while let Some((question, span)) = questions.next() {
             if let answer::Question::Pause = question {
                 questions = self.instalment(script)?;
@@ -216,7 +214,6 @@ impl Session {
             }
             self.control.begin(format!("running line {}", self.line(span)));
             let answer = self.guarded(span, |session| session.answer(&question, questions.as_slice(), span));
-            self.answered += 1;
             let pathway = &self.lowering.pathway;
             self.engine.release(|step| match &pathway[step].form {
                 Form::Constant(rows) => rows.len() > 100,

@@ -104,7 +104,7 @@ impl Session {
         let opened = &mut self.opened[index];
         opened.rows.push(id);
         (opened.span, opened.declared) = (span, self.runs);
-        self.engine.set_source(&self.lowering.pathway, id, table, span);
+        self.engine.set_source(&self.lowering.pathway, id, table, opened.source.key_entry(&opened.request), span);
         Ok(id)
     }
 
@@ -122,7 +122,7 @@ impl Session {
             opened.rejects.push(pathway.add_source(rejects, span));
             opened.rejects[opened.rejects.len() - 1]
         });
-        self.engine.set_source(&self.lowering.pathway, id, table, opened.span);
+        self.engine.set_source(&self.lowering.pathway, id, table, None, opened.span);
         Some(self.rows_entry(self.lowering.pathway.source_step(id, Extent::Rows)))
     }
 
@@ -206,10 +206,11 @@ impl Session {
             opened.rows.drain(..).chain(opened.rejects.drain(..)).for_each(|id| self.engine.remove_source(id));
         } else if is_new {
             opened.rows.iter().for_each(|id| {
-                self.engine.set_source(&self.lowering.pathway, *id, opened.source.table.clone(), opened.span)
+                let key_entry = opened.source.key_entry(&opened.request);
+                self.engine.set_source(&self.lowering.pathway, *id, opened.source.table.clone(), key_entry, opened.span)
             });
             opened.rejects.iter().for_each(|id| {
-                self.engine.set_source(&self.lowering.pathway, *id, opened.source.rejects(), opened.span)
+                self.engine.set_source(&self.lowering.pathway, *id, opened.source.rejects(), None, opened.span)
             });
         }
         Ok(is_reshaped)

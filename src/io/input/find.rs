@@ -61,6 +61,7 @@ pub fn is_lock_file(path: impl AsRef<Path>) -> bool {
 /// The files on this machine.
 fn nearby(request: &Request, control: &Control) -> Result<Vec<(Format, Input)>, ReadError> {
     let mut allowance = Allowance::default();
+    let shelf = std::sync::Arc::default();
     let files = names(request)?.into_iter().map(|name| {
         let stored = if &*name == "-" {
             standard_input(request, control)?
@@ -69,7 +70,7 @@ fn nearby(request: &Request, control: &Control) -> Result<Vec<(Format, Input)>, 
         };
         let (format, compression) = Format::of(&name, request)?;
         let shown = if &*name == "-" { request.shown().into() } else { name };
-        Ok((format, Input::new(shown, stored, compression, control)))
+        Ok((format, Input::new(shown, stored, compression, &shelf, control)))
     });
     files.collect()
 }

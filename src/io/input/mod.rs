@@ -18,6 +18,7 @@ use super::format::Compression;
 use crate::control::Control;
 use crate::value::Name;
 pub use find::Files;
+use spool::Shelf;
 
 const GIB: u64 = 1 << 30;
 /// Past its first GiB, a file may expand this many times. Real tables expand 3 to 30 times.
@@ -65,12 +66,21 @@ struct Shared {
     compression: Option<Compression>,
     /// Decompressed when first read.
     expanded: OnceLock<Box<dyn Storage>>,
+    /// Where the files of one source keep what they are decompressed or decoded to.
+    shelf: Arc<Shelf>,
     control: Control,
 }
 
 impl Input {
-    fn new(shown: Name, stored: Box<dyn Storage>, compression: Option<Compression>, control: &Control) -> Self {
-        Self(Arc::new(Shared { shown, stored, compression, expanded: OnceLock::new(), control: control.clone() }))
+    fn new(
+        shown: Name,
+        stored: Box<dyn Storage>,
+        compression: Option<Compression>,
+        shelf: &Arc<Shelf>,
+        control: &Control,
+    ) -> Self {
+        let (shelf, control) = (shelf.clone(), control.clone());
+        Self(Arc::new(Shared { shown, stored, compression, expanded: OnceLock::new(), shelf, control }))
     }
 
     /// How messages name it.
@@ -93,8 +103,9 @@ impl Input {
 
     /// Keeps what a stream makes of this input, under the same name.
     pub fn spool(&self, stream: impl Read) -> Result<Self, ReadError> {
-        let stored = spool::copy(stream, u64::MAX, &self.0.control).map_err(|error| self.failure(&error))?;
-        Ok(Self::new(self.shown().clone(), stored, None, &self.0.control))
+        let Shared { shown, shelf, control, .. } = &*self.0;
+        let stored = spool::copy(stream, u64::MAX, control).and_then(|copy| shelf.keep(copy));
+        Ok(Self::new(shown.clone(), stored.map_err(|error| self.failure(&error))?, None, shelf, control))
     }
 
     /// Its size once decompressed.
@@ -148,7 +159,7 @@ impl Input {
     }
 
     fn content(&self) -> Result<&dyn Storage, ReadError> {
-        let Shared { stored, compression, expanded, control, .. } = &*self.0;
+        let Shared { stored, compression, expanded, shelf, control, .. } = &*self.0;
         let Some(compression) = compression else { return Ok(&**stored) };
         if expanded.get().is_none() {
             let (compressed, limit) = (Stored(&**stored, 0), GIB.max(stored.size().saturating_mul(MOST_EXPANSION)));
@@ -156,7 +167,7 @@ impl Input {
                 Compression::Gzip => spool::copy(MultiGzDecoder::new(compressed), limit, control),
                 Compression::Zstd => zstd::Decoder::new(compressed).and_then(|data| spool::copy(data, limit, control)),
             };
-            let content = content.map_err(|error| self.failure(&error))?;
+            let content = content.and_then(|copy| shelf.keep(copy)).map_err(|error| self.failure(&error))?;
             return Ok(&**expanded.get_or_init(|| content));
         }
         Ok(&**expanded.wait())

@@ -158,7 +158,7 @@ impl Finder<'_> {
                 .into());
         }
         let compression = compression.or(file.is_gzip.then_some(Compression::Gzip));
-        Ok((format, Input::new(name, Box::new(file), compression, self.control)))
+        Ok((format, Input::new(name, Box::new(file), compression, &self.shelf, self.control)))
     }
 }
 
