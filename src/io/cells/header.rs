@@ -9,6 +9,8 @@ use crate::io::{ReadError, excerpt};
 /// How many rows are looked at to find the header.
 pub const SAMPLE_ROWS: usize = 64;
 pub const MOST_TITLE_ROWS: usize = 10;
+pub const TOTALS: &str = "starts a row of totals, which is not data";
+pub const NOTE: &str = "looks like a note below the table";
 
 /// The name of a column that has none.
 pub fn numbered(column: usize) -> String {
@@ -26,9 +28,12 @@ pub fn is_totals(cell: &str) -> bool {
     is_any_of(cell.trim_end_matches(':'), &["total", "totals", "grand total", "sum"])
 }
 
+pub fn is_period(cell: &str) -> bool {
+    is_date(cell) || cell.parse().is_ok_and(|year: u16| (1800..2200).contains(&year))
+}
+
 /// A cell which suggests that a row is no header. Years and dates often do name the columns after the first.
 pub fn likely_value<'a>(cells: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let is_period = |cell: &str| is_date(cell) || cell.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
     let mut cells = cells.enumerate();
     cells.find(|&(column, cell)| is_number_or_date(cell) && (column == 0 || !is_period(cell))).map(|(_, cell)| cell)
 }

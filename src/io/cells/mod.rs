@@ -9,6 +9,7 @@ mod number;
 mod reading;
 #[cfg(test)]
 mod tests;
+pub mod title;
 mod verdict;
 
 use serde::{Deserialize, Serialize};

@@ -37,7 +37,7 @@ impl<'a> Grid<'a> {
             }
             let is_empty = |position| header.dialect.cell(between(piece, starts, position)).raw.is_empty();
             let ragged = || (!header.fits(width, is_empty)).then(|| header.ragged(piece, row.clone(), width));
-            match piece.damage(row.clone()).or_else(ragged) {
+            match piece.damage(row.clone()).or_else(ragged).or_else(|| header.footer.flaw(piece, row.clone())) {
                 None => rows.push(first),
                 Some(flaw) => {
                     flaws.push(flaw);

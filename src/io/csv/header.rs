@@ -5,11 +5,13 @@ use std::ops::Range;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::footer::Footer;
 use super::layout::{self, Layout};
 use super::options::Options;
 use super::scan::{Broken, Cell, Dialect, Record, Scanner};
 use crate::io::ReadError;
 use crate::io::cells::header::{self, SAMPLE_ROWS, likely_value, numbered};
+use crate::io::cells::{Mark, Number};
 use crate::io::error::excerpt;
 use crate::io::text::{Flaw, Piece, TextFile, line_ends};
 
@@ -27,6 +29,9 @@ pub struct Header {
     pub width: usize,
     /// The line of the record that sets the width.
     model: u64,
+    /// Whether the first rows have a number that only a decimal comma reads.
+    pub has_decimal_commas: bool,
+    pub footer: Footer,
 }
 
 /// Reads the first lines of a file, or gives `None` if it takes more of them.
@@ -59,9 +64,22 @@ fn read(text: &Piece, layout: &Layout, options: &Options) -> Result<Header, Read
         return Err(error.hint(r#"name the file's encoding, as in `with {encoding: "utf-16le"}`"#));
     }
     let (width, line) = (cells.len(), text.line_at(start));
+    let needs_comma = |cell: Cell| Mark::ALL.map(|mark| Number::parse(cell.raw, mark).is_some()) == [false, true];
+    let sample = Scanner::new(text, dialect, start).records().take(SAMPLE_ROWS);
+    let (has_decimal_commas, footer) = (sample.flat_map(|row| row.cells).any(needs_comma), Footer::default());
     if options.header == Some(false) {
         let (names, body) = ((0..width).map(numbered).collect(), (start as u64, line));
-        return Ok(Header { dialect, names, nameless: Vec::new(), line, body, width, model: line });
+        return Ok(Header {
+            dialect,
+            names,
+            nameless: Vec::new(),
+            line,
+            body,
+            width,
+            model: line,
+            has_decimal_commas,
+            footer,
+        });
     }
     if let Some(value) = likely_value(cells.iter().map(|cell| cell.raw)).filter(|_| options.header.is_none()) {
         return Err(header::value_for_name(text.place(start), value));
@@ -85,7 +103,17 @@ fn read(text: &Piece, layout: &Layout, options: &Options) -> Result<Header, Read
     if let Some(name) = names.iter().duplicates().next() {
         return Err(header::repeated(text.place(start), name, text.line_at(end - 1)));
     }
-    Ok(Header { dialect, names, nameless, line, body: (end as u64, text.line_at(end)), width, model })
+    Ok(Header {
+        dialect,
+        names,
+        nameless,
+        line,
+        body: (end as u64, text.line_at(end)),
+        width,
+        model,
+        has_decimal_commas,
+        footer,
+    })
 }
 
 impl Header {

@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
+use serde::de::IgnoredAny;
 
 use super::options::Options;
-use super::scan::{Broken, Cell, Dialect, Record, Scanner};
+use super::scan::{Broken, Dialect, Record, Scanner};
 use crate::io::ReadError;
-use crate::io::cells::header::{self, MOST_TITLE_ROWS, SAMPLE_ROWS};
-use crate::io::cells::{Mark, Number, is_missing, is_number_or_date};
+use crate::io::cells::header::{self, SAMPLE_ROWS};
+use crate::io::cells::title::{self, Line, Top};
+use crate::io::cells::{Mark, Number, is_missing};
 use crate::io::text::{Piece, line_ends};
 use crate::value::Value;
 
@@ -43,6 +45,11 @@ pub fn find(text: &Piece, options: &Options, usual_delimiter: u8) -> Result<Layo
         let error = text.error_at(start, "the table is inside a Markdown code fence");
         return Err(error.hint("remove the first and last lines"));
     }
+    if let Some(format) = other_format(text[start..].trim_start()).filter(|_| options.header.is_none()) {
+        let error = text.error_at(start, format!("this looks like {}, not delimited text", format.to_uppercase()));
+        let hint = format!("use `with {{format: \"{format}\"}}`, or set `header` if it is delimited text");
+        return Err(error.hint(hint));
+    }
     // A first line such as `sep=;` tells spreadsheets the delimiter.
     if let [b's', b'e', b'p', b'=', named, b'\r' | b'\n', ..] = text.as_bytes()[start..]
         && (named.is_ascii_punctuation() || named == b'\t')
@@ -59,16 +66,28 @@ pub fn find(text: &Piece, options: &Options, usual_delimiter: u8) -> Result<Layo
     if !may_have_title {
         return Ok(Layout { dialect: sample.dialect, start });
     }
-    let header = match (sample.title_lines(), &sample.records[..]) {
-        (Some(lines), records) => records[lines].start,
-        (None, [first, second, rest @ ..])
-            if first.end < second.start && second.heads(rest) && options.header.is_none() =>
-        {
-            return Err(title_or_header(text, first, second, "`with {header: true}`"));
+    let header = match (sample.top(), &sample.records) {
+        (Some(Top::Title(lines)), records) => records[lines].start,
+        (Some(Top::Doubt(lines)), records) if options.header.is_none() => {
+            return Err(title_or_header(text, &records[0], &records[lines], "`with {header: true}`"));
         }
-        (None, _) => start,
+        _ => start,
     };
     Ok(Layout { dialect: sample.dialect, start: header })
+}
+
+/// The `format` of text that starts as XML does, or with a JSON object or array that has its last line to itself.
+fn other_format(text: &str) -> Option<&'static str> {
+    if !text.starts_with(['{', '[']) {
+        return text.starts_with("<?xml").then_some("xml");
+    }
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    if let Err(error) = values.next()? {
+        return error.is_eof().then_some("json");
+    }
+    let rest = &text[values.byte_offset()..];
+    let is_alone = rest.lines().next().is_none_or(|line| line.trim().is_empty());
+    is_alone.then_some(if rest.trim().is_empty() { "json" } else { "jsonl" })
 }
 
 /// Picks the delimiter that cuts the most records alike, among those that cut the header.
@@ -80,7 +99,7 @@ fn choose<'a>(
 ) -> Result<Sample<'a>, ReadError> {
     let (cutting, whole): (Vec<_>, Vec<_>) = samples.into_iter().partition(|sample| {
         sample.records.first().is_some_and(|first| first.cells.len() > 1)
-            || may_have_title && sample.title_lines().is_some()
+            || may_have_title && sample.width > 1 && sample.title_lines() > 0
     });
     let mut best = cutting
         .into_iter()
@@ -107,7 +126,7 @@ fn choose<'a>(
 /// In a file of one column, a comma is a delimiter out of place unless the cells are numbers.
 fn one_column(samples: Vec<Sample<'_>>, usual: u8) -> Sample<'_> {
     let is_numbers = |sample: &Sample| {
-        let mut cells = sample.records.iter().skip(1).flat_map(|record| &record.cells);
+        let mut cells = sample.records.iter().skip(1 + sample.title_lines()).flat_map(|record| &record.cells);
         sample.width == 1 && cells.all(|cell| is_missing(cell.raw) || Number::parse(cell.raw, Mark::Comma).is_some())
     };
     let best = samples.into_iter().max_by_key(|sample| (is_numbers(sample), sample.dialect.delimiter == usual));
@@ -119,26 +138,21 @@ fn title_or_header(text: &Piece, first: &Record, header: &Record, keep: &str) ->
     header::title_or_header(text.place(first.start), title, skip, keep)
 }
 
-impl Record<'_> {
-    /// The cells up to the last that has a value.
-    fn filled(&self) -> &[Cell<'_>] {
-        &self.cells[..self.cells.iter().rposition(|cell| !cell.raw.is_empty()).map_or(0, |last| last + 1)]
-    }
+/// The records of a table that is so many cells wide.
+pub fn lines<'a>(records: &[Record<'a>], width: usize) -> Vec<Line<'a>> {
+    let ends = std::iter::once(usize::MAX).chain(records.iter().map(|record| record.end));
+    records.iter().zip(ends).map(|(record, end)| record.line(end < record.start, width)).collect()
+}
 
-    fn is_comment(&self) -> bool {
-        self.cells[0].raw.starts_with('#')
+impl<'a> Record<'a> {
+    fn line(&self, is_set_apart: bool, width: usize) -> Line<'a> {
+        let cells = self.cells.iter().map(|cell| cell.raw).enumerate().filter(|(_, cell)| !cell.is_empty());
+        Line { cells: cells.collect(), is_set_apart, is_short: self.cells.len() < width }
     }
 
     fn is_names(&self) -> bool {
-        let mut names = self.filled().iter().map(|cell| cell.raw);
-        names.len() > 1 && names.clone().all_unique() && names.all(|name| !is_missing(name) && !is_number_or_date(name))
-    }
-
-    /// Whether this is a row of names, one of them above nothing but numbers or dates.
-    fn heads(&self, below: &[Record]) -> bool {
-        let is_typed =
-            |column| header::is_typed(below.iter().filter_map(|row| row.cells.get(column).map(|it: &Cell| it.raw)));
-        self.is_names() && (0..self.filled().len()).any(is_typed)
+        let line = self.line(false, 0);
+        line.cells.len() > 1 && line.is_names()
     }
 }
 
@@ -168,20 +182,22 @@ impl<'a> Sample<'a> {
         (last.len() > 1 && last.iter().all(|record| record.cells.len() == self.width)).then_some(last)
     }
 
-    /// How many records above the header are a title. They must not look like rows, and the header must look like one.
-    fn title_lines(&self) -> Option<usize> {
-        let is_title = |(index, (record, next)): &(usize, (&Record, &Record))| {
-            let is_sentence = *index == 0 && record.end < next.start && record.cells.len() < self.width;
-            let is_lone_text = matches!(record.filled(), [only] if !is_number_or_date(only.raw));
-            is_lone_text || is_sentence || record.is_comment() && record.cells.len() != self.width
+    /// Comments are a title however many they are, if they cannot be rows.
+    fn top(&self) -> Option<Top> {
+        let lines = lines(&self.records, self.width);
+        let is_comment = |(record, line): &(&Record, &Line)| {
+            record.cells[0].raw.starts_with('#') && (line.cells.len() == 1 || record.cells.len() != self.width)
         };
-        let lines = self.records.iter().tuple_windows().enumerate().take_while(is_title).count();
-        let (title @ [.., last], [header, below @ ..]) = self.records.split_at(lines) else {
-            return None;
-        };
-        let is_comments = title.iter().all(Record::is_comment);
-        let is_set_apart = is_comments || lines == 1 && last.end < header.start && !below.is_empty();
-        let is_header = header.cells.len() == self.width && (is_set_apart && header.is_names() || header.heads(below));
-        (is_header && (is_comments || lines <= MOST_TITLE_ROWS)).then_some(lines)
+        let comments = self.records.iter().zip(&lines).take_while(is_comment).count();
+        match self.records.get(comments) {
+            Some(header) if comments > 0 && header.cells.len() == self.width && header.is_names() => {
+                Some(Top::Title(comments))
+            }
+            _ => title::find(&lines),
+        }
+    }
+
+    fn title_lines(&self) -> usize {
+        if let Some(Top::Title(lines)) = self.top() { lines } else { 0 }
     }
 }

@@ -1,8 +1,10 @@
 //! Delimited text. The head of each file gives its dialect and header; [`super::text`] takes it from there.
 
+mod footer;
 mod grid;
 mod header;
 mod layout;
+mod marks;
 mod options;
 #[cfg(test)]
 mod properties;
@@ -26,6 +28,7 @@ use super::text::{self, Column, Names, Piece, Rows, Survey, Syntax, Task, TextFi
 use super::{Input, ReadError, Request, Table};
 use crate::control::Control;
 use crate::value::Name;
+use footer::Footer;
 use grid::Grid;
 use header::Header;
 use options::Options;
@@ -42,7 +45,9 @@ pub fn open(
     text::open(inputs, options.encoding, request, control, |files| {
         let headers = in_parallel(files, |file| {
             request.stop_if_cancelled(control)?;
-            file.head(|text| header::find(text, &options, usual_delimiter))?
+            let mut header = file.head(|text| header::find(text, &options, usual_delimiter))??;
+            header.footer = Footer::find(file, &header, request, control)?;
+            Ok::<_, ReadError>(header)
         });
         Csv::new(files, headers.into_iter().try_collect()?, &options, request)
     })
@@ -72,6 +77,8 @@ struct File {
     header: Header,
     /// Which cell of a row is each field's. Only a nameless one may be missing.
     positions: Vec<Option<usize>>,
+    /// The first file that seems to write numbers as this one does, unless all do.
+    group: Option<usize>,
 }
 
 impl Csv {
@@ -95,9 +102,12 @@ impl Csv {
             blank: Evidence::new(declared, &spelling),
         });
         let fields = fields.collect_vec();
-        let files = headers.into_iter().map(|header| {
+        let styles = headers.iter().map(|header| (header.dialect.delimiter, header.has_decimal_commas)).collect_vec();
+        let firsts: HashMap<_, _> = styles.iter().enumerate().rev().map(|(file, style)| (style, file)).collect();
+        let files = headers.into_iter().zip(&styles).map(|(header, style)| {
             let positions: HashMap<_, _> = header.names.iter().zip(0..).collect();
-            File { positions: fields.iter().map(|field| positions.get(&field.name).copied()).collect(), header }
+            let positions = fields.iter().map(|field| positions.get(&field.name).copied()).collect();
+            File { positions, header, group: (firsts.len() > 1).then(|| firsts[style]) }
         });
         Ok(Self { files: files.collect(), fields, spelling, is_header_certain: options.header.is_some() })
     }

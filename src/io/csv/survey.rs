@@ -13,6 +13,8 @@ use crate::io::text::{Flaw, Piece, Survey, Task};
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Seen {
     pub fields: BTreeMap<usize, Evidence>,
+    /// The same for each group of files, if there are several.
+    pub groups: BTreeMap<usize, BTreeMap<usize, Evidence>>,
     /// For each file that has rows.
     pub edges: BTreeMap<usize, Edges>,
 }
@@ -46,8 +48,14 @@ impl Edges {
 
 impl Seen {
     pub fn merge(&mut self, other: Self) {
-        for (field, evidence) in other.fields {
-            self.fields.entry(field).and_modify(|whole| whole.merge(&evidence)).or_insert(evidence);
+        let add = |whole: &mut BTreeMap<usize, Evidence>, part: BTreeMap<usize, Evidence>| {
+            for (field, evidence) in part {
+                whole.entry(field).and_modify(|whole| whole.merge(&evidence)).or_insert(evidence);
+            }
+        };
+        add(&mut self.fields, other.fields);
+        for (group, fields) in other.groups {
+            add(self.groups.entry(group).or_default(), fields);
         }
         for (file, edges) in other.edges {
             let whole = self.edges.entry(file).or_insert(edges);
@@ -79,6 +87,7 @@ pub fn run(csv: &Csv, piece: &Piece, task: &Task<(usize, Reading)>) -> Survey<Se
         }
         seen.fields.insert(number, evidence);
     }
+    seen.groups.extend(csv.files[piece.file()].group.map(|group| (group, seen.fields.clone())));
     grid.flaws.sort_by_key(|flaw| flaw.row.start);
     Survey { length: grid.length, rows: grid.len(), evidence: seen, arrays, flaws: grid.flaws }
 }

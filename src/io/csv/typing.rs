@@ -4,8 +4,9 @@ use itertools::Itertools;
 
 use super::scan::Scanner;
 use super::survey::Seen;
-use super::{Csv, Field};
+use super::{Csv, Field, marks};
 use crate::io::ReadError;
+use crate::io::cells::header::TOTALS;
 use crate::io::cells::{Evidence, Fault, Marks, Reading, is_missing, is_number_or_date, or_as_text};
 use crate::io::text::{Column, Names, Rows};
 
@@ -19,7 +20,7 @@ pub fn columns(csv: &Csv, seen: &Seen) -> Vec<Column<(usize, Reading)>> {
 }
 
 pub fn needs(csv: &Csv, seen: &Seen, asked: &Names) -> Names {
-    let needs_all = cases(csv, seen).any(|case| case.is_checked(asked) && case.evidence.needs_marks());
+    let needs_all = cases(csv, seen).any(|case| case.is_checked(asked) && case.needs_marks());
     let is_needed = |case: &Case| {
         needs_all || case.is_checked(asked) || case.field.nameless_in.is_some() || case.totals().count() > 0
     };
@@ -36,7 +37,8 @@ pub fn check(csv: &Csv, seen: &Seen, asked: &Names, rows: &Rows) -> Result<(), R
         }
         if case.is_checked(asked) {
             let cell = |row| case.cell(rows, row).unwrap_or_default();
-            if let Err(fault) = case.evidence.reading(&case.field.name, marks, &cell) {
+            let reading = case.evidence.reading(&case.field.name, marks, &cell);
+            if let Err(fault) = reading.and_then(|reading| marks::agree(csv, seen, case.number, &reading, &cell)) {
                 let is_rejectable = fault.row.is_some_and(|row| !case.field.blank.admits(&cell(row)));
                 let error = locate(fault, rows);
                 return Err(if is_rejectable { error.or_reject() } else { error });
@@ -85,6 +87,11 @@ impl Case<'_> {
         self.field.blank.declared.is_some() || asked.contains(&self.field.name)
     }
 
+    fn needs_marks(&self) -> bool {
+        let groups = self.seen.groups.values().filter_map(|fields| fields.get(&self.number));
+        groups.chain([self.evidence]).any(Evidence::needs_marks)
+    }
+
     fn position_in(&self, file: usize) -> Option<usize> {
         self.csv.files[file].positions[self.number]
     }
@@ -108,7 +115,7 @@ impl Case<'_> {
     /// A last row of totals would double every sum, and turn a first column of numbers or dates into text.
     fn refuse_totals(&self, rows: &Rows) -> Result<(), ReadError> {
         match self.evidence.misfit().get().filter(|row| self.totals().contains(row)) {
-            Some(row) => Err(self.not_data(rows, row, "starts a row of totals, which is not data")?),
+            Some(row) => Err(self.not_data(rows, row, TOTALS)?),
             None => Ok(()),
         }
     }

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::cell::letters;
 use super::options::Options;
 use super::sheet::{Cell, Sheet};
-use crate::io::cells::header::{self, MOST_TITLE_ROWS, SAMPLE_ROWS};
-use crate::io::cells::{is_missing, is_number_or_date};
+use crate::io::cells::header::{self, SAMPLE_ROWS};
+use crate::io::cells::title::{self, Line, Top};
 use crate::io::{ReadError, excerpt};
 use crate::value::Name;
 
@@ -32,7 +32,7 @@ impl<'a> Layout<'a> {
             let part = if is_cut { "the part that `skip` or `range` leaves" } else { "it" };
             return Err(ReadError::at(sheet, format!("{part} is empty")));
         }
-        if options.first_row.is_none() && options.header != Some(false) {
+        if options.first_row.is_none() && options.header != Some(false) && !sheet.is_exported {
             rows.drain(..title_rows(sheet, &rows, options)?);
         }
         let top = rows[0][0].row;
@@ -76,36 +76,30 @@ pub fn is_typed(sheet: &Sheet, column: u32, rows: &[Row]) -> bool {
     header::is_typed(rows.iter().filter_map(|row| Some(sheet.text(cell_in(row, column)?))))
 }
 
-/// How many rows above the header are a title. They must not look like rows, and the header must look like one.
+pub fn lines<'a>(sheet: &'a Sheet, rows: &[Row]) -> Vec<Line<'a>> {
+    let line = |(index, row): (usize, &Row)| Line {
+        cells: row.iter().map(|cell| (cell.column as usize, sheet.text(cell))).collect(),
+        is_set_apart: is_set_apart(rows, index),
+        is_short: false,
+    };
+    rows.iter().enumerate().map(line).collect()
+}
+
+/// How many rows above the header are a title.
 fn title_rows(sheet: &Sheet, rows: &[Row], options: &Options) -> Result<usize, ReadError> {
-    let rows = sample(rows);
-    let texts = |index: usize| rows[index].iter().map(|cell| sheet.text(cell));
-    let is_names = |index: usize| texts(index).all_unique() && header::likely_value(texts(index)).is_none();
-    let heads = |index: usize| {
-        let mut names = rows[index].iter().filter(|cell| !is_missing(sheet.text(cell)));
-        is_names(index) && names.any(|cell| is_typed(sheet, cell.column, &rows[index + 1..]))
-    };
-    let is_header = |index: usize| {
-        let (above, below) = (&rows[..index], &rows[index + 1..]);
-        let widest = above.iter().map(|row| row.len()).max().unwrap_or(0);
-        let is_wide = |row: &&Row| row.len() > 1;
-        match (widest, rows[index].len()) {
-            (1, 1) => is_set_apart(rows, index) && heads(index) && !rows.iter().any(|row| is_wide(&row)),
-            (1, _) => is_names(index) && (heads(index) || 2 * below.iter().filter(is_wide).count() > below.len()),
-            (_, width) => width > widest && is_set_apart(rows, index) && heads(index),
+    match title::find(&lines(sheet, sample(rows))) {
+        Some(Top::Title(count)) => Ok(count),
+        Some(Top::Doubt(count)) if options.header.is_none() => {
+            let (first, skip) = (&rows[0][0], rows[count][0].row - 1);
+            Err(header::title_or_header(
+                sheet.place(first.row),
+                sheet.text(first),
+                skip.into(),
+                "`with {header: true}`",
+            ))
         }
-    };
-    let most = if sheet.is_exported { 0 } else { MOST_TITLE_ROWS.min(rows.len() - 1) };
-    // Lone numbers are rather the first rows of a table whose other columns start blank.
-    let is_rows = |index: usize| index > 2 && rows[1..index].iter().all(|row| is_number_or_date(sheet.text(&row[0])));
-    if let Some(index) = (1..=most).find(|index| is_header(*index) && !is_rows(*index)) {
-        return Ok(index);
+        _ => Ok(0),
     }
-    if most > 0 && options.header.is_none() && is_set_apart(rows, 1) && rows[1].len() > 1 && heads(1) {
-        let (title, skip) = (sheet.text(&rows[0][0]), rows[1][0].row - 1);
-        return Err(header::title_or_header(sheet.place(rows[0][0].row), title, skip.into(), "`with {header: true}`"));
-    }
-    Ok(0)
 }
 
 /// Fails if the row may not be the header after all.

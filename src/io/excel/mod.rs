@@ -105,11 +105,14 @@ impl<'a> Part<'a> {
     /// Fails at the first row that has a flaw, or else sets all such rows aside.
     fn sift(&mut self, expected: &[Expected], options: &Options, rejects: &mut Vec<Reject>) -> Result<(), ReadError> {
         let is_declared = |name: &str| expected.iter().any(|it| it.name == name && it.declared.is_some());
+        let is_text = |name: &str| expected.iter().any(|it| it.name == name && it.declared == Some(&Type::Text));
         let (sheet, mut strays) = (self.layout.sheet, Vec::new());
         if !sheet.is_exported {
             strays.extend(stray::units(&self.layout, is_declared));
             // Whoever names the last row has seen what is in the table.
-            strays.extend(options.last_row.map_or_else(|| stray::totals_and_notes(&self.layout), |_| Vec::new()));
+            strays.extend(
+                options.last_row.map_or_else(|| stray::totals_and_notes(&self.layout, is_text), |_| Vec::new()),
+            );
         }
         let mut strays: HashMap<_, _> = strays.into_iter().map(|flaw| (flaw.row, flaw)).collect();
         for row in std::mem::take(&mut self.layout.rows) {

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::cell::{Kind, letters};
 use super::flaw::Flaw;
-use super::layout::{Layout, Row, is_set_apart, is_typed, sample};
-use crate::io::cells::{header, is_missing, is_number_or_date, or_as_text};
+use super::layout::{Layout, Row, is_set_apart, is_typed, lines, sample};
+use crate::io::cells::{header, is_missing, is_number_or_date, or_as_text, title};
 use crate::io::excerpt;
 
 /// A first row of words that starts with a blank cell, one of them above numbers or dates.
@@ -22,11 +22,13 @@ pub fn units<'a>(layout: &Layout<'a>, is_declared: impl Fn(&str) -> bool) -> Opt
     })
 }
 
-pub fn totals_and_notes<'a>(layout: &Layout<'a>) -> Vec<Flaw<'a>> {
+pub fn totals_and_notes<'a>(layout: &Layout<'a>, is_text: impl Fn(&str) -> bool) -> Vec<Flaw<'a>> {
     let Layout { sheet, columns, rows, top } = layout;
     let lone = rows.iter().rev().take_while(|row| matches!(row, [only] if only.kind == Kind::Text)).count();
     let notes = (rows.len() - lone..rows.len()).find(|&index| columns.len() > 1 && is_set_apart(rows, index));
-    let (table, notes) = rows.split_at(notes.unwrap_or(rows.len()));
+    let is_text = |column: usize| columns.iter().any(|(name, own)| *own as usize == column && is_text(name));
+    let worded = title::notes(&lines(sheet, &rows[rows.len().saturating_sub(header::SAMPLE_ROWS)..]), is_text);
+    let (table, notes) = rows.split_at(notes.unwrap_or(rows.len()).min(rows.len() - worded));
     let is_totals = |index: &usize| {
         let (first, is_last) = (&table[*index][0], *index > 0 && index + 1 == table.len());
         is_last && header::is_totals(sheet.text(first)) || sheet.sums.contains(&first.row)
@@ -43,6 +45,6 @@ pub fn totals_and_notes<'a>(layout: &Layout<'a>) -> Vec<Flaw<'a>> {
         let cause = format!("{} {fault}", excerpt(sheet.text(&row[0])));
         Flaw { sheet, row: row[0].row, column: None, cause, hint: hint.clone() }
     };
-    let totals = totals.iter().map(|row| flaw(row, "starts a row of totals, which is not data"));
-    totals.chain(notes.iter().map(|row| flaw(row, "looks like a note below the table"))).collect()
+    let totals = totals.iter().map(|row| flaw(row, header::TOTALS));
+    totals.chain(notes.iter().map(|row| flaw(row, header::NOTE))).collect()
 }

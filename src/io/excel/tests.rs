@@ -150,6 +150,19 @@ fn doubt_about_the_table_is_an_error_that_an_option_settles() {
 }
 
 #[test]
+fn a_header_with_a_blank_cell_is_no_title() {
+    let frame = || sheet("|city\nann|Paris\nbob|Rome");
+    for frame in [frame(), frame().with("header", Value::Bool(true))] {
+        frame.gives("column1:Text city:Text\nann|Paris\nbob|Rome");
+    }
+    let sparse = || sheet("name\nann\nBob|x\nc|y");
+    sparse().fails(&["row 1", "title or the header"]);
+    sparse().with("header", Value::Bool(true)).gives("name:Text column2:Text\nann|-\nBob|x\nc|y");
+    sheet("Report\nid\n1\n2").gives("id:Int\n1\n2");
+    sheet("id|n\n1|2\n2|3\n\nMade by Ann|2024").fails(&["row 5", "note"]);
+}
+
+#[test]
 fn a_merged_cell_is_in_each_row_that_it_covers() {
     let workbook = saved(|workbook| {
         let (sheet, plain) = (workbook.add_worksheet(), Format::new());

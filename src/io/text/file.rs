@@ -8,7 +8,8 @@ use std::sync::{Mutex, OnceLock};
 use encoding_rs::{Encoding, UTF_8};
 
 use super::decode::Decoded;
-use super::piece::{Piece, last_line_start};
+use super::foreign::{self, TELLING_BYTES};
+use super::piece::{Piece, last_line_start, line_ends};
 use super::{MOST_ROW_BYTES, Syntax};
 use crate::io::{Input, ReadError};
 use crate::value::Name;
@@ -95,6 +96,33 @@ impl TextFile {
         }
     }
 
+    /// Shows `read` the end of the file, none of it before `start`, and the offset of the first whole line in that.
+    pub fn tail<T>(&self, start: u64, read: impl FnOnce(&Piece, usize) -> T) -> Result<T, ReadError> {
+        const LENGTH: usize = 32 << 10;
+        let offset = self.size()?.saturating_sub(LENGTH as u64).max(start);
+        self.with_lines(offset, 0, LENGTH, |piece| {
+            let after_cut_line = || line_ends(piece.as_bytes()).next().map_or(piece.len(), |end| end + 1);
+            read(piece, if offset == start { 0 } else { after_cut_line() })
+        })
+    }
+
+    /// Shows `read` the text from an offset on, a piece at a time. It says how much of each was whole rows.
+    /// A row that is over the limit ends the walk.
+    pub fn walk(
+        &self,
+        mut offset: u64,
+        mut read: impl FnMut(&Piece) -> Result<usize, ReadError>,
+    ) -> Result<(), ReadError> {
+        let mut length = 1 << 20;
+        while offset < self.size()? && length <= MOST_ROW_BYTES {
+            match self.with_lines(offset, 0, length, |piece| read(piece))?? {
+                0 => length *= 4,
+                whole => offset += whole as u64,
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn overlong(&self, line: u64) -> ReadError {
         self.error_at(line, format!("the row is over the limit of {} MiB", MOST_ROW_BYTES >> 20))
     }
@@ -173,7 +201,9 @@ impl TextFile {
             return Ok(content);
         }
         let size = self.input.size()?;
-        let (encoding, mark) = Encoding::for_bom(&self.input.bytes(0..size.min(3))?).unwrap_or((self.encoding, 0));
+        let head = self.input.bytes(0..size.min(TELLING_BYTES))?;
+        let (encoding, mark) = Encoding::for_bom(&head).unwrap_or((self.encoding, 0));
+        foreign::refuse(&self.input, &head, encoding == UTF_8)?;
         let content = if encoding == UTF_8 {
             Content { text: self.input.clone(), bytes: mark as u64..size, encoding }
         } else {

@@ -5,6 +5,7 @@
 
 mod decode;
 mod file;
+mod foreign;
 mod kept;
 mod knowledge;
 mod pass;
