@@ -16,10 +16,9 @@ pub fn agree(
 ) -> Result<(), Fault> {
     let (name, groups) = (&csv.fields[field].name, &seen.groups);
     let evidence = || groups.values().filter_map(|fields| fields.get(&field));
-    let differs = |row| {
-        let hint = format!("read the files of each decimal mark as a source of their own, {}", or_as_text(name));
-        Err(Fault::in_cell(name, row, &cell(row), "does not have the decimal mark of the other files", hint))
-    };
+    let hint = || format!("read the files of each decimal mark as a source of their own, {}", or_as_text(name));
+    let differs =
+        |row| Err(Fault::in_cell(name, row, &cell(row), "does not have the decimal mark of the other files", hint()));
     let Some(mark) = mark_of(reading) else {
         let misfits = |it: &Evidence| it.numbers.iter().map(|number| number.misfit.get()).collect::<Option<Vec<_>>>();
         let is_numbers = !groups.is_empty() && evidence().all(|it| misfits(it).is_none());
@@ -33,6 +32,10 @@ pub fn agree(
         let spelling = Spelling { leans_to_comma: header.dialect.delimiter == b';', ..csv.spelling.clone() };
         match own.reading(name, Marks::of(fields.values(), &spelling), cell) {
             Ok(own) if mark_of(&own).is_some_and(|own| own != mark) => return differs(grouped),
+            // One `decimal` for all would make text of the other files' fractions.
+            Err(fault) if header.has_decimal_commas && mark == Mark::Point => {
+                return Err(Fault { hint: hint(), ..fault });
+            }
             Err(fault) if header.has_decimal_commas || !has_one_delimiter => return Err(fault),
             _ => {}
         }
