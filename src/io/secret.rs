@@ -6,7 +6,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use percent_encoding::percent_decode_str;
 use regex::Regex;
+
+use crate::value::Value;
 
 /// In each, the first group that takes part is a secret. `{c}` is a character that does not end the location.
 const PATTERNS: &[&str] = &[
@@ -32,26 +35,111 @@ fn compile(character: &str, line: &str) -> Vec<Regex> {
 static IN_LOCATION: LazyLock<Vec<Regex>> = LazyLock::new(|| compile("(?s:.)", "(?s:.)"));
 static IN_TEXT: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(r#"(?:\\.|[^"\\\n])"#, "."));
 
+static LITERAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""(?:\\.|[^"\\\n])*""#).expect("it is valid"));
+/// The code between two literals that are joined, as in `"ann:" ++ password ++ "@db"`.
+static JOINT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""\s*\+\+(?:env\s*"\w*"|[^"\\])*\+\+\s*""#).expect("it is valid"));
+
 /// A location with `***` for each of its secrets.
 pub fn hidden(location: &str) -> Cow<'_, str> {
-    replace(location, &IN_LOCATION, |_| 3)
+    replace(location, find(location, &IN_LOCATION), |_| 3)
 }
 
 /// A message or a part of a script, with a `*` for each character of a secret, so that the others keep their columns.
 pub fn masked(text: &str) -> Cow<'_, str> {
-    replace(text, &IN_TEXT, |secret| secret.chars().count())
+    Secrets::default().masked(text)
 }
 
-fn replace<'a>(text: &'a str, patterns: &LazyLock<Vec<Regex>>, stars: impl Fn(&str) -> usize) -> Cow<'a, str> {
+/// The secrets of the locations that have been evaluated. A script may spell one far from its location, or in pieces.
+#[derive(Default)]
+pub struct Secrets(Vec<Secret>);
+
+#[derive(PartialEq)]
+struct Secret {
+    /// As a literal spells it, without the quotes.
+    location: String,
+    place: Range<usize>,
+    /// The secret as it is in there, and without its percent-encoding.
+    spellings: [String; 2],
+}
+
+impl Secrets {
+    pub fn learn(&mut self, location: &str) {
+        let spelled = |text: &str| {
+            let literal = Value::text(text).to_string();
+            literal[1..literal.len() - 1].to_string()
+        };
+        for found in find(location, &IN_LOCATION).into_iter().filter(|found| !found.is_empty()) {
+            let place = spelled(&location[..found.start]).len()..spelled(&location[..found.end]).len();
+            let secret = &location[found];
+            let spellings = [spelled(secret), spelled(&percent_decode_str(secret).decode_utf8_lossy())];
+            let secret = Secret { location: spelled(location), place, spellings };
+            if !self.0.contains(&secret) {
+                self.0.push(secret);
+            }
+        }
+    }
+
+    /// Like [`masked`], and also without these secrets.
+    pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut secrets = self.0.iter().flat_map(|secret| secret.find_in(text)).collect_vec();
+        for Range { mut start, end } in find(text, &IN_TEXT) {
+            let first = start;
+            for joint in JOINT.find_iter(&text[first..end]) {
+                secrets.push(start..first + joint.start());
+                start = first + joint.end();
+            }
+            secrets.push(start..end);
+        }
+        replace(text, secrets, |secret| secret.chars().count())
+    }
+}
+
+impl Secret {
+    fn find_in(&self, text: &str) -> Vec<Range<usize>> {
+        /// A shorter literal is within a password by chance.
+        const SHORTEST_PIECE: usize = 3;
+        let (mut found, mut parts) = (Vec::new(), Vec::new());
+        for literal in LITERAL.find_iter(text).filter(|literal| literal.len() > 2) {
+            let inside = literal.start() + 1..literal.end() - 1;
+            for (at, part) in self.location.match_indices(&text[inside.clone()]) {
+                let (start, end) = (at.max(self.place.start), self.place.end.min(at + part.len()));
+                if start < end && (start == self.place.start || end == self.place.end || end - start >= SHORTEST_PIECE)
+                {
+                    found.push(inside.start + start - at..inside.start + end - at);
+                }
+                parts.push(inside.clone());
+            }
+        }
+        // In the rest of the location, stars would tell that the password is the user's name, say.
+        let is_elsewhere = |word: &Range<usize>| {
+            !parts.iter().any(|part| part.contains(&word.start))
+                && !text[..word.start].ends_with(char::is_alphanumeric)
+                && !text[word.end..].starts_with(char::is_alphanumeric)
+        };
+        let words = self.spellings.iter().flat_map(|spelling| text.match_indices(spelling.as_str()));
+        found.extend(words.map(|(at, word)| at..at + word.len()).filter(is_elsewhere));
+        found
+    }
+}
+
+fn find(text: &str, patterns: &LazyLock<Vec<Regex>>) -> Vec<Range<usize>> {
     // Most runs never compile the patterns.
     if !text.contains(['@', '=']) && !text.contains("://") {
-        return text.into();
+        return Vec::new();
     }
     let matches = patterns.iter().flat_map(|pattern| pattern.captures_iter(text));
-    let secrets = matches.filter_map(|groups| Some(groups.iter().skip(1).flatten().next()?.range()));
+    matches.filter_map(|groups| Some(groups.iter().skip(1).flatten().next()?.range())).collect()
+}
+
+fn replace(text: &str, secrets: Vec<Range<usize>>, stars: impl Fn(&str) -> usize) -> Cow<'_, str> {
+    if secrets.is_empty() {
+        return text.into();
+    }
     let merged = secrets
+        .into_iter()
         .sorted_by_key(|secret| secret.start)
-        .coalesce(|a: Range<usize>, b| if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) });
+        .coalesce(|a, b| if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) });
     let (mut shown, mut done) = (String::new(), 0);
     for secret in merged {
         shown += &text[done..secret.start];
@@ -63,7 +151,7 @@ fn replace<'a>(text: &'a str, patterns: &LazyLock<Vec<Regex>>, stars: impl Fn(&s
 
 #[cfg(test)]
 mod tests {
-    use super::{hidden, masked};
+    use super::{Secrets, hidden, masked};
     use crate::value::Value;
 
     #[test]
@@ -95,6 +183,23 @@ mod tests {
             let (alone, quoted) = (hidden(&location), masked(&line));
             assert!(!alone.contains(['Q', 'Z']) && !quoted.contains(['Q', 'Z']), "{alone}\n{quoted}");
             assert!(quoted.ends_with("\" with {table: \"t\"};") && quoted.chars().count() == line.chars().count());
+        }
+    }
+
+    #[test]
+    fn a_known_password_is_hidden_however_it_is_put_together() {
+        let cases = [
+            ("QZ", r#"let p="QZ"; "pg://ann:"++p++"@db""#, r#"let p="**"; "pg://ann:"++p++"@db""#),
+            ("Q\"Zé", r#"let p = "Q\"Zé"; {table: "t"}"#, r#"let p = "*****"; {table: "t"}"#),
+            ("QQQZZ", r#"["ann:QQQ", "ZZ@db"]"#, r#"["ann:***", "**@db"]"#),
+            ("Q%40Z", r#"encode "Q@Z""#, r#"encode "***""#),
+            ("1234", "toString 1234 ++ x12345", "toString **** ++ x12345"),
+            ("ann", r#"let p = "ann"; "pg://ann:" ++ p"#, r#"let p = "***"; "pg://ann:" ++ p"#),
+        ];
+        for (password, text, shown) in cases {
+            let mut secrets = Secrets::default();
+            secrets.learn(&format!("pg://ann:{password}@db"));
+            assert_eq!(secrets.masked(text), shown);
         }
     }
 

@@ -32,6 +32,7 @@ use crate::control::Control;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::engine::Engine;
 use crate::io::Connections;
+use crate::io::secret::Secrets;
 use crate::lower::Lowering;
 use crate::siql::{Form, SourceId, StepId};
 use crate::value::Name;
@@ -117,6 +118,7 @@ pub struct Session {
     scope: Scope,
     opened: Vec<opened::Opened>,
     connections: Connections,
+    secrets: Secrets,
     lowering: Lowering,
     guards: HashMap<StepId, guard::Guard>,
     /// For each source's bag in a trace that is a value: the source, and the set of the rows' positions.
@@ -150,6 +152,7 @@ impl Session {
             scope,
             opened: Vec::new(),
             connections: Connections::default(),
+            secrets: Secrets::default(),
             lowering,
             guards: HashMap::new(),
             pooled: HashMap::new(),

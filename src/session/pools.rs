@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::trace::Traced;
 use super::{Missing, Pool, Reason, Route, Session, Trace};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::io::{Place, Spot, secret};
+use crate::io::{Place, Spot};
 use crate::lineage::{self, Found, Mode, Reached, Suspect, Why};
 use crate::lower::Picked;
 use crate::siql::{Expr, Form, StepId};
@@ -131,7 +131,7 @@ impl Session {
 
     /// The text of a span, on one line.
     pub(super) fn excerpt(&self, span: Span) -> String {
-        secret::masked(&self.script(span).text[span.start..span.end]).lines().map(str::trim).join(" ")
+        self.secrets.masked(&self.script(span).text[span.start..span.end]).lines().map(str::trim).join(" ")
     }
 
     pub(super) fn expect_picked(&mut self, picked: &Picked, span: Span) -> Result<()> {

@@ -48,7 +48,8 @@ impl Session {
         report.with_helps(hint.as_deref().map(harmless));
         let sources = excerpts.values().map(|&lines| {
             // The newline lets a label stand at the very end of a script.
-            (shown(lines), Source::from("\n".repeat(above(lines)) + &harmless(&format!("{}\n", self.text(lines)))))
+            let text = harmless(&format!("{}\n", self.secrets.masked(self.text(lines))));
+            (shown(lines), Source::from("\n".repeat(above(lines)) + &text))
         });
         let (sources, mut text) = (FnCache::new(|_: &Shown| Err(())).with_sources(sources.collect()), Vec::new());
         report.finish().write(sources, &mut text).expect("writing to memory cannot fail");

@@ -164,6 +164,7 @@ impl Session {
         let Value::Text(file) = self.constant(location, context)? else {
             return Err(refuse(location, "the location is null", "give the path of a file"));
         };
+        self.secrets.learn(&file);
         let mut spelling = format!("from {}", self.spelled_location(location, &file, context)?);
         let options = match options {
             None => Vec::new(),
@@ -187,7 +188,7 @@ impl Session {
         }
         Ok(match self.lowering.evaluate(location, context)? {
             Meaning::Data(expr) if reads_environment(&expr) && expr.variable().is_none() => {
-                secret::masked(&expr.to_string()).into()
+                self.secrets.masked(&expr.to_string()).into()
             }
             _ => Value::text(&secret::hidden(value)).to_string(),
         })

@@ -71,6 +71,14 @@ fn failures_are_clear_and_show_no_password() {
 }
 
 #[test]
+fn a_password_that_is_joined_in_is_not_quoted() {
+    let location = format!(r#""postgres://ann:" ++ pw ++ "@127.0.0.1:{}/shop""#, free_port());
+    let script = format!(r#"let pw = "QZQZ"; source s from {location} with {{table: "t"}}; s"#);
+    let said = crate::cli::Folder::with(&[]).iql(&["run", "-e", &script]).err;
+    assert!(said.contains(&script.replace("QZQZ", "****")) && !said.contains("QZ"), "{said}");
+}
+
+#[test]
 fn the_environment_gives_urls_and_passwords() {
     let database = Database::new("CREATE TABLE t AS SELECT 7 AS v");
     let iql = |variables: &[(&str, &str)], script: &str| {
