@@ -46,16 +46,24 @@ impl Session {
         loop {
             let (before, first) = (self.scope.clone(), self.scripts.len());
             let compiled = self.compile(script, false);
-            let needs = match &compiled {
-                Ok(questions) => self.needs(questions, first),
-                Err(errors) if errors.iter().any(|error| error.code == Code::Syntax) => Needs::new(),
-                Err(_) => self.opened.iter().map(Opened::all_columns).enumerate().collect(),
+            let rounds: Vec<Needs> = match &compiled {
+                Ok(questions) => vec![self.needs(questions, first)],
+                Err(errors) if errors.iter().any(|error| error.code == Code::Syntax) => Vec::new(),
+                // The named columns may explain the errors, and then a fault in another is of no concern.
+                Err(_) => {
+                    vec![self.needs(&[], first), self.opened.iter().map(Opened::all_columns).enumerate().collect()]
+                }
             };
             let (mut is_reshaped, mut errors) = (false, Vec::new());
-            for (index, columns) in needs {
-                match self.update(index, &columns) {
-                    Ok(differs) => is_reshaped |= differs,
-                    Err(error) => errors.push(error),
+            for needs in rounds {
+                for (index, columns) in needs {
+                    match self.update(index, &columns) {
+                        Ok(differs) => is_reshaped |= differs,
+                        Err(error) => errors.push(error),
+                    }
+                }
+                if is_reshaped || !errors.is_empty() {
+                    break;
                 }
             }
             if is_reshaped {
@@ -65,8 +73,12 @@ impl Session {
             } else {
                 self.scope = before;
             }
-            if !is_reshaped || !errors.is_empty() {
-                return Err(errors.into_iter().chain(compiled.err().into_iter().flatten()).collect());
+            // The compiler's errors may rest on the guessed types of a source that could not be settled.
+            if !errors.is_empty() {
+                return Err(errors);
+            }
+            if let (Err(errors), false) = (compiled, is_reshaped) {
+                return Err(errors);
             }
         }
     }

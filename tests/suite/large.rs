@@ -124,3 +124,18 @@ fn sorts_windows_joins_and_groups_are_the_same_on_disk_and_on_any_threads() {
         }
     }
 }
+
+#[test]
+fn a_source_that_cannot_be_settled_causes_no_other_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = format!("{{\"m\": 1, \"pad\": \"{}\"}}\n", "x".repeat(200)).repeat(ROWS as usize);
+    std::fs::write(folder.path().join("t.jsonl"), rows + r#"{"m": [1], "new": 2}"#).unwrap();
+    let check = |queries: &str| {
+        let script = Script::new("test.iql", format!(r#"source t from "t.jsonl"; {queries}"#));
+        Session::new(Options::default()).unwrap().check(&Script { folder: folder.path().into(), ..script })
+    };
+    let errors = check("sum [r.new | r <- t]; [r.m | r <- t];");
+    assert!(matches!(&errors[..], [only] if only.title.contains("`m`")), "{errors:?}");
+    let errors = check("sum [r.new | r <- t];");
+    assert!(errors.is_empty(), "{errors:?}");
+}
