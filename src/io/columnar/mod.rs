@@ -1,6 +1,7 @@
 //! Files that decode to Arrow arrays, one or many, as a table of the language's types.
 
 mod convert;
+mod partition;
 pub mod retype;
 mod schema;
 #[cfg(test)]
@@ -13,8 +14,9 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use datafusion::arrow::buffer::BooleanBuffer;
+use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::Fields;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -82,6 +84,8 @@ struct File<D> {
     first_row: u64,
     /// How it holds each of the table's columns, if it does.
     columns: Vec<Option<Stored>>,
+    /// What its folders give for the table's last columns, as arrays of one.
+    constants: Vec<ArrayRef>,
 }
 
 pub fn open<D: Decoder>(inputs: &[Input], request: &Request, control: &Control) -> Result<ColumnarTable<D>, ReadError> {
@@ -89,11 +93,18 @@ pub fn open<D: Decoder>(inputs: &[Input], request: &Request, control: &Control) 
     let open = |input| request.stop_if_cancelled(control).and_then(|()| guard::<D, _>(input, || D::open(input)));
     let decoders: Vec<D> = inputs.par_iter().map(open).collect::<Vec<_>>().into_iter().try_collect()?;
     let fields = inputs.iter().zip(decoders.iter().map(D::fields)).collect_vec();
-    let (columns, stored) = schema::unite(&fields, request)?;
+    let is_stored = |name: &str| fields.iter().any(|(_, fields)| fields.find(name).is_some());
+    let partitions = partition::find(inputs, request, is_stored)?;
+    let mut of_files = request.clone();
+    of_files.declared.retain(|(name, _)| partitions.iter().all(|partition| partition.name != *name));
+    let (mut columns, stored) = schema::unite(&fields, &of_files)?;
+    columns.extend(partitions.iter().map(|partition| (partition.name.clone(), partition.ty.clone())));
 
     let (mut table, mut end) = (ColumnarTable { columns, parts: Vec::new(), homes: Vec::new() }, 0u64);
-    for (input, decoder, columns) in itertools::izip!(inputs, decoders, stored) {
-        let file = Arc::new(File { input: input.clone(), decoder, first_row: end, columns });
+    for (index, input, decoder, mut columns) in itertools::izip!(0.., inputs, decoders, stored) {
+        columns.resize_with(table.columns.len(), || None);
+        let constants = partitions.iter().map(|partition| partition.values.slice(index, 1)).collect();
+        let file = Arc::new(File { input: input.clone(), decoder, first_row: end, columns, constants });
         for (part, rows) in file.decoder.part_rows().into_iter().enumerate().filter(|(_, rows)| *rows > 0) {
             if rows > u32::MAX.into() {
                 return Err(D::damaged(input, format!("one part of it is said to have {rows} rows")));
@@ -155,7 +166,10 @@ impl<D: Decoder> ColumnarTable<D> {
                 let left = most.checked_sub(rows).filter(|_| rows > 0).ok_or_else(miscounted)?;
                 let finish = |(column, ty): &(usize, Type)| match &file.columns[*column] {
                     Some(stored) => file.convert(&arrays[fields.partition_point(|it| *it < stored.field)], stored, ty),
-                    None => Ok(new_null_array(&nested_type(ty), rows)),
+                    None => Ok(match file.constant(*column) {
+                        Some(one) => take(one, &UInt32Array::from_value(0, rows), None).expect("it has a value"),
+                        None => new_null_array(&nested_type(ty), rows),
+                    }),
                 };
                 columns.iter().map(finish).try_collect().inspect(|_| remaining = left)
             }))
@@ -164,6 +178,10 @@ impl<D: Decoder> ColumnarTable<D> {
 }
 
 impl<D: Decoder> File<D> {
+    fn constant(&self, column: usize) -> Option<&ArrayRef> {
+        self.constants.get(column.checked_sub(self.columns.len() - self.constants.len())?)
+    }
+
     fn convert(&self, array: &ArrayRef, stored: &Stored, ty: &Type) -> Result<ArrayRef, ReadError> {
         let error = |cause| column_error(&self.input, self.decoder.fields()[stored.field].name(), cause);
         let array = convert::array(array, stored.mark, &stored.ty).map_err(error)?;
@@ -185,6 +203,9 @@ impl<D: Decoder> Table for ColumnarTable<D> {
 
     fn bounds(&self, part: usize, column: usize) -> Option<(Value, Value)> {
         let ((file, part), ty) = (&self.homes[part], &self.columns[column].1);
+        if let Some(one) = file.constant(column).filter(|_| *ty != Type::Float) {
+            return retype::value(one, 0).map(|value| (value.clone(), value));
+        }
         let stored = file.columns[column].as_ref()?;
         let find = || {
             let (least, greatest) = file.decoder.bounds(*part, stored.field)?;

@@ -102,3 +102,27 @@ fn a_damaged_file_never_panics() {
     ]));
     survives_damage("t.parquet", &whole);
 }
+
+#[test]
+fn a_globs_named_folders_are_columns() {
+    let files = |folders: &[&str]| {
+        let fixture = column(Int64Array::from(vec![7]));
+        for folder in folders.iter().map(|folder| fixture.path().with_file_name(folder)) {
+            std::fs::create_dir_all(&folder).unwrap();
+            std::fs::copy(fixture.path(), folder.join("t.parquet")).unwrap();
+        }
+        fixture.at("*/**/*.parquet")
+    };
+    let folders = ["y=1/c=a%2Fb/x=0", "y=2/c=NULL/x=0", "y=__HIVE_DEFAULT_PARTITION__/c=3/x=0"];
+    let table = files(&folders).open().unwrap();
+    assert_eq!(Type::Record(table.columns().into()).to_string(), "{x: int, y: int, c: string}");
+    let bounds = |column| (0..3).map(|part| table.bounds(part, column)).collect_vec();
+    let only = |value: Value| Some((value.clone(), value));
+    assert_eq!(bounds(1), [only(Value::Int(1)), only(Value::Int(2)), None]);
+    assert_eq!(bounds(2), [only(Value::text("a/b")), None, only(Value::text("3"))]);
+    files(&["y=1", "y=2"]).declare("y", Type::Text).gives("x:Int y:Text\n7|1\n7|2");
+    files(&["y=1", "z=2"]).gives("x:Int\n7\n7");
+    files(&["y=1"]).at("y=1/t.parquet").gives("x:Int\n7");
+    let misfit = files(&["y=a"]).declare("y", Type::Int).try_show().unwrap_err();
+    assert!(misfit.message.contains("column `y` does not fit"), "{}", misfit.message);
+}
