@@ -11,6 +11,7 @@ mod format;
 mod input;
 mod ipc;
 mod json;
+mod listed;
 mod memory;
 mod nested;
 mod parquet;

@@ -111,7 +111,7 @@ impl Session {
         let mut notes = std::mem::take(&mut plan.notes);
         let staging = self.stage(&plan.files, &mut notes, export.location)?;
         staging.commit().map_err(|error| refused(error, export.location))?;
-        notes.extend(self.read_back(&plan));
+        notes.extend(self.read_back(&plan).map_err(|error| refused(error, export.location))?);
         if !partial.is_empty() {
             let (path, partial) = (export.path.display(), partial.join(", "));
             notes.push(format!("{path} may lack rows: it rests on the partial {partial}"));

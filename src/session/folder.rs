@@ -142,9 +142,12 @@ impl Session {
         }
         for Sample { name, opened, data, .. } in homeless {
             let (request, file) = (&self.opened[opened].request, &self.opened[opened].originals()[0]);
-            let target = Target::replica(request, file, &folder.request, &plan.free_name(&name, &file.extension()));
+            let location = plan.free_name(&name, &file.extension());
+            let target = Target::replica(request, file, &folder.request, &location);
             let target = target.map_err(|error| refused(error, span))?;
             plan.tell_moved(&name, &target);
+            let replica = Request { folder: folder.request.path(), location: location.into(), ..request.clone() };
+            plan.replicas.push((name, replica, data.clone()));
             plan.files.push(vec![(target, data)]);
         }
         for bag in folder.bags.iter().filter(|bag| self.file_behind(bag).is_none()).collect_vec() {
@@ -272,13 +275,13 @@ impl Session {
         Ok(())
     }
 
-    /// Fewer rows may say less about their types, which a format without a schema cannot make up for.
-    pub(super) fn read_back(&self, plan: &Plan) -> Vec<String> {
+    /// Fewer rows may say less about their types. Gives a note for each source where listing them does not settle it.
+    pub(super) fn read_back(&self, plan: &Plan) -> Result<Vec<String>, ReadError> {
         let note = |(name, replica, data): &(Name, Request, Data)| {
-            let difference = write::difference(replica, data, &self.control)?;
-            Some(format!("`{name}` does not read the same in the exported folder: {difference}"))
+            let difference = write::keep_types(replica, data, &self.control)?;
+            Ok(difference.map(|how| format!("`{name}` does not read the same in the exported folder: {how}")))
         };
-        plan.replicas.iter().filter_map(note).collect()
+        plan.replicas.iter().map(note).flatten_ok().collect()
     }
 }
 

@@ -87,6 +87,11 @@ pub struct Connections {
 impl Connections {
     /// Opens what the request names, be it files or a database.
     pub fn open(&self, request: &Request, control: &Control) -> Result<Source, ReadError> {
+        self.open_as_declared(&super::listed::apply(request, control)?, control)
+    }
+
+    /// Opens a source without the types that are listed beside it.
+    pub(super) fn open_as_declared(&self, request: &Request, control: &Control) -> Result<Source, ReadError> {
         let Some(location) = Location::of(request) else { return super::open(request, control) };
         let (description, driver) = match location {
             Location::Sqlite(path) => {

@@ -13,7 +13,7 @@ use super::{Input, Storage, spool};
 use crate::control::Control;
 use crate::diagnostic::nearest;
 use crate::io::format::Format;
-use crate::io::{ReadError, Request};
+use crate::io::{ReadError, Request, listed};
 use crate::value::Name;
 
 pub const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -91,7 +91,8 @@ fn names(request: &Request) -> Result<Vec<Name>, ReadError> {
         let relative = path.strip_prefix(&folder).ok().filter(|_| Path::new(&**location).is_relative());
         Name::from(relative.unwrap_or(path).to_string_lossy())
     };
-    let names = paths.iter().filter(|path| !path.is_dir() && !is_lock_file(path)).map(name).sorted().collect_vec();
+    let is_data = |path: &&PathBuf| !path.is_dir() && !is_lock_file(path) && !path.ends_with(listed::FILE_NAME);
+    let names = paths.iter().filter(is_data).map(name).sorted().collect_vec();
     if names.is_empty() {
         return Err(request.error("no file matches").hint("the glob starts at the script's folder"));
     }

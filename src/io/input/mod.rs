@@ -17,7 +17,7 @@ use super::ReadError;
 use super::format::Compression;
 use crate::control::Control;
 use crate::value::Name;
-pub use find::Files;
+pub use find::{Files, WILDCARDS};
 use spool::Shelf;
 
 const GIB: u64 = 1 << 30;

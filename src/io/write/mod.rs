@@ -30,7 +30,7 @@ use csv::Csv;
 pub use data::Data;
 use excel::Sheet;
 use json::{Json, Spelling};
-pub use replica::{Original, difference};
+pub use replica::{Original, keep_types};
 pub use staging::{Staging, resolve};
 use xml::Xml;
 

@@ -1,12 +1,15 @@
 //! Files that stand in for a source's own, and that its declaration reads.
 
+use std::io::Write;
+
 use itertools::Itertools;
 
 use super::json::Spelling;
-use super::{Column, Data, Layout, Target, Xml};
+use super::{Column, Data, Layout, Staging, Target, Xml, failure};
 use crate::control::Control;
 use crate::io::format::{Compression, Format};
 use crate::io::input::{Files, Input};
+use crate::io::listed::{self, List};
 use crate::io::{Connections, ReadError, Request, Source, Table, excel};
 use crate::value::{Name, Quoted, Type, Value};
 
@@ -94,21 +97,67 @@ impl Target {
     }
 }
 
-/// How reading a replica fails to give its rows, if it does.
-pub fn difference(replica: &Request, data: &Data, control: &Control) -> Option<String> {
-    const MOST_LISTED: usize = 5;
+/// Reads a replica whole, as it is declared, and looks at it. A blank one has nothing to look at.
+fn inspect<T>(
+    replica: &Request,
+    data: &Data,
+    control: &Control,
+    look: impl FnOnce(&dyn Table) -> Result<Vec<T>, ReadError>,
+) -> Result<Vec<T>, ReadError> {
     let connections = Connections::default();
-    let found = connections.open(replica, control).and_then(|source| {
+    let found = connections.open_as_declared(replica, control).and_then(|source| {
         if source.is_blank() && data.count() == 0 {
             return Ok(Vec::new());
         }
         let table = source.table;
         let all = (0..table.columns().len()).collect_vec();
-        differences(&*table.settle(&all, control)?.unwrap_or(table), data)
+        look(&*table.settle(&all, control)?.unwrap_or(table))
     });
     connections.close();
+    found
+}
+
+/// The columns that a replica gives other types, as far as declaring them helps. If it cannot be read, that is all.
+fn lost_types(replica: &Request, data: &Data, control: &Control) -> Vec<(Name, Type)> {
+    let is_xml = matches!(Format::of(&replica.location, replica), Ok((Format::Xml, _)));
+    let can_be_declared = |(name, ty): &&(Name, Type)| {
+        let is_nested = ty.is_compound() || matches!(ty, Type::Bag { .. });
+        *ty != Type::Null && (is_xml || !is_nested) && replica.declared.iter().all(|(declared, _)| declared != name)
+    };
+    let columns = data.ty.fields().iter().filter(can_be_declared).cloned();
+    let lost = inspect(replica, data, control, |table| {
+        let is_lost = |(name, ty): &(Name, Type)| match table.columns().iter().find(|(found, _)| found == name) {
+            // A declared decimal takes its scale from the data too.
+            Some((_, found)) => found.to_string() != ty.to_string(),
+            None => is_xml && (ty.is_compound() || matches!(ty, Type::Bag { .. })),
+        };
+        Ok(columns.clone().filter(is_lost).collect())
+    });
+    lost.unwrap_or_else(|_| columns.collect())
+}
+
+/// Lists the types that a replica's rows no longer show in a file beside it. Says how it still differs, if it does.
+pub fn keep_types(replica: &Request, data: &Data, control: &Control) -> Result<Option<String>, ReadError> {
+    const MOST_LISTED: usize = 5;
+    let mut replica = replica.clone();
+    if let Some((path, subject)) = listed::locate(&replica) {
+        let (old, lost, shown) = (List::read(&path)?, lost_types(&replica, data, control), path.display().to_string());
+        let mut list = old.clone();
+        list.set(subject, &lost);
+        if list != old {
+            if path.is_symlink() {
+                return Err(ReadError::at(shown, "this is a link, which may lead out of the folder").hint("remove it"));
+            }
+            let mut staging = Staging::default();
+            let write = |out: &mut (dyn Write + Send)| writeln!(out, "{}", serde_json::to_string_pretty(&list)?);
+            staging.stage(&path, shown.clone(), control, write).map_err(|error| failure(shown, &error))?;
+            staging.commit()?;
+        }
+        replica.declared.extend(lost);
+    }
+    let found = inspect(&replica, data, control, |table| differences(table, data));
     let found = found.unwrap_or_else(|ReadError { message, hint }| [message].into_iter().chain(hint).collect());
-    (!found.is_empty()).then(|| found.iter().take(MOST_LISTED).join("; "))
+    Ok((!found.is_empty()).then(|| found.iter().take(MOST_LISTED).join("; ")))
 }
 
 fn differences(table: &dyn Table, data: &Data) -> Result<Vec<String>, ReadError> {

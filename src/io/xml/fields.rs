@@ -4,7 +4,7 @@ use datafusion::arrow::array::ArrayRef;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::tree::{Node, PathId, Tree, within};
+use super::tree::{Node, Path, PathId, Tree, within};
 use crate::io::cells::{Evidence, Fault, Marks, Reading, Spelling};
 use crate::io::nested::{NAMELESS, bags, records};
 use crate::value::{Name, Type};
@@ -43,6 +43,31 @@ pub fn of(tree: &Tree, path: PathId, above: &str) -> Vec<Field> {
     });
     let text = has_text.then(|| Field { name: text_name.into(), path, repeats: false, content: cells(text_name) });
     fields.chain(text).collect()
+}
+
+/// Gives fields the types that too few elements may not show, and adds those that have no element at all.
+pub fn impose(tree: &mut Tree, fields: &mut Vec<Field>, types: &[(Name, Type)], above: &str) {
+    for (name, ty) in types {
+        let label = format!("{above}{name}");
+        let index = fields.iter().position(|field| field.name == *name).unwrap_or_else(|| {
+            tree.paths.push(Path::default());
+            let content = Content::Cells(Cells::new(label.clone(), None));
+            fields.push(Field { name: name.clone(), path: tree.paths.len() - 1, repeats: false, content });
+            fields.len() - 1
+        });
+        let (field, is_bag) = (&mut fields[index], matches!(ty, Type::Bag { .. }));
+        field.repeats |= is_bag;
+        match (if is_bag { ty.element() } else { ty }, &mut field.content) {
+            (Type::Record(types), Content::Record(own)) => impose(tree, own, types, &format!("{label}.")),
+            (Type::Record(types), content) if !tree[field.path].has_text() => {
+                let mut own = Vec::new();
+                impose(tree, &mut own, types, &format!("{label}."));
+                *content = Content::Record(own);
+            }
+            (Type::Null | Type::Record(_) | Type::Bag { .. }, _) | (_, Content::Record(_)) => {}
+            (ty, Content::Cells(cells)) => cells.declared = Some(ty.clone()),
+        }
+    }
 }
 
 /// Local names, but where two would be the same: then an attribute gets `@`, and a namespace shows.

@@ -73,7 +73,7 @@ pub fn open(inputs: &[Input], request: &Request, control: &Control) -> Result<Xm
     }
 
     let (rows, mut fields) = match rows {
-        Some(rows) => (rows, declared_fields(&tree, rows, request)?),
+        Some(rows) => (rows, declared_fields(&mut tree, rows, request)?),
         None => {
             tree.paths.push(Path::default());
             let rows = tree.paths.len() - 1;
@@ -106,8 +106,13 @@ fn declared_encoding(input: &Input) -> Result<&'static Encoding, ReadError> {
     })
 }
 
-fn declared_fields(tree: &Tree, rows: PathId, request: &Request) -> Result<Vec<Field>, ReadError> {
+fn declared_fields(tree: &mut Tree, rows: PathId, request: &Request) -> Result<Vec<Field>, ReadError> {
     let mut fields = fields::of(tree, rows, "");
+    // Only a list of types declares bags and records.
+    let is_nested = |(_, ty): &(Name, Type)| ty.is_compound() || matches!(ty, Type::Bag { .. });
+    let (nested, declared): (Vec<_>, _) = request.declared.iter().cloned().partition(is_nested);
+    fields::impose(tree, &mut fields, &nested, "");
+    let request = &Request { declared, ..request.clone() };
     let declared = request.declared_types(&fields.iter().map(|field| field.name.clone()).collect_vec())?;
     for (field, ty) in fields.iter_mut().zip(declared).filter_map(|(field, ty)| Some((field, ty?))) {
         let has_elements = field.path != rows && tree.elements(field.path).next().is_some();

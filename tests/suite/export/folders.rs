@@ -143,11 +143,38 @@ fn sources_of_one_file_share_it() {
 }
 
 #[test]
-fn a_type_that_the_fewer_rows_lose_is_told() {
-    let folder = Folder::with(&[("z.csv", "zip\n007\n123\n")]);
-    let ran = folder.run(r#"source z from "z.csv"; let bad = trace origin {zip: "123"} in z; export bad to "repro""#);
-    let note = "Note: `z` does not read the same in the exported folder: \
-        `zip` reads as int unless the source declares `zip: string`\n";
+fn types_that_the_fewer_rows_do_not_show_are_kept() {
+    let xml = r#"<os><o id="1"><t c="1">1.5</t><i>2</i></o>
+        <o id="2"><t c="F">2</t><i>a</i><i>b</i><j><k>1</k></j><j><k>2</k></j></o></os>"#;
+    let files = [
+        ("d/t.csv", "id,zip,state,price\n1,123,NA,\n1,124,5,\n2,007,FR,1.5\n"),
+        ("j/t.json", r#"[{"id": 1, "day": "2024-01-31"}, {"id": 2, "day": "soon"}]"#),
+        ("t.xml", xml),
+    ];
+    let folder = Folder::with(&files);
+    let times = r#"export [{id: 1, t: timestamp "2024-01-31 00:00:00"}, {id: 2, t: timestamp "2024-01-31 10:00:00"}]"#;
+    assert_eq!(folder.run(&format!(r#"{times} to "t.xlsx""#)), done(""));
+    for name in ["d/t.csv", "j/*.json", "t.xml", "t.xlsx"] {
+        assert_eq!(reproduce(&folder, &format!("source t from {name:?};"), "t", "r.id = 1"), "", "{name}");
+    }
+    let zips =
+        |declared: &str| folder.run(&format!(r#"source t{declared} from "repro/d/t.csv"; max [r.zip + 1 | r <- t]"#));
+    assert_eq!((zips("").status, zips("(zip: int)").out.as_str()), (1, "value\r\n125\r\n"));
+
+    // A later export takes back what is no longer so.
+    folder.write("d/t.csv", "id,zip\n1,5\n");
+    reproduce(&folder, r#"source t from "d/t.csv";"#, "t", "true");
+    assert_eq!(zips(""), done("value\r\n6\r\n"));
+    folder.write("repro/d/iql-types.json", r#"{"version": 2}"#);
+    assert!(zips("").err.contains("its version is 2, not 1"));
+}
+
+#[test]
+fn a_type_that_cannot_be_kept_is_told() {
+    let folder = Folder::with(&[("z.json", r#"[{"id": 1, "a": {"b": "2024-01-31"}}, {"id": 2, "a": {"b": "x"}}]"#)]);
+    let ran =
+        folder.run(r#"source z from "z.json"; let bad = trace origin r in z where r.id = 1; export bad to "repro""#);
+    let note = "Note: `z` does not read the same in the exported folder: `a` reads as {b: date}, not {b: string}\n";
     assert_eq!(ran.err, note);
 }
 
