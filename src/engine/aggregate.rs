@@ -24,8 +24,8 @@ use crate::io::BATCH_ROWS;
 use crate::optimize::{Column, Formula, Measure};
 use crate::siql::Aggregate;
 
-/// With more hashed groups than this for each thread, merging them on one thread would keep the others waiting.
-const MOST_MERGED_ALONE: usize = 1 << 20;
+/// More hashed groups than this miss the cache so often that they are better split up before they are merged.
+const MOST_HASHED: usize = 1 << 18;
 
 /// A grouping of batches that have the keys and then the arguments.
 struct Grouping {
@@ -118,7 +118,8 @@ impl Run<'_> {
             || grouping.table(),
             |table, _, batch| {
                 grouping.update(table, &batch)?;
-                if table.groups.count > BATCH_ROWS && table.bytes() > room / threads {
+                let is_crowded = table.groups.is_hashed() && table.groups.count > MOST_HASHED;
+                if is_crowded || (table.groups.count > BATCH_ROWS && table.bytes() > room / threads) {
                     set_aside(std::mem::replace(table, grouping.table()?))?;
                 }
                 Ok(())
@@ -128,8 +129,7 @@ impl Run<'_> {
         let columns = keys.iter().cloned().chain(measures.into_iter().map(|(column, _)| column)).collect_vec();
         tables.sort_by_key(|table| table.groups.count);
         let mut whole = tables.pop().expect("some thread ran");
-        let merged: usize = tables.iter().filter(|it| it.groups.is_hashed()).map(|it| it.groups.count).sum();
-        if !overflow.is_empty() || (merged > MOST_MERGED_ALONE && threads > 2) {
+        if !overflow.is_empty() {
             tables.into_iter().chain([whole]).try_for_each(set_aside)?;
             return self.merge_apart(&grouping, overflow.finish(false), columns);
         }

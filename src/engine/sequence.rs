@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, UInt64Array};
 use datafusion::arrow::compute::{partition, take_arrays};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::error::Result;
 use itertools::Itertools;
 
@@ -15,13 +16,16 @@ use super::flow::Flow;
 use super::sum;
 use super::vector::value_at;
 
-use crate::optimize::{Column, Formula, Order, Sequence, Shape};
+use super::pair::{Key, Unmatched};
+use crate::diagnostic::Span;
+use crate::optimize::{Column, Formula, Measure, Order, Sequence, Shape};
+use crate::siql::Aggregate;
 use crate::value::Value;
 
 impl Run<'_> {
     pub fn sequence(
         &mut self,
-        input: Flow,
+        mut input: Flow,
         partition: Vec<Formula>,
         order: Order,
         then: Sequence,
@@ -30,6 +34,11 @@ impl Run<'_> {
         let limit = if let Sequence::Take(count) = &then { Some(self.count(count)?) } else { None };
         if limit.is_some() && partition.is_empty() {
             return self.sort(input, order, limit, wanted);
+        }
+        if let (Some(1), Some(first), false) =
+            (limit, order.iter().find(|(key, _)| key.as_constant().is_none()), self.careful)
+        {
+            input = self.leaders(input, &partition, first)?;
         }
         let operands = then.operands();
         // A bag is stored with its elements in order, which costs least here.
@@ -52,6 +61,23 @@ impl Run<'_> {
             Ok(Box::new(rows.into_iter().flat_map(Batch::chunks).map(Ok)))
         })
         .steady(true))
+    }
+
+    /// The rows that tie for first place in their partition by one key. Finding those costs far less than sorting all.
+    fn leaders(&mut self, input: Flow, partition: &[Formula], (key, descending): &(Formula, bool)) -> Result<Flow> {
+        use DataType::*;
+        if !matches!(key.ty(), Int64 | Decimal128(..) | Date32 | Timestamp(..) | Utf8View) {
+            return Ok(input);
+        }
+        let (function, span) = (if *descending { Aggregate::Max } else { Aggregate::Min }, Span::default());
+        let best = (Column::fresh(key.ty().clone()), Measure { function, argument: key.clone(), span });
+        let keys = partition.iter().map(|key| (Column::fresh(key.ty().clone()), key.clone())).collect();
+        let best = self.group(input.clone(), keys, vec![best])?;
+        let sides = partition.iter().chain([key]).zip(&best.columns);
+        let keys =
+            sides.map(|(probe, build)| Key { probe: probe.clone(), build: build.into(), nulls: true }).collect_vec();
+        let wanted = input.columns.iter().map(|column| column.id).collect();
+        self.pair(input, Arc::new(self.collect(best)?), &keys, Unmatched::Dropped, &wanted)
     }
 
     /// The count of a `take`. A negative or null one takes nothing.

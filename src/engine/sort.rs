@@ -6,8 +6,9 @@ use datafusion::arrow::array::UInt32Array;
 use datafusion::arrow::compute::{LexicographicalComparator, SortColumn, SortOptions, lexsort_to_indices};
 use datafusion::error::Result;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use itertools::Itertools;
 
 use super::batch::{Batch, place};
@@ -119,8 +120,9 @@ impl Run<'_> {
         let ordering =
             keys.0.iter().map(|(place, options)| PhysicalSortExpr::new(column(&input.schema(), *place), *options));
         let ordering = LexOrdering::new(ordering).expect("there are keys");
-        let sorted = SortExec::new(ordering.clone(), input).with_preserve_partitioning(true);
-        self.execute(Arc::new(SortPreservingMergeExec::new(ordering, Arc::new(sorted)).with_fetch(limit)), columns)
+        // Several sorts would leave no memory for the merge of their results.
+        let sorted = SortExec::new(ordering, Arc::new(CoalescePartitionsExec::new(input)));
+        self.execute(Arc::new(GlobalLimitExec::new(Arc::new(sorted), 0, limit)), columns)
     }
 }
 

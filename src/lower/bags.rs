@@ -7,7 +7,7 @@ use super::builtin::Primitive;
 use super::meaning::{Meaning, misuse};
 use super::query::{Clause, Nested, QueryId, Subquery};
 use crate::diagnostic::{Result, Span};
-use crate::siql::{Aggregate, Aggregator, Expr, Matching, SortKey, common_type, widen};
+use crate::siql::{Aggregate, Aggregator, Expr, Matching, Op, SortKey, common_type, widen};
 use crate::value::Type;
 
 impl Lowering {
@@ -121,9 +121,14 @@ impl Lowering {
         if let Some(aggregator) = aggregator(function) {
             return self.group(aggregator, function, bag, span);
         }
-        let groups = self.group(Aggregator::One(Aggregate::Collect { ordered: false }), function, bag, span)?;
+        // No group is built as a value. The count only makes each group's rows the pool of its key.
+        let bag = self.pairs(bag, span)?;
+        let groups = self.group(Aggregator::One(Aggregate::Count), function, bag, span)?;
         self.map(groups, span, |this, group| {
-            let values = this.bag(&Meaning::Data(group.part(1)), span)?;
+            let pair = this.element(bag);
+            let is_in_group = Clause::Condition(Expr::test(Op::Same, [pair.part(0), group.part(0)]));
+            let values =
+                this.comprehension(vec![Clause::Generator(pair.clone(), bag), is_in_group], pair.part(1), span);
             Ok(Expr::pair(group.part(0), this.summarise(function, values, span)?))
         })
     }

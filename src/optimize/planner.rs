@@ -48,7 +48,10 @@ pub fn plan(
         None => pathway[step].form.inputs(),
     };
     let steps = inputs_first(roots, inputs);
-    let uses = steps.iter().flat_map(|step| inputs(*step)).counts();
+    let mut uses = steps.iter().flat_map(|step| inputs(*step)).counts();
+    // The hubs are computed by themselves, so what they read is shared only if they share it.
+    let reached = hubs.keys().copied().filter(|hub| uses.contains_key(hub) || roots.contains(hub)).collect_vec();
+    uses.extend(inputs_first(&reached, inputs).into_iter().flat_map(inputs).counts());
     let twinned = steps.iter().copied().filter(|step| twin(*step).is_some()).collect();
     let mut planner = Planner { pathway, reorder, stages: BTreeMap::new(), staged: HashMap::new(), twinned };
     let mut results = BTreeMap::new();
@@ -99,7 +102,9 @@ fn inputs_first(roots: &[StepId], inputs: impl Fn(StepId) -> Vec<StepId>) -> Vec
 /// Whether a step of keys has those of nearly all rows of a source, so that joining it would rule out little.
 fn has_all_keys(pathway: &Pathway, step: StepId) -> bool {
     match &pathway[step].form {
-        Form::Keys(input) | Form::Map(input, _) | Form::Outer { left: input, .. } => has_all_keys(pathway, *input),
+        Form::Keys(input) | Form::Map(input, _) | Form::Group(_, input) | Form::Outer { left: input, .. } => {
+            has_all_keys(pathway, *input)
+        }
         form => matches!(form, Form::Source(..)),
     }
 }

@@ -101,7 +101,8 @@ fn sorts_windows_joins_and_groups_are_the_same_on_disk_and_on_any_threads() {
     let ids = || 1..=ROWS;
     let by_name = ids().sorted_by_key(|id| (Reverse(id % 7), id % 1000 == 0, id % 1000, *id));
     let by_text = ids().sorted_by_key(|id| format!("row {}", id * 7919 % ROWS));
-    let cases: [(&str, Vec<i64>); 5] = [
+    let cases: [(&str, Vec<i64>); 6] = [
+        ("map second (gc countDistinct [(r.name, r.rest) | r <- t])", vec![999; 7]),
         (r"map (\r -> r.id) (sortBy (\r -> (desc r.name, r.rest)) t)", by_name.collect()),
         (r#"sortBy (\id -> "row " ++ toString (mod (id * 7919) 90000)) [r.id | r <- t]"#, by_text.collect()),
         (r"[r.id | r <- latestBy (\r -> div r.id 20000) (\r -> r.id) t]", vec![19_999, 39_999, 59_999, 79_999, 90_000]),
