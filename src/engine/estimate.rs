@@ -1,4 +1,4 @@
-//! How many rows a node is likely to give. Only speed depends on it.
+//! How many rows a node is likely to give. No answer depends on it.
 
 use datafusion::error::Result;
 use itertools::Itertools;
@@ -24,7 +24,11 @@ impl Run<'_> {
             && let Node::Scan { origin: Origin::Source(source), columns, positions } = &**input
             && self.engine.sources[source].table.parts().len() >= LEAST_MORSELS
         {
-            let flow = self.scan(*source, columns.clone(), positions.clone(), conditions.clone(), &Wanted::new())?;
+            // The order of a join's rows follows from this, and must not depend on the threads.
+            let threads = std::mem::replace(&mut self.threads, 1);
+            let flow = self.scan(*source, columns.clone(), positions.clone(), conditions.clone(), &Wanted::new());
+            self.threads = threads;
+            let flow = flow?;
             if flow.morsels < LEAST_MORSELS {
                 return Ok(flow.work / 100);
             }

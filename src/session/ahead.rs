@@ -35,15 +35,16 @@ impl Session {
                 span,
             );
         };
-        // The view alone is shared by traces of every kind.
+        let is_alone = !std::mem::replace(&mut self.has_traced, true);
+        // The view itself is shared by traces of every kind.
         let hubs = self.engine.repeated(&traced.reached.hubs);
         let is_repeated = hubs.iter().any(|hub| *hub != traced.picked.from);
-        // The last of two traces in a script would not repay an index, but more may follow one that stands alone.
-        if is_repeated && (self.traces != 1 || later.next().is_some()) {
+        // A script's last trace of a view would not repay an index, but more may follow a trace that is sent alone.
+        if is_repeated && (is_alone || later.any(|next| next.reached.hubs.iter().any(|hub| hubs.contains(hub)))) {
             self.engine.decode(&sources, span)?;
             self.engine.compute_by_index(pathway, &traced.steps(), &hubs, size, span)?;
         }
-        self.traces += 1;
+
         Ok(())
     }
 }

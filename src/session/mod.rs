@@ -99,8 +99,8 @@ impl Script {
 pub struct Session {
     limit: Option<usize>,
     uses_index: bool,
-    /// How many traces the running script has made.
-    traces: usize,
+    /// Whether the running script has made a trace.
+    has_traced: bool,
     control: Control,
     /// Limits the threads that read files, if the options do.
     readers: Option<rayon::ThreadPool>,
@@ -138,7 +138,7 @@ impl Session {
         let scope = Scope::new(&mut lowering);
         let mut session = Self {
             limit: options.limit,
-            traces: 0,
+            has_traced: false,
             uses_index: options.index && options.optimize,
             engine: Engine::new(threads, options.memory, options.optimize, control.clone()),
             readers: readers.transpose().map_err(std::io::Error::other)?,
@@ -209,7 +209,7 @@ impl Session {
         let mut started = Instant::now();
         self.begin();
         let mut questions = self.instalment(script)?;
-        self.traces = 0;
+        self.has_traced = false;
         while let Some((question, span)) = questions.next() {
             if let answer::Question::Pause = question {
                 questions = self.instalment(script)?;

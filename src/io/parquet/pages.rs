@@ -56,8 +56,11 @@ impl Chunk {
     ) -> Option<Self> {
         use Encoding::*;
         let column = stored.column_descr();
-        let is_usual =
-            stored.encodings().all(|encoding| matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE));
+        // Some writers list the old encoding of levels for the levels that a flat column does not have.
+        let has_new_levels = column.max_def_level() == 0 || stored.encodings().any(|encoding| encoding == RLE);
+        #[expect(deprecated)]
+        let is_known = |encoding| matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE | BIT_PACKED);
+        let is_usual = has_new_levels && stored.encodings().all(is_known);
         let read = plain::reading(column, ty)
             .filter(|_| is_usual && column.max_rep_level() == 0 && column.max_def_level() <= 1)?;
         Some(Self { input: input.clone(), stored: stored.clone(), rows, read, finish, layout: OnceLock::new() })
@@ -132,6 +135,9 @@ impl Chunk {
         let (levels, values) = match &page {
             Page::DictionaryPage { buf, .. } => return Ok(((self.read)(buf.clone(), count)?, false)),
             Page::DataPage { buf, .. } if !is_optional => (0..0, buf.clone()),
+            Page::DataPage { def_level_encoding, .. } if *def_level_encoding != Encoding::RLE => {
+                return Err(damage("its pages differ in how they mark nulls"));
+            }
             Page::DataPage { buf, .. } => {
                 let length = buf.first_chunk().map(|length| u32::from_le_bytes(*length) as usize);
                 let end = length.ok_or_else(|| damage("a page is cut short"))? + 4;
