@@ -25,7 +25,7 @@ use crate::optimize::{Column, Formula, Measure};
 use crate::siql::Aggregate;
 
 /// More hashed groups than this miss the cache so often that they are better split up before they are merged.
-const MOST_HASHED: usize = 1 << 18;
+const MOST_HASHED: usize = 1 << 17;
 
 /// A grouping of batches that have the keys and then the arguments.
 struct Grouping {
@@ -41,12 +41,21 @@ struct Table {
     accumulators: Vec<Box<dyn GroupsAccumulator>>,
     /// The group of each row of the last batch.
     assigned: Vec<usize>,
+    rows: usize,
+    /// Whether nearly every row has been a group of its own, so that rows are better passed on as they are.
+    is_futile: bool,
 }
 
 impl Grouping {
     fn table(&self) -> Result<Table> {
         let accumulators = self.functions.iter().map(|(function, _)| function.create_groups_accumulator());
-        Ok(Table { groups: Groups::default(), accumulators: accumulators.try_collect()?, assigned: Vec::new() })
+        Ok(Table {
+            groups: Groups::default(),
+            accumulators: accumulators.try_collect()?,
+            assigned: Vec::new(),
+            rows: 0,
+            is_futile: false,
+        })
     }
 
     fn assign(&self, table: &mut Table, batch: &Batch) -> Result<()> {
@@ -60,6 +69,14 @@ impl Grouping {
         table.accumulators.iter_mut().zip(&self.functions).try_for_each(|(accumulator, (_, argument))| {
             accumulator.update_batch(&batch.arrays[*argument..=*argument], &table.assigned, None, table.groups.count)
         })
+    }
+
+    /// Each row as the keys and states of a group.
+    fn singly(&self, table: &Table, batch: &Batch) -> Result<Batch> {
+        let states = table.accumulators.iter().zip(&self.functions).map(|(accumulator, (_, argument))| {
+            Ok(accumulator.convert_to_state(&batch.arrays[*argument..=*argument], None)?.remove(0))
+        });
+        Ok(batch.project(&(0..self.keys).collect_vec()).beside(states.collect::<Result<_>>()?))
     }
 
     /// Takes in a batch of keys and states.
@@ -106,21 +123,29 @@ impl Run<'_> {
         };
         let states: Vec<_> = grouping.functions.iter().map(state).collect::<Result<_>>()?;
         let overflow = Collector::new([&input.columns[..keys.len()], &states].concat(), &self.engine.memory);
-        let set_aside = |table: Table| {
+        let put = |batches: &mut dyn Iterator<Item = Batch>| {
             let mut waiting = Waiting::default();
-            table.states()?.try_for_each(|states| overflow.add(&mut waiting, 0, states))?;
+            for states in batches {
+                overflow.add(&mut waiting, 0, states)?;
+            }
             overflow.flush(&mut waiting)
         };
+        let set_aside = |table: Table| put(&mut table.states()?);
         // Growing, merging and emitting each need as much again.
         let (threads, room) = (self.threads_for(&input), self.engine.memory.for_an_operator() / 2);
         let mut tables = self.drain(
             &input,
             || grouping.table(),
             |table, _, batch| {
+                if table.is_futile {
+                    return put(&mut std::iter::once(grouping.singly(table, &batch)?));
+                }
                 grouping.update(table, &batch)?;
+                table.rows += batch.rows;
                 let is_crowded = table.groups.is_hashed() && table.groups.count > MOST_HASHED;
                 if is_crowded || (table.groups.count > BATCH_ROWS && table.bytes() > room / threads) {
-                    set_aside(std::mem::replace(table, grouping.table()?))?;
+                    let is_futile = is_crowded && table.groups.count > table.rows / 5 * 4;
+                    set_aside(std::mem::replace(table, Table { is_futile, ..grouping.table()? }))?;
                 }
                 Ok(())
             },

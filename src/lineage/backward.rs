@@ -49,6 +49,9 @@ pub fn trace(pathway: &mut Pathway, picked: &Picked, request: &Request, span: Sp
 impl Tracer<'_> {
     fn visit(&mut self, step: StepId, ways: Vec<(Cell, Selector)>, request: &Request) {
         let selecting = &mut self.selecting;
+        if selecting.pathway.is_covered(step) && request.cell.is_none() {
+            return;
+        }
         if selecting.pathway[step].form.is_base() {
             let positions = ways.iter().map(|(_, selector)| selecting.positions(step, selector));
             return self.positions.entry(step).or_default().extend(positions);

@@ -121,9 +121,10 @@ impl Lowering {
         if let Some(aggregator) = aggregator(function) {
             return self.group(aggregator, function, bag, span);
         }
-        // No group is built as a value. The count only makes each group's rows the pool of its key.
+        // No group is built as a value. The count makes each group the pool of its key, whatever the function reads of it.
         let bag = self.pairs(bag, span)?;
         let groups = self.group(Aggregator::One(Aggregate::Count), function, bag, span)?;
+        let bag = self.queries.add(Nested::Covered(bag), self.queries[bag].ty.clone(), span);
         self.map(groups, span, |this, group| {
             let pair = this.element(bag);
             let is_in_group = Clause::Condition(Expr::test(Op::Same, [pair.part(0), group.part(0)]));

@@ -86,6 +86,10 @@ impl Lowering {
                 let input = self.decompose(*input, outer)?;
                 Form::Map(input, self.pathway.row(input))
             }
+            Nested::Covered(input) => {
+                let input = self.decompose(*input, outer)?;
+                return Ok(self.pathway.cover(input, span));
+            }
             Nested::Window(input, window) => {
                 let input = self.decompose(*input, outer)?;
                 if correlated {

@@ -27,6 +27,8 @@ pub enum Nested {
     Step(StepId),
     /// The same bag under another name.
     Alias(QueryId),
+    /// The same bag, where whatever a trace would reach in it is reached another way too.
+    Covered(QueryId),
     Literal(Vec<Expr>),
     /// A bag that a row holds.
     Held(Expr),
@@ -83,6 +85,7 @@ impl Nested {
             Self::Monus(a, b) | Self::Take { input: a, count: b, .. } => vec![a, b],
             Self::Alias(input)
             | Self::Window(input, _)
+            | Self::Covered(input)
             | Self::Distinct(input)
             | Self::Optional(input)
             | Self::Positions(input)

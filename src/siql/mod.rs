@@ -75,6 +75,8 @@ pub struct Pathway {
     partial: BTreeSet<StepId>,
     /// The unions whose branches share out the rows of one step and pair each with a value, and that step.
     parted: HashMap<StepId, StepId>,
+    /// The steps whose rows every trace of whole rows also reaches another way.
+    covered: BTreeSet<StepId>,
     /// The steps that traces share, by their forms.
     shared: HashMap<Form, StepId>,
     /// For some steps, one that a trace made with the same rows and their positions, and the first's row from the second's.
@@ -141,6 +143,17 @@ impl Pathway {
     pub fn add(&mut self, form: Form, span: Span) -> StepId {
         let ty = self.row_type(&form);
         self.add_typed(form, ty, span)
+    }
+
+    /// The same rows, as a step that only the trace of a cell has to pass.
+    pub fn cover(&mut self, input: StepId, span: Span) -> StepId {
+        let step = self.add(Form::Map(input, self.row(input)), span);
+        self.covered.insert(step);
+        step
+    }
+
+    pub fn is_covered(&self, step: StepId) -> bool {
+        self.covered.contains(&step)
     }
 
     /// The step of this form that an earlier call made, or else a new one.

@@ -140,3 +140,16 @@ fn a_source_that_cannot_be_settled_causes_no_other_error() {
     let errors = check("sum [r.new | r <- t];");
     assert!(errors.is_empty(), "{errors:?}");
 }
+
+#[test]
+fn groups_too_many_for_one_table_are_merged() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    let script = r#"source t from "t.parquet";
+        let groups = gc (count, sum, max) [((toString r.id, toString (mod k 3)), (1, k, k)) | r <- t; k <- [0, 1, 2, 3]];
+        gc count [(totals, 1) | (_, totals) <- groups];"#;
+    for answer in answers(folder.path(), script).iter().flatten() {
+        let Answer::Bag(rows) = answer else { panic!("{answer:?}") };
+        assert_eq!(rows.iter().join(" "), "((1, 1, 1), 90000) ((1, 2, 2), 90000) ((2, 3, 3), 90000)");
+    }
+}
