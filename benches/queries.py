@@ -113,13 +113,15 @@ def pairs(bench: Bench, cases: list[Case]) -> None:
         check(
             "rows in the pools", *(positions(run_iql(bench.binary, script, limit="all")[1]) for script in scripts[2:])
         )
-        return bench.race(*(partial(bench.run_cold, script) for script in scripts))
+        cold = bench.race(*(partial(bench.run_cold, script) for script in scripts))
+        run_iql(bench.binary, scripts[0])
+        return cold + bench.race(*(partial(run_iql, bench.binary, script) for script in scripts[:2]))
 
     def positions(trace: Result) -> set[tuple[str, int]]:
         """Each attribute has a pool of its own, so only their union is that of the records."""
         return {(pool["source"], row) for pool in trace["pools"] if pool["source"] for row in pool["rows"]}
 
-    columns = [("Query: pairs ms", "Records ms"), ("With a trace: pairs ms", "Records ms")]
+    columns = [(f"{title}: pairs ms", "Records ms") for title in ("Query", "With a trace", "Keys checked before")]
     compare(bench, "Attribute pairs", columns, [case for case in cases if case.file(".pairs.iql").exists()], row)
 
 

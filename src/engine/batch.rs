@@ -9,7 +9,7 @@ use datafusion::arrow::array::{
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::kernels::cmp;
 use datafusion::arrow::compute::{concat, take_arrays};
-use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{Field, Fields, Int64Type, Schema, SchemaRef};
 use datafusion::error::Result;
 use itertools::Itertools;
 
@@ -94,6 +94,13 @@ impl Batch {
 
     /// Whether each row is greater than the one before, and nothing is null.
     pub fn ascends(&self) -> Result<bool> {
+        if let Some(ints) = self.arrays.iter().map(|it| it.as_primitive_opt::<Int64Type>()).collect::<Option<Vec<_>>>()
+            && let [first] | [first, _] = ints[..]
+        {
+            let rows = first.values().iter().zip(ints[ints.len() - 1].values());
+            let pairs = rows.map(|(first, last)| i128::from(*first) << 64 | i128::from((*last ^ i64::MIN) as u64));
+            return Ok(!self.has_nulls() && pairs.is_sorted_by(|a, b| a < b));
+        }
         let (earlier, later) = (self.slice(0..self.rows - 1), self.slice(1..self.rows));
         let mut is_greater = BooleanBuffer::new_unset(earlier.rows);
         for (a, b) in earlier.arrays.iter().zip(&later.arrays).rev() {

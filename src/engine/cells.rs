@@ -105,7 +105,7 @@ pub struct KeyTable {
     pub cells: Cells,
     /// The cells of each distinct key in turn.
     pub keys: Vec<u128>,
-    /// By open addressing, at most half full: each key's number, or [`ABSENT`].
+    /// By open addressing, at most a third full: each key's number, or [`ABSENT`].
     slots: Vec<u32>,
     count: usize,
 }
@@ -149,14 +149,22 @@ impl KeyTable {
     fn insert_cells(&mut self, cells: &[u128], width: usize, mut found: impl FnMut(u32)) {
         let seed = self.cells.hasher.hash_one(0);
         let most = self.count + cells.len() / width;
-        if self.slots.len() <= 2 * most {
-            self.slots = vec![ABSENT; (3 * most + 1).next_power_of_two()];
+        if self.slots.len() <= 3 * most {
+            self.slots = vec![ABSENT; (4 * most + 1).next_power_of_two()];
             for (key, number) in self.keys.chunks_exact(width).zip(0..) {
                 let slot = probe(&self.slots, hash(seed, key), |_| false);
                 self.slots[slot] = number;
             }
         }
-        for key in cells.chunks_exact(width) {
+        // In a loop of their own, the reads of the slots wait for memory together.
+        let mask = self.slots.len() - 1;
+        let guesses: Vec<_> =
+            cells.chunks_exact(width).map(|key| self.slots[hash(seed, key) as usize & mask]).collect();
+        for (key, guess) in cells.chunks_exact(width).zip(guesses) {
+            if guess != ABSENT && are_same(&self.keys[guess as usize * width..][..width], key) {
+                found(guess);
+                continue;
+            }
             let slot = self.slot(seed, key, width);
             if self.slots[slot] == ABSENT {
                 (self.slots[slot], self.count) = (self.count as u32, self.count + 1);

@@ -3,6 +3,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
+use std::sync::mpsc::{SyncSender, sync_channel};
 
 use itertools::Itertools;
 use tempfile::{NamedTempFile, TempPath};
@@ -24,10 +25,18 @@ pub struct Staging {
 pub(super) struct Draft<'a> {
     file: &'a NamedTempFile,
     control: &'a Control,
+    /// The bytes written since a sync was last asked for, and the way to ask.
+    unsynced: usize,
+    sync: SyncSender<()>,
 }
 
 impl Write for Draft<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const SYNCED_AT_ONCE: usize = 16 << 20;
+        self.unsynced += bytes.len();
+        if self.unsynced > SYNCED_AT_ONCE && self.sync.try_send(()).is_ok() {
+            self.unsynced = 0;
+        }
         check_cancelled(self.control).and_then(|()| self.file.as_file().write(bytes))
     }
 
@@ -47,9 +56,15 @@ impl Staging {
     ) -> Result<T> {
         let place = resolve(path);
         let file = self.create_beside(&place)?;
-        let mut out = BufWriter::with_capacity(1 << 16, Draft { file: &file, control });
-        let written = write(&mut out)?;
-        out.into_inner()?;
+        let (sync, requests) = sync_channel(0);
+        let written = std::thread::scope(|scope| {
+            // The disk works while the rest is encoded, and the last sync has little to wait for.
+            let syncing = scope.spawn(|| requests.into_iter().try_for_each(|()| file.as_file().sync_data()));
+            let mut out = BufWriter::with_capacity(1 << 16, Draft { file: &file, control, unsynced: 0, sync });
+            let written = write(&mut out)?;
+            out.into_inner()?;
+            syncing.join().expect("syncing does not panic").map(|()| written)
+        })?;
         file.as_file().sync_all()?;
         check_cancelled(control)?;
         self.files.push((file.into_temp_path(), place, shown));
