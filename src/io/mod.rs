@@ -76,10 +76,10 @@ impl Source {
         table.columns().is_empty() && table.is_settled() && table.parts().iter().all(|rows| rows.is_empty())
     }
 
-    /// Where it is noted from one run to the next whether the declared key is a key.
-    pub fn key_entry(&self, request: &Request) -> Option<Entry> {
-        let files = self.files.as_ref().filter(|_| !request.key.is_empty())?;
-        Some(Entry::of(&cache::folder()?, &files.inputs, request)?.about(&format!("key {:?}", request.key)))
+    /// Where it is noted from one run to the next whether some columns are a key.
+    pub fn key_entry(&self, request: &Request, key: &[usize]) -> Option<Entry> {
+        let files = self.files.as_ref().filter(|_| !key.is_empty())?;
+        Some(Entry::of(&cache::folder()?, &files.inputs, request)?.about(&format!("key {key:?}")))
     }
 
     /// The rows of `rejects R`.

@@ -13,6 +13,8 @@ use crate::diagnostic::Span;
 use crate::lower::Picked;
 use crate::siql::{Aggregate, Expr, Form, Pathway, StepId, Window, Windowing, widest};
 
+const MOST_APART: usize = 3;
+
 pub struct Request {
     pub mode: Mode,
     /// The path of the one cell to follow.
@@ -71,8 +73,15 @@ impl Tracer<'_> {
             links.iter().any(|link| link.only.is_some() && link.behind != selecting.pathway.row(link.input));
         for cell in ways.iter().map(|(cell, _)| cell).unique() {
             let selectors = ways.iter().filter(|(other, _)| other == cell).map(|(_, selector)| selector.clone());
-            let selector = self.selecting.merge(step, selectors.collect());
-            self.pass(step, &selector, &links, cell);
+            let mut selectors = selectors.collect_vec();
+            // Merging computes the selected rows, which is needless where a few selectors can go straight to a source.
+            if selectors.len() > MOST_APART || !only_filters(self.selecting.pathway, step) {
+                selectors = vec![self.selecting.merge(step, selectors)];
+            }
+            for selector in selectors {
+                let selector = self.selecting.merge(step, vec![selector]);
+                self.pass(step, &selector, &links, cell);
+            }
         }
     }
 
@@ -166,6 +175,17 @@ impl Tracer<'_> {
             End { step: link.input, key: behind, place },
             Aggregate::Max,
         )
+    }
+}
+
+/// Whether a step has some rows of a source or constant bag, as they are.
+fn only_filters(pathway: &Pathway, mut step: StepId) -> bool {
+    loop {
+        step = match &pathway[step].form {
+            Form::Join(inputs, _) if inputs.len() == 1 => inputs[0],
+            Form::Member(input, _) => *input,
+            form => return form.is_base(),
+        }
     }
 }
 

@@ -116,7 +116,8 @@ impl Session {
         let opened = &mut self.opened[index];
         opened.rows.push(id);
         (opened.span, opened.declared) = (span, self.runs);
-        self.engine.set_source(&self.lowering.pathway, id, table, opened.source.key_entry(&opened.request), span);
+        let key_entry = opened.source.key_entry(&opened.request, &self.lowering.pathway[id].key);
+        self.engine.set_source(&self.lowering.pathway, id, table, key_entry, span);
         Ok(id)
     }
 
@@ -218,7 +219,7 @@ impl Session {
             opened.rows.drain(..).chain(opened.rejects.drain(..)).for_each(|id| self.engine.remove_source(id));
         } else if is_new {
             opened.rows.iter().for_each(|id| {
-                let key_entry = opened.source.key_entry(&opened.request);
+                let key_entry = opened.source.key_entry(&opened.request, &self.lowering.pathway[*id].key);
                 self.engine.set_source(&self.lowering.pathway, *id, opened.source.table.clone(), key_entry, opened.span)
             });
             opened.rejects.iter().for_each(|id| {

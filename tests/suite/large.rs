@@ -153,3 +153,24 @@ fn groups_too_many_for_one_table_are_merged() {
         assert_eq!(rows.iter().join(" "), "((1, 1, 1), 90000) ((1, 2, 2), 90000) ((2, 3, 3), 90000)");
     }
 }
+
+#[test]
+fn a_checked_key_is_remembered_until_its_file_changes() {
+    let folder = tempfile::tempdir().unwrap();
+    let count_pairs = |ids: Vec<i64>| {
+        let batch = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(ids)) as ArrayRef)]).unwrap();
+        let file = File::create(folder.path().join("t.parquet")).unwrap();
+        let mut writer = ArrowWriter::try_new(file, batch.schema(), None).unwrap();
+        writer.write(&batch).and_then(|()| writer.close()).unwrap();
+        // Nothing is remembered of a file that could still change within its timestamp.
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        let script =
+            r#"source t key (id) from "t.parquet"; count [a | (a, _) <- <<t, id>>; (b, _) <- <<t, id>>; a = b]"#;
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_iql"));
+        command.args(["run", "-e", script]).current_dir(folder.path()).env("XDG_CACHE_HOME", folder.path());
+        [(); 2].map(|()| String::from_utf8(command.output().unwrap().stdout).unwrap())
+    };
+    assert_eq!(count_pairs((0..120_000).collect()), ["120000\n"; 2]);
+    assert_eq!(std::fs::read_dir(folder.path().join("iql/schemas")).unwrap().count(), 1);
+    assert_eq!(count_pairs((0..120_000).map(|id| id.max(1)).collect()), ["120002\n"; 2]);
+}
