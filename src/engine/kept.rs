@@ -94,16 +94,16 @@ impl Engine {
     }
 
     /// Before a query that will be traced: computes and keeps the steps that the two share, where they are small.
-    /// `roots` are the steps of both, and `size` the rows of their largest source.
+    /// `roots` are the steps of both.
     pub fn capture(
         &mut self,
         pathway: &Pathway,
         roots: &[StepId],
         shared: &[StepId],
-        size: usize,
+        most_rows: &dyn Fn(StepId) -> usize,
         statement: Span,
     ) -> Result<()> {
-        self.keep_for_traces(pathway, roots, shared, (size / 8).max(1024), false, statement).map(drop)
+        self.keep_for_traces(pathway, roots, shared, most_rows, false, statement).map(drop)
     }
 
     /// Computes the steps of a trace through indexes on its `hubs`, building those that are not there.
@@ -116,7 +116,8 @@ impl Engine {
         statement: Span,
     ) -> Result<()> {
         // A join that only later conditions keep small is not worth having whole.
-        let plan = self.keep_for_traces(pathway, steps, hubs, size.max(1 << 20).saturating_mul(4), true, statement)?;
+        let plan =
+            self.keep_for_traces(pathway, steps, hubs, &|_| size.max(1 << 20).saturating_mul(4), true, statement)?;
         match plan.map(|plan| self.run(plan, steps, false, statement)) {
             Some(Err(error)) if error.code != Code::Data => Err(error),
             _ => self.compute(pathway, steps, statement),
@@ -129,7 +130,7 @@ impl Engine {
         pathway: &Pathway,
         roots: &[StepId],
         steps: &[StepId],
-        most_rows: usize,
+        most_rows: &dyn Fn(StepId) -> usize,
         is_indexed: bool,
         statement: Span,
     ) -> Result<Option<Plan>> {
@@ -146,7 +147,7 @@ impl Engine {
                 return Ok(Some(plan));
             }
             let (mut run, mut built) = (Run::new(self, plan.stages, false), Vec::new());
-            run.limits = new.iter().map(|(_, shape)| (shape.stage, most_rows)).collect();
+            run.limits = new.iter().map(|(step, shape)| (shape.stage, most_rows(*step))).collect();
             let (mut room, mut unfit) = (self.memory.for_keeping().saturating_sub(self.kept.bytes()), None);
             for (step, shape) in new {
                 let rows = run.stage(shape.stage).ok().filter(|rows| rows.is_in_memory() && 2 * rows.bytes <= room);

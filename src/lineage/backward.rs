@@ -45,6 +45,7 @@ pub fn trace(pathway: &mut Pathway, picked: &Picked, request: &Request, span: Sp
     reached.pools.extend(positions.into_iter().map(|(base, steps)| (base, Found::Positions(selecting.union(steps)))));
     let roots = [reached.steps(), vec![picked.rows]].concat();
     (reached.hubs, reached.met) = (selecting.hubs(&roots), selecting.met(&roots, picked.from));
+    reached.held = selecting.held(&reached.met, picked.from);
     reached
 }
 

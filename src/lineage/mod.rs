@@ -50,6 +50,8 @@ pub struct Reached {
     pub hubs: Vec<StepId>,
     /// The steps that it reads and that the view's query can keep for it as it runs.
     pub met: Vec<StepId>,
+    /// Those among them that the query holds whole anyway.
+    pub held: Vec<StepId>,
 }
 
 impl Reached {

@@ -104,6 +104,23 @@ impl<'a> Selecting<'a> {
             .collect()
     }
 
+    /// Those of the `met` steps that are joins which the query of the `view` holds whole anyway, to read them twice.
+    pub fn held(&self, met: &[StepId], view: StepId) -> Vec<StepId> {
+        let (pathway, steps) = (&*self.pathway, self.pathway.below(&[view], |_| false));
+        let mut held: BTreeSet<_> = steps.iter().flat_map(|step| pathway[*step].form.inputs()).duplicates().collect();
+        for step in steps.iter().rev() {
+            if let (Form::Map(input, _), true) = (&pathway[*step].form, held.contains(step)) {
+                held.insert(*input);
+            }
+        }
+        held.retain(|step| matches!(&pathway[*step].form, Form::Join(inputs, _) if inputs.len() > 1));
+        let reads = |step: &StepId| match (self.originals.get(step), &pathway[*step].form) {
+            (Some((original, _)), _) | (None, Form::Map(original, _)) => *original,
+            _ => *step,
+        };
+        met.iter().copied().filter(|step| held.contains(&reads(step))).collect()
+    }
+
     fn pair_up(&mut self, original: StepId, twin: StepId, row: Expr) {
         if self.is_fixed(twin) && !self.pathway[original].form.is_base() {
             self.pathway.set_twin(original, twin, row.clone());

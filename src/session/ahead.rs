@@ -27,13 +27,9 @@ impl Session {
         let Question::Trace(traced) = question else {
             let first = later.find(|traced| traced.reached.met.iter().any(|step| below.contains(step)));
             let Some(traced) = first else { return Ok(()) };
-            return self.engine.capture(
-                pathway,
-                &[question.steps(), traced.steps()].concat(),
-                &traced.reached.met,
-                size,
-                span,
-            );
+            let (roots, reached) = ([question.steps(), traced.steps()].concat(), &traced.reached);
+            let most_rows = |step| if reached.held.contains(&step) { usize::MAX } else { (size / 8).max(1024) };
+            return self.engine.capture(pathway, &roots, &reached.met, &most_rows, span);
         };
         let is_alone = !std::mem::replace(&mut self.has_traced, true);
         // The view itself is shared by traces of every kind.

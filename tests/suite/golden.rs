@@ -1,9 +1,12 @@
 //! The golden scripts, the examples, and the scripts that the documentation shows.
 
 use std::fs;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use iql::output::{Style, write_table};
+use iql::{Options, Script, Session};
 use similar::TextDiff;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -28,6 +31,34 @@ fn golden_scripts_print_their_out_files() {
 #[test]
 fn examples_print_their_out_files() {
     assert_golden("examples");
+}
+
+/// A script's tables and errors.
+fn transcript(script: &Script, options: Options) -> String {
+    let (mut session, mut tables) = (Session::new(options).unwrap(), Vec::new());
+    let ran = session.run(script, |outcome| {
+        write_table(&mut tables, &outcome, &Style::default()).unwrap();
+        ControlFlow::Continue(())
+    });
+    let errors = ran.err().into_iter().flatten().map(|error| session.render(&error, false));
+    String::from_utf8(tables).unwrap() + &errors.collect::<String>()
+}
+
+#[test]
+fn no_setting_changes_what_a_golden_script_prints() {
+    let outputs =
+        ["tests/golden", "examples"].map(|folder| format!("{}/{folder}/**/*.out", glob::Pattern::escape(ROOT)));
+    let outputs = outputs.iter().flat_map(|pattern| glob::glob(pattern).unwrap().map(Result::unwrap));
+    let paths = outputs.flat_map(|output| ["iql", "path"].map(|extension| output.with_extension(extension)));
+    let scripts: Vec<_> = paths.filter_map(|path| Script::read(&path).ok()).collect();
+    assert!(!scripts.is_empty());
+    for script in scripts {
+        let usual = transcript(&script, Options::default());
+        for (optimize, index, threads) in [(false, false, 1), (true, false, 8), (true, true, 1)] {
+            let options = Options { optimize, index, threads: threads.try_into().ok(), ..Options::default() };
+            assert_eq!(transcript(&script, options.clone()), usual, "{} with {options:?}", script.name);
+        }
+    }
 }
 
 /// A fenced block of a Markdown page.
