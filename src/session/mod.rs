@@ -114,7 +114,7 @@ pub struct Session {
     /// How many of the current script's questions its earlier instalments have answered.
     answered: Option<usize>,
     /// The scope before any script.
-    library: Scope,
+    first_scope: Scope,
     scope: Scope,
     opened: Vec<opened::Opened>,
     connections: Connections,
@@ -148,7 +148,7 @@ impl Session {
             history: Vec::new(),
             runs: 0,
             answered: None,
-            library: scope.clone(),
+            first_scope: scope.clone(),
             scope,
             opened: Vec::new(),
             connections: Connections::default(),
@@ -163,7 +163,7 @@ impl Session {
             session.compile(&Script::new(name, text), true).expect("the standard library has no errors");
         }
         session.scope.seal();
-        session.library = session.scope.clone();
+        session.first_scope = session.scope.clone();
         Ok(session)
     }
 

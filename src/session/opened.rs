@@ -245,7 +245,7 @@ impl Session {
 
     /// Defines again what the earlier scripts defined, now that a source has other columns.
     fn replay(&mut self) {
-        self.scope = self.library.clone();
+        self.scope = self.first_scope.clone();
         let declared = self.opened.iter().map(|opened| opened.declared).collect_vec();
         let answered = self.answered.take();
         for file in self.history.clone() {
