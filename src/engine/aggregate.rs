@@ -1,4 +1,5 @@
-//! Grouping. Each thread gathers groups of its own. They are merged in memory, or else by DataFusion, which can spill.
+//! Grouping. Each thread gathers groups of its own. If they are many, they are split by their keys
+//! and merged a part at a time, and past memory by DataFusion, which can spill.
 
 use std::sync::Arc;
 
@@ -18,7 +19,8 @@ use super::execute::Run;
 use super::external::column;
 use super::flow::Flow;
 use super::groups::Groups;
-use super::stored::{Collector, Stored, Waiting};
+use super::scatter::{Rests, Scatter};
+use super::stored::Stored;
 use super::sum;
 use crate::io::BATCH_ROWS;
 use crate::optimize::{Column, Formula, Measure};
@@ -26,6 +28,7 @@ use crate::siql::Aggregate;
 
 /// More hashed groups than this miss the cache so often that they are better split up before they are merged.
 const MOST_HASHED: usize = 1 << 17;
+const PARTS: usize = 32;
 
 /// A grouping of batches that have the keys and then the arguments.
 struct Grouping {
@@ -100,6 +103,10 @@ impl Table {
         Ok(Some(keys.beside(self.accumulators.drain(..).map(|mut accumulator| emit(&mut *accumulator)).try_collect()?)))
     }
 
+    fn results(self) -> Result<Option<Batch>> {
+        self.rows(|accumulator| accumulator.evaluate(EmitTo::All))
+    }
+
     fn states(self) -> Result<impl Iterator<Item = Batch>> {
         Ok(self.rows(|accumulator| Ok(accumulator.state(EmitTo::All)?.remove(0)))?.into_iter().flat_map(Batch::chunks))
     }
@@ -122,42 +129,50 @@ impl Run<'_> {
             Ok(Column::fresh(function.state_fields()?[0].data_type().clone()))
         };
         let states: Vec<_> = grouping.functions.iter().map(state).collect::<Result<_>>()?;
-        let overflow = Collector::new([&input.columns[..keys.len()], &states].concat(), &self.engine.memory);
-        let put = |batches: &mut dyn Iterator<Item = Batch>| {
-            let mut waiting = Waiting::default();
-            for states in batches {
-                overflow.add(&mut waiting, 0, states)?;
-            }
-            overflow.flush(&mut waiting)
-        };
-        let set_aside = |table: Table| put(&mut table.states()?);
+        let overflow = Scatter::new(&[&input.columns[..keys.len()], &states].concat(), PARTS, &self.engine.memory);
+        let put = |rests: &mut Rests, states: Batch| overflow.add(rests, &states.arrays[..keys.len()], &states);
+        let set_aside = |rests: &mut Rests, table: Table| table.states()?.try_for_each(|states| put(rests, states));
         // Growing, merging and emitting each need as much again.
         let (threads, room) = (self.threads_for(&input), self.engine.memory.for_an_operator() / 2);
-        let mut tables = self.drain(
+        let gathered = self.drain(
             &input,
-            || grouping.table(),
-            |table, _, batch| {
+            || Ok((grouping.table()?, None)),
+            |(table, rests), _, batch| {
                 if table.is_futile {
-                    return put(&mut std::iter::once(grouping.singly(table, &batch)?));
+                    return put(rests.get_or_insert_default(), grouping.singly(table, &batch)?);
                 }
                 grouping.update(table, &batch)?;
                 table.rows += batch.rows;
                 let is_crowded = table.groups.is_hashed() && table.groups.count > MOST_HASHED;
                 if is_crowded || (table.groups.count > BATCH_ROWS && table.bytes() > room / threads) {
                     let is_futile = is_crowded && table.groups.count > table.rows / 5 * 4;
-                    set_aside(std::mem::replace(table, Table { is_futile, ..grouping.table()? }))?;
+                    set_aside(
+                        rests.get_or_insert_default(),
+                        std::mem::replace(table, Table { is_futile, ..grouping.table()? }),
+                    )?;
                 }
                 Ok(())
             },
         )?;
 
         let columns = keys.iter().cloned().chain(measures.into_iter().map(|(column, _)| column)).collect_vec();
+        let (mut tables, rests): (Vec<_>, Vec<_>) = gathered.into_iter().unzip();
+        let mut rests = rests.into_iter().flatten().collect_vec();
+        if !rests.is_empty() {
+            tables.into_iter().try_for_each(|table| set_aside(&mut rests[0], table))?;
+            let parts = overflow.finish(rests)?;
+            if parts.iter().all(|part| 3 * part.bytes <= room / threads) {
+                return Ok(merge_each(grouping, parts, columns));
+            }
+            let states = parts[0].columns.clone();
+            return self.merge_apart(
+                &grouping,
+                Flow::chain(states, parts.into_iter().map(Stored::into_flow).collect()),
+                columns,
+            );
+        }
         tables.sort_by_key(|table| table.groups.count);
         let mut whole = tables.pop().expect("some thread ran");
-        if !overflow.is_empty() {
-            tables.into_iter().chain([whole]).try_for_each(set_aside)?;
-            return self.merge_apart(&grouping, overflow.finish(false), columns);
-        }
         for table in tables {
             table.states()?.try_for_each(|states| grouping.merge(&mut whole, &states))?;
         }
@@ -166,14 +181,14 @@ impl Run<'_> {
             let nulls = grouping.schema.fields().iter().map(|field| new_null_array(field.data_type(), 1));
             grouping.update(&mut whole, &Batch { arrays: nulls.collect(), rows: 1 })?;
         }
-        let Some(rows) = whole.rows(|accumulator| accumulator.evaluate(EmitTo::All))? else {
+        let Some(rows) = whole.results()? else {
             return Ok(Flow::empty(columns));
         };
         Ok(Stored::of(columns, rows).into_flow().steady(keys.is_empty()))
     }
 
-    fn merge_apart(&self, grouping: &Grouping, states: Stored, columns: Vec<Column>) -> Result<Flow> {
-        let states = self.plan(states.into_flow())?;
+    fn merge_apart(&self, grouping: &Grouping, states: Flow, columns: Vec<Column>) -> Result<Flow> {
+        let states = self.plan(states)?;
         let keys = (0..grouping.keys).map(|place| column(&grouping.schema, place)).collect_vec();
         let names = grouping.schema.fields().iter().map(|field| field.name().clone());
         let merged = AggregateExec::try_new(
@@ -186,6 +201,15 @@ impl Run<'_> {
         )?;
         Ok(self.execute(Arc::new(merged), columns)?.into_flow())
     }
+}
+
+/// A morsel for each part, whose groups are in no other.
+fn merge_each(grouping: Grouping, parts: Vec<Stored>, columns: Vec<Column>) -> Flow {
+    Flow::new(columns, parts.len(), parts.iter().map(|part| part.rows).sum(), move |part| {
+        let mut table = grouping.table()?;
+        parts[part].batches().try_for_each(|states| grouping.merge(&mut table, &states?))?;
+        Ok(Box::new(table.results()?.into_iter().flat_map(Batch::chunks).map(Ok)))
+    })
 }
 
 fn grouping(

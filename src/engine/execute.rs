@@ -78,6 +78,9 @@ impl<'a> Run<'a> {
             Node::Union(columns, inputs) => self.union(columns, inputs),
             Node::Join(inputs, conditions) => self.join(inputs, conditions, wanted),
             Node::Outer(sides, keys) => self.outer_join(*sides, keys, wanted),
+            Node::Aggregate { input, keys, measures } if !self.careful => {
+                self.group_by_fewest(*input, keys, measures, wanted)
+            }
             Node::Aggregate { input, keys, measures } => {
                 let input = self.flow(*input, &below)?;
                 self.group(input, keys, measures)

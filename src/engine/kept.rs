@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::Engine;
@@ -136,6 +137,7 @@ impl Engine {
     ) -> Result<Option<Plan>> {
         /// Each step that turns out unfit costs a new plan.
         const MOST_PLANS: usize = 6;
+        const MOST_TEXTS: usize = 3;
         let mut steps = steps.to_vec();
         for _ in 0..MOST_PLANS {
             let plan = self.kept.plan(pathway, roots, &steps, true);
@@ -145,6 +147,16 @@ impl Engine {
             let new = new.sorted_by_key(|(_, shape)| shape.stage).collect_vec();
             if new.is_empty() {
                 return Ok(Some(plan));
+            }
+            // Copies of much text would cost more than the trace that they save.
+            let is_wide = |(step, shape): &&(StepId, Shape)| {
+                let outputs = plan.stages.get(&shape.stage).into_iter().flat_map(|stage| &stage.outputs);
+                most_rows(*step) < usize::MAX
+                    && outputs.filter(|(column, _)| column.ty == DataType::Utf8View).count() > MOST_TEXTS
+            };
+            if let wide @ [_, ..] = &new.iter().filter(|new| !is_indexed && is_wide(new)).collect_vec()[..] {
+                steps.retain(|step| wide.iter().all(|(other, _)| other != step));
+                continue;
             }
             let (mut run, mut built) = (Run::new(self, plan.stages, false), Vec::new());
             run.limits = new.iter().map(|(step, shape)| (shape.stage, most_rows(*step))).collect();

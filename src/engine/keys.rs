@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::compute::{max, min};
+use datafusion::arrow::compute::kernels::cmp::distinct;
+use datafusion::arrow::compute::{max, min, take};
 use datafusion::arrow::datatypes::Int64Type;
 
 use super::batch::Batch;
@@ -23,6 +24,8 @@ enum Keys {
     Bits(Bits),
     /// Several ints as the digits of one, each with its column's lowest value and its radix.
     Packed(Vec<(i64, i64)>, Box<KeySet>),
+    /// One column tells the keys apart: its place and its set. The others, with their places, are only compared.
+    Led(usize, Box<KeySet>, Vec<(usize, ArrayRef)>),
     /// With the lowest and highest key, if keys are single ints.
     Hashed(KeyTable, Option<(i64, i64)>),
 }
@@ -45,31 +48,45 @@ impl Bits {
 
 impl KeySet {
     pub fn new(keys: &Batch) -> Self {
-        /// A bitmap may take a word for each key, and more while it is small.
-        const FREE_BITS: usize = 1 << 25;
-        let range = match &keys.arrays[..] {
-            [] => return Self { keys: Keys::Nothing, count: keys.rows.min(1) },
-            [column] => ints(column).and_then(|ints| min(ints).zip(max(ints))),
-            columns => match digits(columns) {
-                Some(digits) => {
-                    let set = Self::new(&Batch { arrays: vec![pack(columns, &digits)], rows: keys.rows });
-                    return Self { count: set.count, keys: Keys::Packed(digits, Box::new(set)) };
-                }
-                None => None,
-            },
+        let (columns, rows) = (&keys.arrays[..], keys.rows);
+        let digits = match columns {
+            [] => return Self { keys: Keys::Nothing, count: rows.min(1) },
+            [column] => return Self::dense(column).unwrap_or_else(|| Self::hashed(keys, range(column))),
+            _ => digits(columns),
         };
-        let most = (128 * keys.rows).max(FREE_BITS.min(keys.rows << 14)) as u64;
-        if let Some((low, high)) = range.filter(|(low, high)| high.abs_diff(*low) < most) {
-            let mut bits = Bits { low, words: vec![0; high.abs_diff(low) as usize / 64 + 2], before: OnceLock::new() };
-            for int in keys.arrays[0].as_primitive::<Int64Type>().values() {
-                let (word, bit) = bits.find(*int);
-                bits.words[word] |= bit;
-            }
-            return Self {
-                count: bits.words.iter().map(|word| word.count_ones() as usize).sum(),
-                keys: Keys::Bits(bits),
-            };
+        let is_dense =
+            |digits: &Vec<_>| digits.iter().map(|(_, radix)| radix).product::<i64>() as u64 <= most_bits(rows);
+        if let Some(led) = (!digits.as_ref().is_some_and(is_dense)).then(|| Self::led(columns)).flatten() {
+            return led;
         }
+        let Some(digits) = digits else { return Self::hashed(keys, None) };
+        let set = Self::new(&Batch { arrays: vec![pack(columns, &digits)], rows });
+        Self { count: set.count, keys: Keys::Packed(digits, Box::new(set)) }
+    }
+
+    fn dense(column: &ArrayRef) -> Option<Self> {
+        let (low, high) = range(column).filter(|(low, high)| high.abs_diff(*low) < most_bits(column.len()))?;
+        let mut bits = Bits { low, words: vec![0; high.abs_diff(low) as usize / 64 + 2], before: OnceLock::new() };
+        for int in column.as_primitive::<Int64Type>().values() {
+            let (word, bit) = bits.find(*int);
+            bits.words[word] |= bit;
+        }
+        Some(Self { count: bits.words.iter().map(|word| word.count_ones() as usize).sum(), keys: Keys::Bits(bits) })
+    }
+
+    fn led(columns: &[ArrayRef]) -> Option<Self> {
+        let unique = |(place, column)| Some((place, Self::dense(column).filter(|set| set.count == column.len())?));
+        let (leader, set) = columns.iter().enumerate().find_map(unique)?;
+        let mut rows = vec![0; set.count];
+        let numbers = set.numbers(&Batch { arrays: vec![columns[leader].clone()], rows: set.count });
+        numbers.iter().zip(0..).for_each(|(number, row)| rows[*number as usize] = row);
+        let (rows, others) = (UInt32Array::from(rows), (0..columns.len()).filter(|place| *place != leader));
+        let others =
+            others.map(|place| Some((place, take(&columns[place], &rows, None).ok()?))).collect::<Option<_>>()?;
+        Some(Self { count: set.count, keys: Keys::Led(leader, Box::new(set), others) })
+    }
+
+    fn hashed(keys: &Batch, range: Option<(i64, i64)>) -> Self {
         let mut table = KeyTable::default();
         keys.clone().chunks().for_each(|keys| table.insert(&keys.arrays, drop));
         Self { count: table.len(), keys: Keys::Hashed(table, range) }
@@ -85,6 +102,7 @@ impl KeySet {
             Keys::Nothing => 0,
             Keys::Bits(bits) => 12 * bits.words.len(),
             Keys::Packed(_, set) => set.bytes(),
+            Keys::Led(_, set, others) => set.bytes() + 16 * self.count * others.len(),
             Keys::Hashed(table, _) => table.bytes(),
         }
     }
@@ -141,6 +159,21 @@ impl KeySet {
             Keys::Packed(digits, set) => {
                 set.numbers(&Batch { arrays: vec![pack(&rows.arrays, digits)], rows: rows.rows })
             }
+            Keys::Led(leader, set, others) => {
+                let mut numbers = set.numbers(&rows.project(&[*leader]));
+                let picks = UInt32Array::from_iter_values(
+                    numbers.iter().map(|number| if *number == ABSENT { 0 } else { *number }),
+                );
+                for (place, known) in others {
+                    let differs = take(known, &picks, None).and_then(|known| distinct(&known, &rows.arrays[*place]));
+                    differs
+                        .expect("both sides of a key have one type")
+                        .values()
+                        .set_indices()
+                        .for_each(|row| numbers[row] = ABSENT);
+                }
+                numbers
+            }
             Keys::Hashed(table, _) if rows.rows <= BATCH_ROWS => table.find(&rows.arrays),
             Keys::Hashed(table, _) => rows.clone().chunks().flat_map(|rows| table.find(&rows.arrays)).collect(),
         }
@@ -154,6 +187,15 @@ pub fn forget_nulls(numbers: &mut [u32], column: &dyn Array) {
     }
 }
 
+/// A bitmap may take two words for each key, and more while it is small.
+fn most_bits(keys: usize) -> u64 {
+    (128 * keys).max((keys << 14).min(1 << 25)) as u64
+}
+
+fn range(column: &ArrayRef) -> Option<(i64, i64)> {
+    ints(column).and_then(|ints| min(ints).zip(max(ints)))
+}
+
 fn ints(column: &ArrayRef) -> Option<&Int64Array> {
     column.as_primitive_opt().filter(|ints| ints.null_count() == 0)
 }
@@ -161,8 +203,8 @@ fn ints(column: &ArrayRef) -> Option<&Int64Array> {
 /// Each column's lowest value and radix, if all are ints without nulls and fit in one together.
 fn digits(columns: &[ArrayRef]) -> Option<Vec<(i64, i64)>> {
     let digit = |column: &ArrayRef| {
-        let low = min(ints(column)?)?;
-        Some((low, max(ints(column)?)?.checked_sub(low)?.checked_add(1)?))
+        let (low, high) = range(column)?;
+        Some((low, high.checked_sub(low)?.checked_add(1)?))
     };
     let digits: Vec<_> = columns.iter().map(digit).collect::<Option<_>>()?;
     digits.iter().try_fold(1i64, |product, (_, radix)| product.checked_mul(*radix)).map(|_| digits)

@@ -26,9 +26,9 @@ mod nested;
 mod pair;
 mod positions;
 mod prefix;
-mod rejoin;
 mod rows;
 mod scan;
+mod scatter;
 mod select;
 mod sequence;
 mod sieve;
@@ -39,6 +39,7 @@ mod stored;
 mod sum;
 mod threads;
 mod total;
+mod unique;
 mod vector;
 
 use std::collections::HashMap;

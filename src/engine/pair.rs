@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::UInt32Array;
-use datafusion::common::hash_utils::{RandomState, create_hashes};
+
 use datafusion::error::Result;
 use itertools::Itertools;
 
@@ -13,7 +13,8 @@ use super::execute::{Run, Wanted, with};
 use super::flow::Flow;
 use super::index::Index;
 use super::keys::forget_nulls;
-use super::stored::{Collector, Stored, Waiting};
+use super::scatter::{Rests, Scatter};
+use super::stored::Stored;
 use crate::io::BATCH_ROWS;
 use crate::optimize::{Column, Formula};
 
@@ -163,19 +164,10 @@ impl Run<'_> {
         let input = input.only(|column| wanted.contains(&column.id));
         let keys: Vec<_> = keys.iter().map(|key| self.specialise(key)).try_collect()?;
         let evaluator = self.evaluator(&input.columns, &keys)?;
-        let collectors = (0..parts).map(|_| Collector::new(input.columns.clone(), &self.engine.memory)).collect_vec();
-        let start = || Ok((0..parts).map(|_| Waiting::default()).collect_vec());
-        let rests = self.drain(&input, start, |waiting, _, batch| {
-            let (mut hashes, mut picks) = (vec![0; batch.rows], vec![Vec::new(); parts]);
-            create_hashes(&evaluator.batch(&keys, &batch)?.arrays, &RandomState::with_seed(0), &mut hashes)?;
-            hashes.iter().zip(0..).for_each(|(hash, row)| picks[(hash >> 32) as usize % parts].push(row));
-            itertools::izip!(&collectors, waiting, picks)
-                .try_for_each(|(part, waiting, picks)| part.add(waiting, 0, batch.take(&picks.into())?.compact()))
-        })?;
-        for mut rest in rests {
-            collectors.iter().zip(&mut rest).try_for_each(|(part, rest)| part.flush(rest))?;
-        }
-        Ok(collectors.into_iter().map(|part| part.finish(false)).collect())
+        let scatter = Scatter::new(&input.columns, parts, &self.engine.memory);
+        let add = |rests: &mut Rests, _, batch| scatter.add(rests, &evaluator.batch(&keys, &batch)?.arrays, &batch);
+        let rests = self.drain(&input, || Ok(Rests::default()), add)?;
+        scatter.finish(rests)
     }
 }
 

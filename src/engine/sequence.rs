@@ -38,7 +38,11 @@ impl Run<'_> {
         if let (Some(1), Some(first), false) =
             (limit, order.iter().find(|(key, _)| key.as_constant().is_none()), self.careful)
         {
-            input = self.leaders(input, &partition, first)?;
+            let (leaders, has_ties) = self.leaders(input, &partition, first)?;
+            if !has_ties {
+                return Ok(leaders);
+            }
+            input = leaders;
         }
         let operands = then.operands();
         // A bag is stored with its elements in order, which costs least here.
@@ -64,10 +68,16 @@ impl Run<'_> {
     }
 
     /// The rows that tie for first place in their partition by one key. Finding those costs far less than sorting all.
-    fn leaders(&mut self, input: Flow, partition: &[Formula], (key, descending): &(Formula, bool)) -> Result<Flow> {
+    /// It also says whether a partition may have several.
+    fn leaders(
+        &mut self,
+        input: Flow,
+        partition: &[Formula],
+        (key, descending): &(Formula, bool),
+    ) -> Result<(Flow, bool)> {
         use DataType::*;
         if !matches!(key.ty(), Int64 | Decimal128(..) | Date32 | Timestamp(..) | Utf8View) {
-            return Ok(input);
+            return Ok((input, true));
         }
         let (function, span) = (if *descending { Aggregate::Max } else { Aggregate::Min }, Span::default());
         let best = (Column::fresh(key.ty().clone()), Measure { function, argument: key.clone(), span });
@@ -77,7 +87,11 @@ impl Run<'_> {
         let keys =
             sides.map(|(probe, build)| Key { probe: probe.clone(), build: build.into(), nulls: true }).collect_vec();
         let wanted = input.columns.iter().map(|column| column.id).collect();
-        self.pair(input, Arc::new(self.collect(best)?), &keys, Unmatched::Dropped, &wanted)
+        let best = Arc::new(self.collect(best)?);
+        let leaders = self.pair(input, best.clone(), &keys, Unmatched::Dropped, &wanted)?;
+        let leaders = self.collect(leaders)?;
+        let has_ties = leaders.rows > best.rows;
+        Ok((leaders.into_flow(), has_ties))
     }
 
     /// The count of a `take`. A negative or null one takes nothing.

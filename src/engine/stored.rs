@@ -78,10 +78,6 @@ impl Collector {
         Ok(())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.pieces.lock().expect("no holder panics").is_empty()
-    }
-
     pub fn finish(self, is_steady: bool) -> Stored {
         let mut pieces = self.pieces.into_inner().expect("no holder panics");
         pieces.sort_by_key(|(morsel, ..)| *morsel);

@@ -108,6 +108,8 @@ impl<'a> Selecting<'a> {
     pub fn held(&self, met: &[StepId], view: StepId) -> Vec<StepId> {
         let (pathway, steps) = (&*self.pathway, self.pathway.below(&[view], |_| false));
         let mut held: BTreeSet<_> = steps.iter().flat_map(|step| pathway[*step].form.inputs()).duplicates().collect();
+        let narrowable = pathway.read_only_by_joins(steps.iter().copied());
+        held.retain(|step| !narrowable.contains(step));
         for step in steps.iter().rev() {
             if let (Form::Map(input, _), true) = (&pathway[*step].form, held.contains(step)) {
                 held.insert(*input);

@@ -21,6 +21,8 @@ use crate::value::Type;
 const MAX_FUSED: usize = 48;
 /// A chain of maps and filters up to this long is repeated for each consumer, so that each can narrow its scan.
 const MAX_REPEATED: usize = 8;
+/// So is a join that is only joined further, if its copies have up to this many steps in all.
+const MAX_REPEATED_JOIN: usize = 40;
 /// A formula larger than this is computed once instead of being copied into its readers.
 const MAX_INLINED: usize = 32;
 
@@ -31,6 +33,22 @@ struct Planner<'a> {
     staged: HashMap<StepId, Shape>,
     /// The steps that are read from their twins.
     twinned: HashSet<StepId>,
+}
+
+/// What a step that is not a stage brings into each of its readers.
+#[derive(Clone, Copy)]
+struct Fused {
+    depth: usize,
+    steps: usize,
+    work: Work,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Work {
+    /// It only scans, maps and filters.
+    Light,
+    Joins,
+    Heavy,
 }
 
 pub fn plan(
@@ -55,8 +73,7 @@ pub fn plan(
     let twinned = steps.iter().copied().filter(|step| twin(*step).is_some()).collect();
     let mut planner = Planner { pathway, reorder, stages: BTreeMap::new(), staged: HashMap::new(), twinned };
     let mut results = BTreeMap::new();
-    // For each step that is not a stage: how deep its operators go, and whether they only scan, map and filter.
-    let mut fused: HashMap<StepId, (usize, bool)> = HashMap::new();
+    let (mut fused, narrowable) = (HashMap::<StepId, Fused>::new(), pathway.read_only_by_joins(steps.iter().copied()));
     for &step in &steps {
         let (form, is_at_hand) = (&pathway[step].form, kept(step).is_some() || twin(step).is_some());
         let inline = if let Form::Source(source, _) = form { pathway[*source].inline.as_ref() } else { None };
@@ -68,16 +85,27 @@ pub fn plan(
         }
         let below =
             inputs(step).into_iter().filter(|input| !planner.staged.contains_key(input)).map(|input| fused[&input]);
-        let (depth, light) = below.fold((1, is_at_hand || is_light(pathway, form)), |(depth, light), below| {
-            (depth.max(below.0 + 1), light && below.1)
+        let own = Fused { depth: 1, steps: 1, work: if is_at_hand { Work::Light } else { work(pathway, form) } };
+        let own = below.fold(own, |own, below| Fused {
+            depth: own.depth.max(below.depth + 1),
+            steps: own.steps.saturating_add(below.steps),
+            work: own.work.max(below.work),
         });
-        let is_shared = uses.get(&step).is_some_and(|uses| *uses > 1) && !(light && depth <= MAX_REPEATED);
+        let readers = uses.get(&step).copied().unwrap_or(0);
+        let is_repeated = match own.work {
+            Work::Light => own.depth <= MAX_REPEATED,
+            Work::Joins => {
+                reorder && own.steps.saturating_mul(readers) <= MAX_REPEATED_JOIN && narrowable.contains(&step)
+            }
+            Work::Heavy => false,
+        };
+        let is_shared = readers > 1 && !is_repeated;
         if roots.contains(&step) || matches!(form, Form::Constant(_) | Form::Take { keyed: false, .. }) {
             results.insert(step, planner.stage(step, kept));
-        } else if is_shared || depth > MAX_FUSED || kept(step).is_some() || hubs.contains_key(&step) {
+        } else if is_shared || own.depth > MAX_FUSED || kept(step).is_some() || hubs.contains_key(&step) {
             planner.stage(step, kept);
         }
-        fused.insert(step, (depth, light));
+        fused.insert(step, own);
     }
     let hubs = hubs.keys().filter_map(|hub| Some((*hub, planner.staged.get(hub)?.clone()))).collect();
     let reused = steps.into_iter().filter(|step| kept(*step).is_some()).collect();
@@ -99,22 +127,29 @@ fn inputs_first(roots: &[StepId], inputs: impl Fn(StepId) -> Vec<StepId>) -> Vec
     order
 }
 
-/// Whether a step of keys has those of nearly all rows of a source, so that joining it would rule out little.
-fn has_all_keys(pathway: &Pathway, step: StepId) -> bool {
+/// Whether a step of keys has those of nearly all rows of a source, or of one of the `others`, so that joining it to them
+/// would rule out little.
+fn has_all_keys(pathway: &Pathway, step: StepId, others: &[StepId]) -> bool {
+    let is_under = |other: &StepId| {
+        let input = |step: &StepId| if let Form::Map(input, _) = pathway[*step].form { Some(input) } else { None };
+        std::iter::successors(Some(*other), input).contains(&step)
+    };
     match &pathway[step].form {
+        _ if others.iter().any(is_under) => true,
         Form::Keys(input) | Form::Map(input, _) | Form::Group(_, input) | Form::Outer { left: input, .. } => {
-            has_all_keys(pathway, *input)
+            has_all_keys(pathway, *input, others)
         }
         form => matches!(form, Form::Source(..)),
     }
 }
 
-fn is_light(pathway: &Pathway, form: &Form) -> bool {
+fn work(pathway: &Pathway, form: &Form) -> Work {
     match form {
-        Form::Source(..) | Form::Unit | Form::Map(..) | Form::Member(..) | Form::Sort(..) => true,
-        Form::Join(inputs, _) => inputs.len() == 1,
-        Form::Positions(input) => pathway[*input].form.is_base(),
-        _ => false,
+        Form::Source(..) | Form::Unit | Form::Map(..) | Form::Member(..) | Form::Sort(..) => Work::Light,
+        Form::Join(inputs, _) if inputs.len() == 1 => Work::Light,
+        Form::Positions(input) if pathway[*input].form.is_base() => Work::Light,
+        Form::Join(..) => Work::Joins,
+        _ => Work::Heavy,
     }
 }
 
@@ -226,7 +261,7 @@ impl Planner<'_> {
                 let (mut nodes, mut rows): (Vec<_>, Vec<_>) =
                     inputs.iter().map(|input| self.relation(*input)).map(|input| (input.node, input.row)).unzip();
                 let keys = self.reorder && matches!(pathway[inputs[0]].form, Form::Keys(_)) && inputs.len() > 1;
-                let keys = (keys && has_all_keys(pathway, inputs[0])).then(|| rows[0].clone());
+                let keys = (keys && has_all_keys(pathway, inputs[0], &inputs[1..])).then(|| rows[0].clone());
                 let mut row = if rows.len() == 1 { rows.remove(0) } else { packed(rows) };
                 let mut conditions =
                     conditions.iter().flat_map(|condition| self.flatten(condition, &row)[0].conjuncts()).collect();

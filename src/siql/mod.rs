@@ -10,6 +10,8 @@ mod print;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Index;
 
+use itertools::Itertools;
+
 use crate::diagnostic::Span;
 pub use crate::syntax::tree::Comparison;
 use crate::syntax::tree::scheme_name;
@@ -285,6 +287,20 @@ impl Pathway {
     /// The names of the partial constructs among these steps.
     pub fn partial(&self, steps: &BTreeSet<StepId>) -> Vec<Name> {
         self.partial.intersection(steps).filter_map(|step| self.name(*step).cloned()).collect()
+    }
+
+    /// The inputs of these steps that they only join to something else or look up in it, which may rule out many of their rows.
+    pub fn read_only_by_joins(&self, steps: impl Iterator<Item = StepId>) -> BTreeSet<StepId> {
+        let (mut joined, mut others) = (BTreeSet::new(), BTreeSet::new());
+        for form in steps.map(|step| &self[step].form) {
+            let is_join = match form {
+                Form::Join(inputs, _) => inputs.len() > 1 && inputs.iter().all_unique(),
+                Form::Member(_, test) => !test.negated,
+                _ => false,
+            };
+            if is_join { &mut joined } else { &mut others }.extend(form.inputs());
+        }
+        &joined - &others
     }
 
     /// The steps that `roots` rest on, themselves included, inputs first. Nothing below a `stop` is visited.

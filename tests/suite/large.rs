@@ -155,6 +155,40 @@ fn groups_too_many_for_one_table_are_merged() {
 }
 
 #[test]
+fn a_declared_key_shortens_a_grouping_only_if_it_holds() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    let pairs = (1..=ROWS).filter(|id| id % 1000 != 0).map(|id| (id % 1000, id % 7));
+    let script = r#"source t key (id) from "t.parquet"; source u key (rest) from "t.parquet";
+        count [1 | ((id, name), n) <- gc count [((r.id, r.name), 1) | r <- t; s <- t; s.rest = r.id];
+          n = 90; name = "n" ++ toString (mod id 7)];
+        count (distinct [(r.id, r.name) | r <- t]);
+        count (gc count [((r.rest, r.name), 1) | r <- u; s <- t; s.id = r.rest]);
+        count (distinct [(r.rest, r.name) | r <- u; r.rest > 0]);"#;
+    let expected = [999, ROWS, pairs.clone().unique().count() as i64, pairs.unique().count() as i64];
+    for answers in answers(folder.path(), script) {
+        let counts =
+            answers.iter().map(|answer| if let Answer::Value(count) = answer { Some(count.clone()) } else { None });
+        assert_eq!(counts.collect_vec(), expected.map(|count| Some(Value::Int(count))));
+    }
+}
+
+#[test]
+fn a_join_compares_every_key_where_one_tells_the_rows_apart() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    let script = r#"source t from "t.parquet";
+        count [1 | r <- t; s <- t; r.id < 50000; r.id = s.id - 21000; r.name = s.name; r.rest = s.rest];
+        count [1 | r <- t; s <- t; r.id < 50000; r.id = s.id - 1000; r.name = s.name; r.rest = s.rest];"#;
+    for answers in answers(folder.path(), script) {
+        assert!(
+            matches!(&answers[..], [Answer::Value(Value::Int(49_950)), Answer::Value(Value::Int(0))]),
+            "{answers:?}"
+        );
+    }
+}
+
+#[test]
 fn a_checked_key_is_remembered_until_its_file_changes() {
     let folder = tempfile::tempdir().unwrap();
     let count_pairs = |ids: Vec<i64>| {

@@ -1,16 +1,20 @@
-//! Joins of a source to itself on a key, such as `<<R, a>>` to `<<R, b>>`, become one scan.
+//! What a source's key saves, once it is checked. Joins of the source to itself, such as `<<R, a>>` to `<<R, b>>`,
+//! become one scan, and a grouping by the key need not carry the source's other columns.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use datafusion::arrow::array::UInt32Array;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::error::Result;
 use itertools::{Either, Itertools};
 
 use super::batch::Batch;
-use super::execute::{Run, Wanted};
+use super::execute::{Run, Wanted, with};
 use super::flow::Flow;
 use super::groups::Groups;
-use crate::optimize::{Column, Formula, Id, Node, Origin};
+use super::pair::{Key, Unmatched};
+use crate::optimize::{Column, Formula, Id, Measure, Node, Origin};
 use crate::siql::SourceId;
 
 /// A filtered scan of a source. A column that has no leaf is a position.
@@ -37,6 +41,19 @@ impl Reader {
 
     fn leaf(&self, formula: &Formula) -> Option<Option<usize>> {
         self.columns.iter().find(|(_, column)| Some(column.id) == formula.as_column()).map(|(leaf, _)| *leaf)
+    }
+
+    fn ids(&self) -> Wanted {
+        self.columns.iter().map(|(_, column)| column.id).collect()
+    }
+
+    /// The readers among the inputs of a join, each of whose rows is made from one row of each.
+    fn all_in(node: &Node) -> Vec<Self> {
+        match node {
+            Node::Join(inputs, _) => inputs.iter().filter_map(Self::of).collect(),
+            Node::Filter(input, _) | Node::Compute(input, _) => Self::all_in(input),
+            _ => Vec::new(),
+        }
     }
 
     /// The leaf that a condition says is equal in both.
@@ -83,12 +100,74 @@ impl Run<'_> {
                 conditions.retain(|condition| reader.shared(&other, condition).is_none());
                 reader.columns.extend(other.columns);
                 reader.conditions.extend(other.conditions);
-                let own: Wanted = reader.columns.iter().map(|(_, column)| column.id).collect();
+                let own = reader.ids();
                 reader.conditions.extend(conditions.extract_if(.., |it| it.reads_only(|id| own.contains(&id))));
             }
             readers.push(reader);
         }
         Ok(readers.into_iter().map(Reader::into_node).chain(others).collect())
+    }
+
+    /// Groups the rows of a node, by no more of the keys than it takes to tell the groups apart.
+    pub fn group_by_fewest(
+        &mut self,
+        input: Node,
+        mut keys: Vec<(Column, Formula)>,
+        measures: Vec<(Column, Measure)>,
+        wanted: &Wanted,
+    ) -> Result<Flow> {
+        if let Some(reader) = Reader::of(&input).filter(|_| measures.is_empty())
+            && self.has_key(&reader, &keys)?
+        {
+            let rows = self.flow(input, &with(&Wanted::new(), keys.iter().map(|(_, key)| key)))?;
+            return self.project(rows, &Wanted::new(), keys);
+        }
+        for reader in Reader::all_in(&input) {
+            let (own, declared) = (reader.ids(), self.engine.sources[&reader.source].key.clone());
+            let in_key = |key: &Formula| reader.leaf(key).flatten().is_some_and(|leaf| declared.contains(&leaf));
+            // Only text costs more to carry than to fetch.
+            let follows = |key: &Formula| {
+                *key.ty() == DataType::Utf8View && !in_key(key) && key.reads_only(|id| own.contains(&id))
+            };
+            if keys.iter().any(|(_, key)| follows(key)) && self.has_key(&reader, &keys)? {
+                let following = keys.extract_if(.., |(_, key)| follows(key)).collect();
+                let link =
+                    |(column, key): &(Column, Formula)| Key { probe: key.clone(), build: column.into(), nulls: false };
+                let links = keys.iter().filter(|(_, key)| in_key(key)).map(link).collect_vec();
+                let needed = with(wanted, links.iter().map(|link| &link.build));
+                let groups = self.group_by_fewest(input, keys, measures, &needed)?;
+                return self.fetch(reader, groups, &links, following, wanted);
+            }
+        }
+        let arguments = keys.iter().map(|(_, key)| key).chain(measures.iter().map(|(_, measure)| &measure.argument));
+        let input = self.flow(input, &with(&Wanted::new(), arguments))?;
+        self.group(input, keys, measures)
+    }
+
+    /// Puts beside each group some formulas of the one row of the reader that it is linked to.
+    fn fetch(
+        &mut self,
+        reader: Reader,
+        groups: Flow,
+        links: &[Key],
+        formulas: Vec<(Column, Formula)>,
+        wanted: &Wanted,
+    ) -> Result<Flow> {
+        let (groups, size) = (Arc::new(self.collect(groups)?), self.engine.sources[&reader.source].size()?);
+        let conditions = self.narrowing(&groups, links.iter().map(|link| (&link.build, &link.probe)), size);
+        let read = with(wanted, formulas.iter().map(|(_, formula)| formula));
+        let rows =
+            self.flow(Reader { conditions, ..reader }.into_node(), &with(&read, links.iter().map(|link| &link.probe)))?;
+        let pairs = self.pair(rows, groups, links, Unmatched::Dropped, &read)?;
+        self.project(pairs, wanted, formulas)
+    }
+
+    /// Whether the key of the reader's source is among the keys of a grouping, and holds.
+    fn has_key(&mut self, reader: &Reader, keys: &[(Column, Formula)]) -> Result<bool> {
+        let declared = &self.engine.sources[&reader.source].key;
+        let leaves =
+            keys.iter().filter_map(|(_, key)| reader.leaf(key).flatten().filter(|leaf| declared.contains(leaf)));
+        self.is_key(reader, leaves.sorted().dedup().map(Some).collect())
     }
 
     /// Whether no two rows agree in these leaves, and none of them is null. Only the declared key is worth checking.
