@@ -9,9 +9,9 @@ use datafusion::error::Result;
 use datafusion::functions_aggregate::{count::count_udaf, min_max::max_udaf, min_max::min_udaf};
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion::physical_plan::Partitioning;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 use itertools::Itertools;
 
 use super::batch::{Batch, schema};
@@ -164,12 +164,7 @@ impl Run<'_> {
             if parts.iter().all(|part| 3 * part.bytes <= room / threads) {
                 return Ok(merge_each(grouping, parts, columns));
             }
-            let states = parts[0].columns.clone();
-            return self.merge_apart(
-                &grouping,
-                Flow::chain(states, parts.into_iter().map(Stored::into_flow).collect()),
-                columns,
-            );
+            return Ok(self.apart(parts, columns, |states| merge_plan(&grouping, states, self.threads))?.into_flow());
         }
         tables.sort_by_key(|table| table.groups.count);
         let mut whole = tables.pop().expect("some thread ran");
@@ -186,21 +181,20 @@ impl Run<'_> {
         };
         Ok(Stored::of(columns, rows).into_flow().steady(keys.is_empty()))
     }
+}
 
-    fn merge_apart(&self, grouping: &Grouping, states: Flow, columns: Vec<Column>) -> Result<Flow> {
-        let states = self.plan(states)?;
-        let keys = (0..grouping.keys).map(|place| column(&grouping.schema, place)).collect_vec();
-        let names = grouping.schema.fields().iter().map(|field| field.name().clone());
-        let merged = AggregateExec::try_new(
-            AggregateMode::FinalPartitioned,
-            PhysicalGroupBy::new_single(keys.iter().cloned().zip(names).collect()),
-            grouping.functions.iter().map(|(function, _)| function.clone()).collect(),
-            vec![None; grouping.functions.len()],
-            Arc::new(RepartitionExec::try_new(states, Partitioning::Hash(keys, self.threads))?),
-            grouping.schema.clone(),
-        )?;
-        Ok(self.execute(Arc::new(merged), columns)?.into_flow())
-    }
+fn merge_plan(grouping: &Grouping, states: Arc<dyn ExecutionPlan>, threads: usize) -> Result<Arc<dyn ExecutionPlan>> {
+    let keys = (0..grouping.keys).map(|place| column(&grouping.schema, place)).collect_vec();
+    let names = grouping.schema.fields().iter().map(|field| field.name().clone());
+    let merged = AggregateExec::try_new(
+        AggregateMode::FinalPartitioned,
+        PhysicalGroupBy::new_single(keys.iter().cloned().zip(names).collect()),
+        grouping.functions.iter().map(|(function, _)| function.clone()).collect(),
+        vec![None; grouping.functions.len()],
+        Arc::new(RepartitionExec::try_new(states, Partitioning::Hash(keys, threads))?),
+        grouping.schema.clone(),
+    )?;
+    Ok(Arc::new(merged))
 }
 
 /// A morsel for each part, whose groups are in no other.

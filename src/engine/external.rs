@@ -15,15 +15,19 @@ use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr, execute_stream, expressions};
 use futures::executor::block_on_stream;
 use futures::{FutureExt, StreamExt, stream};
+use itertools::Itertools;
 use tokio::runtime::{Builder, Runtime};
 
-use super::batch::schema;
+use super::batch::{Batch, schema};
 use super::execute::Run;
 use super::flow::Flow;
 use super::stored::{Collector, Stored, Waiting};
 use super::threads::STACK_BYTES;
 use crate::control::Control;
+use crate::io::BATCH_ROWS;
 use crate::optimize::Column;
+
+type Plan = Arc<dyn ExecutionPlan>;
 
 /// The threads of DataFusion's tasks, which start when they are first needed.
 #[derive(Default)]
@@ -41,6 +45,7 @@ struct Partition {
     schema: SchemaRef,
     flow: Flow,
     next: Arc<AtomicUsize>,
+    batch_bytes: usize,
     control: Control,
 }
 
@@ -58,6 +63,7 @@ impl PartitionStream for Partition {
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let (schema, flow, next, control) =
             (self.schema.clone(), self.flow.clone(), self.next.clone(), self.control.clone());
+        let batch_bytes = self.batch_bytes;
         let morsels = std::iter::from_fn(move || Some(next.fetch_add(1, Relaxed)));
         let morsels = stream::iter(morsels.take_while({
             let count = flow.morsels;
@@ -66,10 +72,18 @@ impl PartitionStream for Partition {
         // A flow never waits, so without a yield a task that is queued behind this one would not move to an idle thread.
         let batches = morsels
             .then(|morsel| tokio::task::yield_now().map(move |()| morsel))
-            .flat_map(move |morsel| stream::iter(flow.batches(morsel)))
+            .flat_map(move |morsel| {
+                stream::iter(flow.batches(morsel).map_ok(move |batch| cut(batch, batch_bytes)).flatten_ok())
+            })
             .map(move |batch| super::check_cancelled(&control).and(batch)?.compact().into_record(&schema));
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
     }
+}
+
+/// The rows in batches of about so many bytes.
+fn cut(batch: Batch, bytes: usize) -> impl Iterator<Item = Batch> {
+    let rows = batch.rows.div_ceil(batch.bytes().div_ceil(bytes).max(1));
+    (0..batch.rows).step_by(rows).map(move |start| batch.slice(start..batch.rows.min(start + rows)))
 }
 
 /// The column at `place`, as DataFusion's operators take it.
@@ -78,13 +92,32 @@ pub fn column(schema: &SchemaRef, place: usize) -> Arc<dyn PhysicalExpr> {
 }
 
 impl Run<'_> {
-    pub fn plan(&self, flow: Flow) -> Result<Arc<dyn ExecutionPlan>> {
+    /// Runs the plan that `operate` makes of the rows to its end. One with a single partition keeps its order.
+    pub fn apart(
+        &self,
+        parts: Vec<Stored>,
+        columns: Vec<Column>,
+        operate: impl FnOnce(Plan) -> Result<Plan>,
+    ) -> Result<Stored> {
+        /// DataFusion's operators fail with less than this for each thread, or if a batch is much of it.
+        const LEAST_BYTES: usize = 32 << 20;
+        let room = self.engine.memory.for_an_operator().max(LEAST_BYTES * self.threads);
+        let (batch_bytes, width) =
+            (room / self.threads / 64, parts.iter().map(|part| part.bytes / part.rows.max(1)).max());
+        let config =
+            SessionConfig::new().with_batch_size((batch_bytes / width.unwrap_or(0).max(1)).clamp(1, BATCH_ROWS));
+        let rows = Flow::chain(parts[0].columns.clone(), parts.into_iter().map(Stored::into_flow).collect());
+        self.execute(operate(self.plan(rows, batch_bytes)?)?, columns, room, config)
+    }
+
+    fn plan(&self, flow: Flow, batch_bytes: usize) -> Result<Plan> {
         let (schema, next, control) = (schema(&flow.columns), Arc::<AtomicUsize>::default(), &self.engine.control);
         let partition = |_| {
             Arc::new(Partition {
                 schema: schema.clone(),
                 flow: flow.clone(),
                 next: next.clone(),
+                batch_bytes,
                 control: control.clone(),
             }) as _
         };
@@ -92,10 +125,7 @@ impl Run<'_> {
         Ok(Arc::new(StreamingTableExec::try_new(schema, partitions, None, [], false, None)?))
     }
 
-    /// Runs a plan to its end. One with a single partition keeps its order.
-    pub fn execute(&self, plan: Arc<dyn ExecutionPlan>, columns: Vec<Column>) -> Result<Stored> {
-        /// DataFusion's operators fail with less than this for each thread.
-        const LEAST_BYTES: usize = 32 << 20;
+    fn execute(&self, plan: Plan, columns: Vec<Column>, room: usize, config: SessionConfig) -> Result<Stored> {
         let engine = self.engine;
         if engine.tasks.0.get().is_none() {
             let runtime = Builder::new_multi_thread()
@@ -105,10 +135,9 @@ impl Run<'_> {
             drop(engine.tasks.0.set(runtime));
         }
         let _inside = engine.tasks.0.wait().enter();
-        let pool = FairSpillPool::new(engine.memory.for_an_operator().max(LEAST_BYTES * self.threads));
+        let pool = FairSpillPool::new(room);
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool)).with_max_temp_directory_size(u64::MAX);
-        let context =
-            TaskContext::default().with_session_config(SessionConfig::new()).with_runtime(runtime.build_arc()?);
+        let context = TaskContext::default().with_session_config(config).with_runtime(runtime.build_arc()?);
 
         let (collector, mut waiting) = (Collector::new(columns, &engine.memory), Waiting::default());
         for batch in block_on_stream(execute_stream(plan, Arc::new(context))?) {

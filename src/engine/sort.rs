@@ -61,7 +61,7 @@ impl Run<'_> {
             Some(limit @ ..=BATCH_ROWS) => self.best(input, &keys, limit)?.into_flow(),
             _ => match self.collect(input)? {
                 rows if self.is_too_large(&rows) && !keys.0.is_empty() => {
-                    self.sort_apart(rows.into_flow(), &keys, limit)?.into_flow()
+                    self.sort_apart(rows, &keys, limit)?.into_flow()
                 }
                 rows => self.sort_in_memory(rows, &keys, limit.unwrap_or(usize::MAX))?,
             },
@@ -115,14 +115,16 @@ impl Run<'_> {
         })
     }
 
-    fn sort_apart(&self, input: Flow, keys: &Keys, limit: Option<usize>) -> Result<Stored> {
-        let (columns, input) = (input.columns.clone(), self.plan(input)?);
-        let ordering =
-            keys.0.iter().map(|(place, options)| PhysicalSortExpr::new(column(&input.schema(), *place), *options));
-        let ordering = LexOrdering::new(ordering).expect("there are keys");
-        // Several sorts would leave no memory for the merge of their results.
-        let sorted = SortExec::new(ordering, Arc::new(CoalescePartitionsExec::new(input)));
-        self.execute(Arc::new(GlobalLimitExec::new(Arc::new(sorted), 0, limit)), columns)
+    fn sort_apart(&self, rows: Stored, keys: &Keys, limit: Option<usize>) -> Result<Stored> {
+        let columns = rows.columns.clone();
+        self.apart(vec![rows], columns, |input| {
+            let ordering =
+                keys.0.iter().map(|(place, options)| PhysicalSortExpr::new(column(&input.schema(), *place), *options));
+            let ordering = LexOrdering::new(ordering).expect("there are keys");
+            // Several sorts would leave no memory for the merge of their results.
+            let sorted = SortExec::new(ordering, Arc::new(CoalescePartitionsExec::new(input)));
+            Ok(Arc::new(GlobalLimitExec::new(Arc::new(sorted), 0, limit)))
+        })
     }
 }
 

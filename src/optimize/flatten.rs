@@ -146,6 +146,11 @@ pub fn comparable(columns: &[Formula], ty: &Type) -> Vec<Formula> {
     cast(columns, ty, &ty.unordered(), Span::default())
 }
 
+/// The columns in a form that is equal for equal values, and that sorts alike on every run.
+pub fn partitioning(columns: &[Formula], ty: &Type) -> Vec<Formula> {
+    sortable(&comparable(columns, ty), &ty.unordered())
+}
+
 /// The columns in a form that sorts as the values do.
 pub fn sortable(columns: &[Formula], ty: &Type) -> Vec<Formula> {
     let key = |(column, ty): (&Formula, Type)| match ty {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
-use super::flatten::{comparable, flatten, fresh_columns, packed, part};
+use super::flatten::{comparable, flatten, fresh_columns, packed, part, partitioning};
 use super::formula::{Column, Formula, Id, Kernel, KeyColumns};
 use super::keys::substitute_keys;
 use super::node::{Measure, Node, Origin, Sequence, Shape, Stage};
@@ -328,7 +328,13 @@ impl Planner<'_> {
                 let (key, value) = (comparable(part(&input.row, pair, 0), pair.part(0)), part(&input.row, pair, 1));
                 if let Aggregator::One(Aggregate::Collect { ordered }) = aggregator {
                     let order = ordered.then(|| input.order_or_ascending(pair));
-                    let bags = collect(input.node, key.clone(), order, value.to_vec(), false);
+                    let bags = collect(
+                        input.node,
+                        partitioning(&key, &pair.part(0).unordered()),
+                        order,
+                        value.to_vec(),
+                        false,
+                    );
                     return Relation::new(bags.node, packed([key, bags.row]));
                 }
                 let mut measures = Vec::new();
@@ -352,7 +358,7 @@ impl Planner<'_> {
             }
             Form::Take { input, count, keyed } => {
                 let input = self.relation(*input);
-                let partition = if *keyed { comparable(part(&input.row, ty, 0), ty.part(0)) } else { Vec::new() };
+                let partition = if *keyed { partitioning(part(&input.row, ty, 0), ty.part(0)) } else { Vec::new() };
                 let (order, then) = (input.order_or_ascending(ty), Sequence::Take(self.staged[count].clone()));
                 Relation { node: Node::Sorted { input: Box::new(input.node), partition, order, then }, ..input }
             }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
-use super::flatten::{comparable, flatten, fresh_columns, packed, part, sortable};
+use super::flatten::{flatten, fresh_columns, packed, part, partitioning, sortable};
 use super::formula::{Column, Formula, Id, Kernel};
 use super::node::{Measure, Node, Order, Sequence, Shape};
 use crate::diagnostic::Span;
@@ -82,7 +82,7 @@ impl Relation {
             }
             Windowing::Latest => Sequence::Take(Shape { stage: Id::fresh(), row: vec![Formula::int(1)], order: None }),
         };
-        let partition = comparable(&flatten(&window.partition, &self.row), window.partition.ty());
+        let partition = partitioning(&flatten(&window.partition, &self.row), window.partition.ty());
         let order = [keys, self.order_or_ascending(ty)].concat();
         let row = if let Windowing::Latest = window.function {
             self.row

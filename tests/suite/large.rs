@@ -127,6 +127,37 @@ fn sorts_windows_joins_and_groups_are_the_same_on_disk_and_on_any_threads() {
 }
 
 #[test]
+fn wide_rows_are_sorted_and_grouped_on_disk() {
+    let folder = tempfile::tempdir().unwrap();
+    let texts = StringArray::from_iter_values((0..9000).map(|n| format!("{:04}", n * 7 % 9000).repeat(1600)));
+    let batch = RecordBatch::try_from_iter([("text", Arc::new(texts) as ArrayRef)]).unwrap();
+    let mut writer =
+        ArrowWriter::try_new(File::create(folder.path().join("t.parquet")).unwrap(), batch.schema(), None).unwrap();
+    writer.write(&batch).and_then(|()| writer.close()).unwrap();
+    let script = r#"source t from "t.parquet"; count (distinct t);
+        count [1 | (n, r) <- numbered (sort t); toInt (left r.text 4) = n - 1];"#;
+    let mut session =
+        Session::new(Options { memory: Some(16 << 20), threads: 2.try_into().ok(), ..Options::default() }).unwrap();
+    for outcome in session.evaluate(&Script { folder: folder.path().into(), ..Script::new("", script) }).unwrap() {
+        assert!(matches!(outcome.answer, Answer::Value(Value::Int(9000))), "{outcome:?}");
+    }
+}
+
+#[test]
+fn an_export_of_partitions_by_bags_is_the_same_on_any_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    let export = |threads: usize| {
+        let script = r#"source t from "t.parquet";
+            export rowNumber (\(r, _) -> [div r.id 3]) second [({id: r.id}, k) | r <- t; k <- [1, 2]] to "out.jsonl";"#;
+        let mut session = Session::new(Options { threads: threads.try_into().ok(), ..Options::default() }).unwrap();
+        session.evaluate(&Script { folder: folder.path().into(), ..Script::new("", script) }).unwrap();
+        std::fs::read(folder.path().join("out.jsonl")).unwrap()
+    };
+    assert!(export(1) == export(4));
+}
+
+#[test]
 fn a_source_that_cannot_be_settled_causes_no_other_error() {
     let folder = tempfile::tempdir().unwrap();
     let rows = format!("{{\"m\": 1, \"pad\": \"{}\"}}\n", "x".repeat(200)).repeat(ROWS as usize);

@@ -29,6 +29,8 @@ pub struct Chunk {
 
 struct Layout {
     dictionary: Option<Slot>,
+    /// The dictionary in its final type, unless an entry does not fit that. No row may be using that entry.
+    entries: OnceLock<Option<ArrayRef>>,
     pages: Vec<Slot>,
     ends: Vec<usize>,
 }
@@ -88,7 +90,8 @@ impl Chunk {
 
     /// Read as if they were not compressed, the pages are slices of `bytes`, which says where each ends.
     fn find_pages(&self, bytes: &Bytes) -> Result<Layout> {
-        let (mut layout, mut start) = (Layout { dictionary: None, pages: Vec::new(), ends: Vec::new() }, 0);
+        let (mut layout, mut start) =
+            (Layout { dictionary: None, entries: OnceLock::new(), pages: Vec::new(), ends: Vec::new() }, 0);
         let mut reader = self.reader(bytes, Compression::UNCOMPRESSED)?;
         while layout.ends.last().is_none_or(|end| *end < self.rows) {
             let page = reader.get_next_page()?.ok_or_else(|| damage("a column has too few rows"))?;
@@ -114,7 +117,13 @@ impl Chunk {
         }
     }
 
-    fn load<'a>(&self, slot: &'a Slot, entries: usize) -> Result<&'a ArrayRef, ReadError> {
+    /// `finish` gets what the slot holds, and whether that is codes.
+    fn load<'a>(
+        &self,
+        slot: &'a Slot,
+        entries: usize,
+        finish: impl FnOnce(ArrayRef, bool) -> Result<ArrayRef, ReadError>,
+    ) -> Result<&'a ArrayRef, ReadError> {
         let load = || {
             let stored = std::mem::take(&mut *slot.stored.lock().expect("no holder panics"));
             let (array, is_coded) = self.guarded(|| {
@@ -124,9 +133,15 @@ impl Chunk {
                     page => self.decode(page.ok_or_else(|| damage("a page is empty"))??, entries),
                 }
             })?;
-            if is_coded { Ok(array) } else { (self.finish)(&array) }
+            finish(array, is_coded)
         };
         slot.array.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    /// The dictionary as it is stored, and in its final type if it fits that.
+    fn entries<'a>(&self, layout: &'a Layout) -> Result<(&'a ArrayRef, Option<&'a ArrayRef>), ReadError> {
+        let stored = self.load(layout.dictionary.as_ref().expect("a coded page has one"), 0, |array, _| Ok(array))?;
+        Ok((stored, layout.entries.get_or_init(|| (self.finish)(stored).ok()).as_ref()))
     }
 
     /// The page's values or, if it says so, its codes, of which there are `entries`.
@@ -181,13 +196,18 @@ impl Pages for Chunk {
     }
 
     fn dictionary(&self, page: usize) -> Result<Option<&ArrayRef>, ReadError> {
-        let Layout { dictionary, pages, .. } = self.layout()?;
-        dictionary.as_ref().filter(|_| pages[page].is_coded).map(|dictionary| self.load(dictionary, 0)).transpose()
+        let layout = self.layout()?;
+        if layout.pages[page].is_coded { Ok(self.entries(layout)?.1) } else { Ok(None) }
     }
 
     fn page(&self, page: usize) -> Result<&ArrayRef, ReadError> {
-        let Layout { dictionary, pages, .. } = self.layout()?;
-        self.load(&pages[page], dictionary.as_ref().map_or(0, |dictionary| dictionary.count))
+        let layout = self.layout()?;
+        let finish = |array: ArrayRef, is_coded: bool| match is_coded.then(|| self.entries(layout)).transpose()? {
+            None => (self.finish)(&array),
+            Some((_, Some(_))) => Ok(array),
+            Some((stored, None)) => (self.finish)(&self.guarded(|| Ok(take(stored, &array, None)?))?),
+        };
+        self.load(&layout.pages[page], layout.dictionary.as_ref().map_or(0, |dictionary| dictionary.count), finish)
     }
 
     fn bytes(&self) -> usize {

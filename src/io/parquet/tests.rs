@@ -51,6 +51,19 @@ fn annotated_bytes_are_text() {
 }
 
 #[test]
+fn a_dictionary_entry_that_no_row_uses_need_not_fit() {
+    let file = parquet(&batch([(
+        "x",
+        Arc::new(TimestampNanosecondArray::from(vec![1000, 1001, 1000, 1001, 1000, 1001, 1000, 1001])),
+    )]));
+    // The codes 0, 1, 0, 1, ... are one byte, after their width and the header of their run.
+    let codes = file.windows(3).position(|bytes| bytes == [1, 3, 0b1010_1010]).unwrap() + 2;
+    let only_first = [&file[..codes], &[0], &file[codes + 1..]].concat();
+    Fixture::new("t.parquet", file).fails(&["finer than a microsecond"]);
+    Fixture::new("t.parquet", only_first).gives(&format!("x:Timestamp{}", "\n1970-01-01T00:00:00.000001".repeat(8)));
+}
+
+#[test]
 fn bounds_are_in_the_final_type_or_absent() {
     let bounds = |fixture: Fixture| fixture.open().unwrap().bounds(0, 0);
     let decimal = |units| Value::Decimal(Decimal { units, scale: 2 });
