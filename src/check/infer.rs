@@ -84,10 +84,28 @@ impl Inference<'_> {
                 self.check(location, &Ty::simple(Shape::Text));
                 [query].into_iter().chain(options).for_each(|expr| drop(self.infer(expr)));
             }
+            Statement::Target(Target { query, location, options, .. }) => {
+                self.element(query);
+                self.check(location, &Ty::simple(Shape::Text));
+                options.iter().for_each(|options| drop(self.infer(options)));
+            }
+            Statement::Activity(activity) => self.activity(activity),
             Statement::Explain(inner) => self.statement(inner),
             // What the others hold is checked when it is carried out.
             _ => {}
         }
+    }
+
+    fn activity(&mut self, Activity { name, inputs, parameters, body, rejects }: &Activity) {
+        let outer = self.solver.enter();
+        let mut types = inputs.iter().map(|(_, provider)| Ty::bag(self.element(provider))).collect_vec();
+        types.extend(parameters.iter().map(|(_, value)| self.infer(value)));
+        let names = inputs.iter().chain(parameters).map(|(name, _)| name.name.clone());
+        self.locals.extend(names.zip(self.solver.leave(outer, &types)));
+        let output = Ty::bag(self.element(body));
+        self.locals.push((name.name.clone(), Solver::monomorphic(output)));
+        rejects.iter().for_each(|rejects| drop(self.element(rejects)));
+        self.locals.clear();
     }
 
     fn check(&mut self, expr: &Expr, expected: &Ty) {
@@ -242,7 +260,10 @@ impl Inference<'_> {
                 self.bind(pattern, &element);
             }
             Qualifier::Let(binding) => self.define(binding),
-            Qualifier::Condition(condition) => self.check(condition, &Ty::simple(Shape::Bool)),
+            Qualifier::Condition(condition, reason) => {
+                self.check(condition, &Ty::simple(Shape::Bool));
+                reason.iter().for_each(|reason| self.check(reason, &Ty::simple(Shape::Text)));
+            }
         }
     }
 

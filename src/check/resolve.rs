@@ -64,6 +64,22 @@ impl Resolver {
             Statement::Export(Export { query, location, options }) => {
                 [query, location].into_iter().chain(options).for_each(|expr| self.expr(expr))
             }
+            Statement::Target(Target { name, columns, key, query, location, options }) => {
+                self.distinct(columns.iter().map(|(column, _)| column), "column");
+                self.distinct(key, "key column");
+                self.defining.push(name.name.clone());
+                [query, location].into_iter().chain(options).for_each(|expr| self.expr(expr))
+            }
+            Statement::Activity(Activity { name, inputs, parameters, body, rejects }) => {
+                let named = || inputs.iter().chain(parameters);
+                self.distinct(named().map(|(name, _)| name), "name");
+                self.defining.push(name.name.clone());
+                named().for_each(|(_, value)| self.expr(value));
+                self.locals.extend(named().map(|(name, _)| name.name.clone()));
+                self.expr(body);
+                self.locals.push(name.name.clone());
+                rejects.iter().for_each(|rejects| self.expr(rejects));
+            }
             Statement::Explain(inner) => self.statement(inner),
             Statement::Pathway(pathway) => self.distinct(&pathway.parameters, "parameter"),
             // What the others hold is checked when it is carried out.
@@ -123,7 +139,7 @@ impl Resolver {
     fn qualifiers(&mut self, qualifiers: &[Qualifier]) {
         let mut drawn: Vec<&Word> = Vec::new();
         for qualifier in qualifiers {
-            self.expr(qualifier.expr());
+            qualifier.exprs().for_each(|expr| self.expr(expr));
             if let Qualifier::Generator(Binding { pattern, .. }) = qualifier {
                 for word in pattern.variables() {
                     if let Some(earlier) = drawn.iter().find(|earlier| earlier.name == word.name) {

@@ -16,7 +16,7 @@ use super::bags::Bags;
 use super::batch::Batch;
 use super::failure::fail;
 use super::index::Index;
-use super::kernels::{Call, Cause};
+use super::kernels::Call;
 use super::vector::Vector;
 use super::{Sources, encoding};
 use crate::diagnostic::Span;
@@ -77,9 +77,15 @@ struct Pass<'a> {
     columns: &'a [ArrayRef],
     rows: usize,
     /// Inside `try`, the rows that have failed.
-    caught: Option<Vec<bool>>,
+    caught: Option<Caught>,
     /// The last few results that were computed for every row, since a later formula often builds on one.
     known: Vec<(Formula, Vector)>,
+}
+
+enum Caught {
+    Rows(Vec<bool>),
+    /// Each row's first error.
+    Errors(Vec<Option<String>>),
 }
 
 impl Pass<'_> {
@@ -97,7 +103,7 @@ impl Pass<'_> {
         let array = match kernel {
             Kernel::Op(op @ (Op::And | Op::Or)) => self.connective(*op == Op::Or, operands, reached)?,
             Kernel::Op(op @ (Op::If | Op::Coalesce)) => self.choice(*op, operands, reached)?,
-            Kernel::Op(Op::Try) | Kernel::Fails => self.attempt(kernel, operands, reached)?,
+            Kernel::Op(Op::Try | Op::ErrorOf) | Kernel::Fails => self.attempt(kernel, operands, reached)?,
             _ => {
                 let operands: Vec<_> = operands.iter().map(|operand| self.evaluate(operand, reached)).try_collect()?;
                 let repeated = operands.iter().all(|operand| operand.repeated);
@@ -191,8 +197,11 @@ impl Pass<'_> {
             .flat_map(|&(row, cause)| if repeated { 0..rows } else { row..row + 1 }.map(move |row| (row, cause)));
         for (row, cause) in faults.filter(|(row, _)| reached.value(*row)) {
             match &mut self.caught {
-                Some(caught) => caught[row] = true,
-                None => return Err(fault(cause, call.operands, row, span)),
+                Some(Caught::Rows(failed)) => failed[row] = true,
+                Some(Caught::Errors(errors)) => {
+                    errors[row].get_or_insert_with(|| format!("{}, for {}", cause.title, shown(call.operands, row)));
+                }
+                None => return Err(fail(cause, span, format!("this fails for {}", shown(call.operands, row)))),
             }
         }
         Ok(())
@@ -237,21 +246,25 @@ impl Pass<'_> {
     }
 
     fn attempt(&mut self, kernel: &Kernel, operands: &[Formula], reached: &BooleanBuffer) -> Result<ArrayRef> {
-        let outer = self.caught.replace(vec![false; self.rows]);
+        let none = match kernel {
+            Kernel::Op(Op::ErrorOf) => Caught::Errors(vec![None; self.rows]),
+            _ => Caught::Rows(vec![false; self.rows]),
+        };
+        let outer = self.caught.replace(none);
         let mut values: Vec<_> = operands.iter().map(|operand| self.evaluate(operand, reached)).try_collect()?;
-        let failed = BooleanArray::from(std::mem::replace(&mut self.caught, outer).expect("set above"));
-        Ok(if *kernel == Kernel::Fails {
-            Arc::new(failed)
-        } else {
-            nullif(&values.remove(0).into_array(self.rows), &failed)?
+        Ok(match std::mem::replace(&mut self.caught, outer).expect("set above") {
+            Caught::Errors(errors) => Arc::new(StringViewArray::from_iter(errors)),
+            Caught::Rows(failed) if *kernel == Kernel::Fails => Arc::new(BooleanArray::from(failed)),
+            Caught::Rows(failed) => nullif(&values.remove(0).into_array(self.rows), &failed.into())?,
         })
     }
 }
 
-fn fault(cause: Cause, operands: &[Vector], row: usize, span: Span) -> datafusion::error::DataFusionError {
+/// The operands in one row, for a message.
+fn shown(operands: &[Vector], row: usize) -> String {
     let shown = |operand: &Vector| match operand.ty() {
         DataType::Utf8View => crate::io::excerpt(operand.array.as_string_view().value(row & operand.stride())),
         _ => operand.value(row).plain(),
     };
-    fail(cause, span, format!("this fails for {}", operands.iter().map(shown).join(" and ")))
+    operands.iter().map(shown).join(" and ")
 }

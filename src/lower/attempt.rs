@@ -9,12 +9,14 @@ use itertools::Itertools;
 use super::Lowering;
 use super::query::{Clause, Nested, QueryId, Subquery};
 use crate::diagnostic::{Result, Span};
-use crate::siql::{Aggregate, Comparison, Expr, Function, Op};
-use crate::value::Type;
+use crate::siql::{Aggregate, Comparison, Expr, Function, Kind, Op};
+use crate::value::{Type, Value};
 
-struct Attempt<'a> {
-    lowering: &'a mut Lowering,
-    span: Span,
+pub(super) struct Attempt<'a> {
+    pub lowering: &'a mut Lowering,
+    pub span: Span,
+    /// An activity's input, if only those subqueries fail that are a single row's fault.
+    input: Option<QueryId>,
     bags: HashMap<QueryId, (QueryId, Option<QueryId>)>,
     subqueries: HashMap<Expr, Expr>,
 }
@@ -22,13 +24,50 @@ struct Attempt<'a> {
 impl Lowering {
     /// `try expr`.
     pub(super) fn attempt(&mut self, expr: &Expr, span: Span) -> Result<Expr> {
-        let in_row =
-            Attempt { lowering: self, span, bags: HashMap::new(), subqueries: HashMap::new() }.failing_in_row(expr)?;
-        Op::Try.call(vec![in_row], span)
+        Op::Try.call(vec![Attempt::new(self, span).failing_in_row(expr)?], span)
+    }
+
+    /// `errorOf expr`.
+    pub(super) fn error_of(&mut self, expr: &Expr, span: Span) -> Result<Expr> {
+        Ok(Attempt::new(self, span).error(expr)?.unwrap_or(Expr::null(Type::Text)))
     }
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    fn new(lowering: &'a mut Lowering, span: Span) -> Self {
+        Self { lowering, span, input: None, bags: HashMap::new(), subqueries: HashMap::new() }
+    }
+
+    pub fn for_rows_of(lowering: &'a mut Lowering, input: QueryId, span: Span) -> Self {
+        Self { input: Some(input), ..Self::new(lowering, span) }
+    }
+
+    /// The text of the error where the expression fails and else null, if it can fail.
+    pub fn error(&mut self, expr: &Expr) -> Result<Option<Expr>> {
+        let in_row = self.failing_in_row(expr)?;
+        if !in_row.can_fail() {
+            return Ok(None);
+        }
+        let error = Op::ErrorOf.call(vec![in_row], self.span)?;
+        let paths = expr.paths();
+        let mut subqueries = paths.iter().filter_map(|path| self.subqueries.get(path.variable()?));
+        if !subqueries.any(|value| matches!(value.kind(), Kind::Call(Op::If, ..))) {
+            return Ok(Some(error));
+        }
+        // A subquery's error is not at hand, only that there is one.
+        let known = Expr::constant(Value::text("an expression with a subquery fails"));
+        Op::If.call(vec![error.is_null(), Expr::null(Type::Text), known], self.span).map(Some)
+    }
+
+    /// The expression with null in each part that fails.
+    pub fn or_null(&mut self, expr: &Expr) -> Result<Expr> {
+        if let Kind::Pack(parts) = expr.kind() {
+            return Ok(expr.with_children(parts.iter().map(|part| self.or_null(part)).try_collect()?));
+        }
+        let in_row = self.failing_in_row(expr)?;
+        Ok(if in_row.can_fail() { in_row.lenient() } else { in_row })
+    }
+
     /// The same value, from subqueries that do not fail themselves.
     fn failing_in_row(&mut self, expr: &Expr) -> Result<Expr> {
         let Some((subquery, span)) = self.lowering.queries.subquery(expr) else {
@@ -39,6 +78,13 @@ impl Attempt<'_> {
         if let Some(done) = self.subqueries.get(expr) {
             return Ok(done.clone());
         }
+        let is_blamed = match (&subquery, self.input) {
+            (Subquery::Aggregate(_, bag) | Subquery::Member(bag, ..), Some(input)) => {
+                let queries = &self.lowering.queries;
+                !queries.free(expr).is_empty() && !queries.reads(*bag, input)
+            }
+            _ => true,
+        };
         let (value, failures) = crate::stack::grow(|| match subquery {
             Subquery::Shared(inner) => {
                 let inner = self.failing_in_row(&inner)?;
@@ -67,7 +113,7 @@ impl Attempt<'_> {
                 (self.lowering.queries.defer(Subquery::Aggregate(aggregate, bag), span), failures)
             }),
         })?;
-        let value = match failures {
+        let value = match failures.filter(|_| is_blamed) {
             Some(failures) => {
                 let count = self.lowering.aggregate(Aggregate::Count, failures, span)?;
                 self.unless(count.differs_from_zero(), value)?
@@ -107,7 +153,7 @@ impl Attempt<'_> {
     }
 
     /// The bag with nulls where its expressions fail and, if they can, a bag that then has a row.
-    fn lenient(&mut self, bag: QueryId) -> Result<(QueryId, Option<QueryId>)> {
+    pub fn lenient(&mut self, bag: QueryId) -> Result<(QueryId, Option<QueryId>)> {
         if let Some(done) = self.bags.get(&bag) {
             return Ok(*done);
         }

@@ -47,6 +47,7 @@ const PRIMITIVES: &[(&str, Primitive, &str)] = &[
     ("isNull", Primitive::Scalar(Op::IsNull), "a -> bool"),
     ("same", Primitive::Scalar(Op::Same), "a -> a -> bool"),
     ("try", Primitive::Scalar(Op::Try), "a -> a"),
+    ("errorOf", Primitive::Scalar(Op::ErrorOf), "a -> string"),
     ("first", Primitive::Part(0), "t -> a where first t a"),
     ("second", Primitive::Part(1), "t -> a where second t a"),
     ("count", Primitive::Aggregate(Aggregate::Count), "[ a ] -> number"),
@@ -103,6 +104,9 @@ impl Lowering {
         match builtin.primitive {
             Primitive::Scalar(Op::Try) => {
                 return self.data(first, span).and_then(|tried| self.attempt(&tried, span)).map(Meaning::Data);
+            }
+            Primitive::Scalar(Op::ErrorOf) => {
+                return self.data(first, span).and_then(|tried| self.error_of(&tried, span)).map(Meaning::Data);
             }
             Primitive::Scalar(op) => return self.operate(op, arguments, span),
             Primitive::Part(index) => return first.part(Some(index), span),

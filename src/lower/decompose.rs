@@ -240,7 +240,7 @@ impl Lowering {
             match (&self.queries[bag].form, self.queries[bag].free.is_empty()) {
                 // Drawing from a comprehension is the same as having its clauses, which saves joining it back on its keys.
                 (Nested::Comprehension(inner, element), false)
-                    if inner.iter().all(is_new) && frame.may_define(element) =>
+                    if inner.iter().all(is_new) && frame.may_define(element, inner.is_empty()) =>
                 {
                     let (inner, element) = (inner.clone(), element.clone());
                     let element = crate::stack::grow(|| self.add_clauses(frame, &inner, &element))?;

@@ -101,9 +101,9 @@ impl Frame {
             .any(|variable| self.places.contains_key(variable) || self.definitions.contains_key(variable))
     }
 
-    /// Whether an expression is small enough to copy to each use.
-    pub fn may_define(&self, value: &Expr) -> bool {
-        self.defined(value).size() <= MAX_DEFINED
+    /// Whether an expression is small enough to copy to each use. A bare definition has no cheaper way to go.
+    pub fn may_define(&self, value: &Expr, is_bare: bool) -> bool {
+        self.defined(value).size() <= if is_bare { MAX_DEFINED * 500 } else { MAX_DEFINED }
     }
 
     /// Lets a variable, or a tuple of them, stand for an expression.

@@ -155,7 +155,7 @@ impl Lowering {
                     let value = self.inline(&binding.value, scope)?;
                     self.bind(&binding.pattern, value, scope, &mut conditions)?;
                 }
-                Qualifier::Condition(written) => {
+                Qualifier::Condition(written, reason) => {
                     let (condition, span) = (self.condition(written, scope)?, self.at(written.spot, scope));
                     // A bare field has no span of its own for `trace missing` to point at.
                     let placed = |condition: Expr| match condition.kind() {
@@ -165,6 +165,10 @@ impl Lowering {
                         _ => condition,
                     };
                     conditions = condition.conjuncts().into_iter().map(placed).collect();
+                    if let Some(reason) = reason {
+                        let reason = self.inline_data(reason, scope)?.cast(&Type::Text, span);
+                        self.reasons.extend(conditions.iter().map(|condition| (condition.clone(), reason.clone())));
+                    }
                 }
             }
             clauses.extend(conditions.into_iter().map(Clause::Condition));

@@ -39,12 +39,18 @@ impl Lowering {
 
     fn located(&mut self, bag: QueryId, span: Span) -> Option<QueryId> {
         let ty = Type::pair(self.queries[bag].ty.clone(), place());
-        let written = self.queries[bag].form.clone();
+        let (written, is_entrance) = (self.queries[bag].form.clone(), self.entrances.contains_key(&bag));
         let mut below = |input: QueryId| crate::stack::grow(|| self.located(input, span));
         let form = match written {
             Nested::Step(step) => {
                 let Form::Source(..) = self.pathway[step].form else { return None };
                 Nested::Step(self.pathway.add(Form::Located(step), span))
+            }
+            Nested::Alias(input) if is_entrance => {
+                let form = Nested::Alias(below(input)?);
+                let located = self.queries.add(form, ty, span);
+                self.entrances.insert(located, bag);
+                return Some(located);
             }
             Nested::Alias(input) => return below(input),
             Nested::Union(inputs) => Nested::Union(inputs.into_iter().map(below).collect::<Option<_>>()?),

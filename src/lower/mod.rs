@@ -1,6 +1,7 @@
 //! From checked syntax to steps. `inline` runs the functions away and finds exact types, which leaves
 //! a nested query; `decompose` takes that apart, depth first, into the steps of the pathway.
 
+mod activity;
 mod attempt;
 mod bags;
 mod builtin;
@@ -10,8 +11,11 @@ mod inline;
 mod locate;
 mod meaning;
 mod query;
+mod rejects;
 mod schema;
+mod screen;
 mod subquery;
+mod way;
 mod window;
 
 use std::collections::HashMap;
@@ -21,6 +25,7 @@ use crate::diagnostic::{Result, Span};
 use crate::siql::{Expr, Pathway, StepId};
 use crate::syntax::tree::{self, Spans};
 use crate::value::{Name, Type};
+pub use activity::Rejection;
 pub use builtin::builtins;
 pub use meaning::Meaning;
 use meaning::Scope;
@@ -51,6 +56,10 @@ pub struct Lowering {
     drawn_from: HashMap<Expr, QueryId>,
     /// For each variable whose file or line is asked for: the variable for those, and the bag that has them.
     places: HashMap<Expr, (Expr, QueryId)>,
+    /// The bags that activities take in, as they are or with their rows' places, each with the plain one.
+    entrances: HashMap<QueryId, QueryId>,
+    /// The reason that each `require` gives.
+    reasons: HashMap<Expr, Expr>,
     /// The user's innermost call that is being inlined.
     call_site: Span,
     /// The expressions that this statement's functions have expanded to so far.

@@ -1,14 +1,15 @@
 //! The nested form between the syntax tree and the steps: no functions are left and types are exact,
 //! but bags still stand inside one another and may read an outer row.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Index;
 
 use crate::diagnostic::Span;
 use crate::siql::{Aggregate, Aggregator, Expr, Kind, Matching, Op, SortKey, Step, StepId, Variable, Window, widest};
 use crate::value::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// A query reads only earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct QueryId(usize);
 
 #[derive(Clone, Debug)]
@@ -163,6 +164,39 @@ impl Queries {
     pub fn subquery(&self, expr: &Expr) -> Option<(Subquery, Span)> {
         let Kind::Variable(variable) = expr.kind() else { return None };
         self.subqueries.get(variable).map(|(subquery, _, span)| (subquery.clone(), *span))
+    }
+
+    /// Whether a bag is computed from another in any way.
+    pub fn reads(&self, bag: QueryId, other: QueryId) -> bool {
+        let (mut seen, mut bags, mut exprs) = (HashSet::new(), vec![bag], Vec::<Expr>::new());
+        while let Some(bag) = bags.pop() {
+            if !seen.insert(bag) || bag <= other {
+                continue;
+            }
+            let mut form = self[bag].form.clone();
+            bags.extend(form.inputs_mut().into_iter().map(|input| *input));
+            match form {
+                Nested::Literal(elements) => exprs.extend(elements),
+                Nested::Held(expr) | Nested::Map(_, _, expr) => exprs.push(expr),
+                Nested::Comprehension(clauses, head) => {
+                    exprs.push(head);
+                    clauses.into_iter().for_each(|clause| match clause {
+                        Clause::Generator(_, bag) => bags.push(bag),
+                        Clause::Condition(condition) => exprs.push(condition),
+                    });
+                }
+                _ => {}
+            }
+            while let Some(expr) = exprs.pop() {
+                for (subquery, _) in expr.paths().iter().filter_map(|path| self.subquery(path.variable()?)) {
+                    match subquery {
+                        Subquery::Aggregate(_, bag) | Subquery::Member(bag, ..) => bags.push(bag),
+                        Subquery::Shared(inner) => exprs.push(inner),
+                    }
+                }
+            }
+        }
+        seen.contains(&other)
     }
 
     pub fn has_subquery(&self, expr: &Expr) -> bool {

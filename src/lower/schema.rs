@@ -21,6 +21,18 @@ impl Lowering {
         Ok((Meaning::Bag(query), step))
     }
 
+    /// The same, with a step that nothing else stands for.
+    pub fn own_view(&mut self, meaning: &Meaning, name: Name, span: Span) -> Result<(Meaning, StepId)> {
+        let bag = self.bag_in_order(meaning, span)?;
+        let alias = self.queries.add(Nested::Alias(bag), self.queries[bag].ty.clone(), span);
+        self.view(&Meaning::Bag(alias), name, span)
+    }
+
+    /// The step of a bag that has been lowered.
+    pub fn lowered_step(&self, meaning: &Meaning) -> Option<StepId> {
+        if let Meaning::Bag(bag) = meaning { self.lowered.get(bag).copied() } else { None }
+    }
+
     /// The rows of `left` without those of `right`.
     pub fn difference(&mut self, left: StepId, right: StepId, span: Span) -> Result<StepId> {
         let ty = widen(&self.pathway[left].ty, &self.pathway[right].ty, span)?;

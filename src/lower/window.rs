@@ -90,7 +90,7 @@ impl Lowering {
         self.map(totals, span, |_, row| Ok(Expr::pair(row.part(0), row.part(1).part(1))))
     }
 
-    fn add_window(&mut self, bag: QueryId, window: Window, span: Span) -> QueryId {
+    pub(super) fn add_window(&mut self, bag: QueryId, window: Window, span: Span) -> QueryId {
         let ty = window.function.result(&self.queries[bag].ty);
         self.queries.add(Nested::Window(bag, window), ty, span)
     }

@@ -214,7 +214,7 @@ impl Formula {
 
     pub fn can_fail(&self) -> bool {
         match self.term() {
-            Term::Call(Kernel::Op(Op::Try) | Kernel::Fails, ..) => false,
+            Term::Call(Kernel::Op(Op::Try | Op::ErrorOf) | Kernel::Fails, ..) => false,
             Term::Call(Kernel::Op(op), ..) if op.can_fail() => true,
             _ => self.operands().iter().any(Self::can_fail),
         }

@@ -91,7 +91,7 @@ impl Session {
         // Past the last syntax error that the parser keeps, it is unknown which statements are whole.
         let is_cut_short = parsed.diagnostics.len() > MAX_ERRORS;
         let mut places = HashSet::new();
-        for located in &parsed.statements {
+        for (index, located) in parsed.statements.iter().enumerate() {
             let span = located.span;
             if places.len() > MAX_ERRORS || faults.last().is_some_and(|last| is_cut_short && *last < span.end) {
                 break;
@@ -104,7 +104,8 @@ impl Session {
                 break;
             }
             let errors = done.unwrap_or_else(|error| Err(error.into())).err().unwrap_or_default().0;
-            pass.errors.extend(errors.into_iter().filter(|error| places.insert(error.place())));
+            let errors = errors.into_iter().filter(|error| places.insert(error.place()));
+            pass.errors.extend(errors.map(|error| self.about_order(error, &parsed.statements[index..])));
         }
         start
     }
@@ -179,9 +180,10 @@ impl Session {
                     .map(|(name, signature)| (name.clone(), Entry { signature: signature.clone(), meaning: None }));
                 self.scope.definitions.extend(entries);
             }
-            Statement::Source(tree::Source { name, .. }) | Statement::LetTrace(name, _) => {
-                self.scope.doubt(name.name.clone())
-            }
+            Statement::Source(tree::Source { name, .. })
+            | Statement::Activity(tree::Activity { name, .. })
+            | Statement::Target(tree::Target { name, .. })
+            | Statement::LetTrace(name, _) => self.scope.doubt(name.name.clone()),
             Statement::Pathway(pathway) => self.scope.doubt(pathway.name.name.clone()),
             Statement::Step(step) if step.verb != tree::Verb::Rename => {
                 let labels = self.labels(&step.scheme.labels, locals, span);
@@ -247,6 +249,8 @@ impl Session {
             Statement::Param(binding) => self.define_parameter(binding, typed, context, span)?,
             Statement::LetTrace(name, trace) => self.define_trace(&name.name, trace, context, span)?,
             Statement::Source(source) => self.declare(source, context, span, pass)?,
+            Statement::Activity(activity) => self.declare_activity(activity, context, span)?,
+            Statement::Target(target) => self.declare_target(target, context, span)?,
             Statement::Import(location) => self.import(location, context, pass)?,
             Statement::Step(step) => {
                 self.take_step(step, context, locals, span)?;

@@ -1,5 +1,6 @@
 //! Statements in, results out: the library's front door.
 
+mod activity;
 mod ahead;
 mod answer;
 mod compile;
@@ -8,6 +9,7 @@ mod folder;
 mod guard;
 mod instalment;
 mod opened;
+mod order;
 mod outcome;
 mod outside;
 mod pathway;
@@ -17,6 +19,7 @@ mod schema;
 mod scope;
 mod source;
 mod step;
+mod target;
 mod trace;
 mod verify;
 
@@ -39,8 +42,9 @@ use crate::value::Name;
 pub use outcome::{Answer, Failure, Missing, Outcome, Pool, Reason, Route, Trace};
 use scope::Scope;
 
-const LIBRARY: [(&str, &str); 3] = [
+const LIBRARY: [(&str, &str); 4] = [
     ("prelude.iql", include_str!("../../stdlib/prelude.iql")),
+    ("etl.iql", include_str!("../../stdlib/etl.iql")),
     ("models.path", include_str!("../../stdlib/models.path")),
     ("restructure.path", include_str!("../../stdlib/restructure.path")),
 ];

@@ -4,9 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use itertools::Itertools;
 
+use super::Script;
 use super::trace::Traced;
 use super::{Missing, Pool, Reason, Route, Session, Trace};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::io::secret::Secrets;
 use crate::io::{Place, Spot};
 use crate::lineage::{self, Found, Mode, Reached, Suspect, Why};
 use crate::lower::Picked;
@@ -15,6 +17,11 @@ use crate::value::Type;
 
 /// How many of the rows that a reason dropped it shows.
 const SAMPLE: usize = 5;
+
+/// The text at a place, on one line and without secrets.
+pub(super) fn excerpt(scripts: &[Script], secrets: &Secrets, span: Span) -> String {
+    secrets.masked(&scripts[span.file.0 as usize].text[span.start..span.end]).lines().map(str::trim).join(" ")
+}
 
 impl Session {
     pub(super) fn pools(&mut self, traced: &Traced, span: Span) -> Result<Trace> {
@@ -131,7 +138,7 @@ impl Session {
 
     /// The text of a span, on one line.
     pub(super) fn excerpt(&self, span: Span) -> String {
-        self.secrets.masked(&self.script(span).text[span.start..span.end]).lines().map(str::trim).join(" ")
+        excerpt(&self.scripts, &self.secrets, span)
     }
 
     pub(super) fn expect_picked(&mut self, picked: &Picked, span: Span) -> Result<()> {

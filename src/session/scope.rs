@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Session;
 use super::compile::{Checked, Errors};
 use super::guard::Guard;
 use super::pathway::{Application, Argument, Declared, Locals};
 use super::schema::{Extent, Schema};
+use super::{Session, activity};
 use crate::check::{Reference, Signature};
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
 use crate::lower::{Global, Lowering, Meaning, builtins};
-use crate::siql::Form;
+use crate::siql::{Form, Target};
 use crate::syntax::tree::{self, Ask, Label, Scheme, scheme_name};
 use crate::value::{Name, Type, Value};
 
@@ -29,6 +29,8 @@ pub struct Scope {
     pub pathways: HashMap<Name, Declared<tree::Pathway>>,
     /// The pathways applied and not yet reversed.
     pub applied: Vec<Application>,
+    pub activities: Vec<activity::Declared>,
+    pub targets: Vec<Target>,
     /// Names whose definition has an error. Neither they nor schemes that start with them are reported again.
     doubtful: HashSet<Name>,
     /// Whether a failed `apply` or `import` left it unknown what exists.
@@ -47,13 +49,15 @@ impl Scope {
         let entry = |(name, signature, meaning): (&str, _, _)| {
             (name.into(), Entry { signature: Arc::new(signature), meaning: Some(lowering.define(meaning)) })
         };
-        let (definitions, pathways, applied, doubtful) = Default::default();
+        let (definitions, pathways, applied, activities, targets, doubtful) = Default::default();
         Self {
             stdlib: Arc::new(builtins().map(entry).collect()),
             definitions,
             schema: Schema::new(),
             pathways,
             applied,
+            activities,
+            targets,
             doubtful,
             is_uncertain: false,
         }
@@ -199,7 +203,7 @@ impl Session {
         let answer = match scheme.ask {
             Ask::Rows => return self.rows_of(&labels, at),
             Ask::Records => return self.records_of(&labels, at),
-            Ask::Rejects => return self.rejects(&labels, at),
+            Ask::Rejects | Ask::Reasons => return self.rejects(&labels, scheme.ask, at),
             Ask::Name => Value::Text(labels[labels.len() - 1].clone()),
             Ask::Exists => Value::Bool(schema.get(&name).is_some()),
             Ask::Attributes if schema.get(&name).is_none() => return Err(self.scope.absent(&name, &labels, at)),
@@ -225,8 +229,27 @@ impl Session {
         }
     }
 
-    fn rejects(&mut self, labels: &[Name], at: Span) -> Checked<Entry> {
-        self.rows_of(labels, at)?;
+    fn rejects(&mut self, labels: &[Name], ask: Ask, at: Span) -> Checked<Entry> {
+        let name = &labels[0];
+        if let Some(index) = self.activity_named(name) {
+            return Ok(self.rejected_entry(index, ask)?);
+        }
+        let is_relation =
+            !self.scope.definitions.contains_key(name) && self.scope.schema.get(&scheme_name(labels)).is_some();
+        if !is_relation || ask == Ask::Reasons {
+            let near = nearest(name, self.activities().map(|activity| &activity.name));
+            let hint = match near {
+                _ if is_relation => {
+                    format!("`rejects {name}` has the lines that the source sets aside, each with its reason")
+                }
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("declare it as `activity {name}(input = ...) = ...;`"),
+            };
+            let title = format!("`{name}` is not an activity");
+            return Err(self.scope.unless_doubted([name], || {
+                Diagnostic::new(Code::Name, title, at, format!("so it has no {}", ask.word())).hint(hint)
+            }));
+        }
         let step = self.scope.schema.get(&scheme_name(labels)).and_then(|construct| construct.step());
         let rejects = match step.map(|step| &self.lowering.pathway[step].form) {
             Some(&Form::Source(source, _)) => self.rejects_of(source, at),

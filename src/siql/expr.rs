@@ -289,7 +289,7 @@ impl Expr {
     /// Whether some row could make it an error.
     pub fn can_fail(&self) -> bool {
         match self.kind() {
-            Kind::Call(Op::Try, ..) => false,
+            Kind::Call(Op::Try | Op::ErrorOf, ..) => false,
             Kind::Call(op, ..) if op.can_fail() => true,
             _ => self.children().iter().any(Self::can_fail),
         }

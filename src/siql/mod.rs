@@ -4,6 +4,7 @@
 mod expr;
 mod form;
 mod function;
+mod load;
 mod op;
 mod print;
 
@@ -19,6 +20,7 @@ use crate::value::{Name, Quoted, Type};
 pub use expr::{Expr, Kind, Variable, widest};
 pub use form::{Aggregate, Aggregator, Extent, Form, Matching, Membership, SortKey, Window, Windowing};
 pub use function::Function;
+pub use load::{Activity, Parameter, Target};
 pub use op::{Op, common_type, widen};
 pub use print::{Printer, Shown};
 

@@ -24,6 +24,8 @@ pub enum Op {
     Concat,
     If,
     Try,
+    /// The text of the error that its operand meets, or null.
+    ErrorOf,
     /// Widens its operand to the type of the call.
     Cast,
     /// The bag of its operands.
@@ -84,6 +86,7 @@ impl Op {
                 (all_as(&operands, &common_type(&Type::Null, &operands, span)?), Type::Bool)
             }
             Self::IsNull | Self::Member(..) => (operands, Type::Bool),
+            Self::ErrorOf => (operands, Type::Text),
             Self::Numbered => return Ok(operands[0].numbered()),
             Self::Not | Self::And | Self::Or | Self::Concat => {
                 let ty = common_type(if self == Self::Concat { &Type::Text } else { &Type::Bool }, &operands, span)?;

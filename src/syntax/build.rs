@@ -83,8 +83,10 @@ impl<'a> Builder<'a> {
     /// A broken statement, with the names that it was probably meant to define.
     fn defining_nothing(&self, tokens: &[Spanned]) -> Statement {
         let defining = |(start, token, end): Spanned| {
-            matches!(token, Token::Let | Token::OpenScheme | Token::Param | Token::Pathway)
-                || &self.text[start..end] == "source"
+            matches!(
+                token,
+                Token::Let | Token::OpenScheme | Token::Param | Token::Pathway | Token::Activity | Token::Target
+            ) || &self.text[start..end] == "source"
         };
         let named = tokens.windows(2).filter(|pair| defining(pair[0]) && pair[1].1 == Token::Name);
         let pattern = match tokens {
@@ -213,7 +215,7 @@ impl<'a> Builder<'a> {
 
     /// Each generator and `let` is one more level of scope.
     pub fn comprehension(&mut self, start: usize, end: usize, head: Expr, qualifiers: Vec<Qualifier>) -> ExprKind {
-        let levels = qualifiers.iter().filter(|qualifier| !matches!(qualifier, Qualifier::Condition(_))).count();
+        let levels = qualifiers.iter().filter(|qualifier| !matches!(qualifier, Qualifier::Condition(..))).count();
         if levels > MAX_NESTING.into() {
             self.diagnostics.push(complaint::too_deep(self.span(start, end)));
             return ExprKind::Broken;

@@ -43,10 +43,11 @@ pub fn explain(file: FileId, text: &str, statement: &[Spanned], error: &ParseErr
     if let Some((start, _, end)) = opener {
         return error.label(Span { file, start, end }, "this is never closed").hint("close the bracket");
     }
-    let starts_statement = token == Token::Let || matches!(found, "source" | "trace" | "from" | "export");
+    let starts_statement =
+        token == Token::Let || matches!(found, "source" | "trace" | "from" | "export" | "activity" | "target");
     error.hint(match token {
         _ if starts_statement && expected.contains(&"end") => "is a `;` missing after the statement before?",
-        _ if expected.contains(&"else") => "an `if` always has an `else`",
+        _ if expected.contains(&"else") && !expected.contains(&"]") => "an `if` always has an `else`",
         _ if token.is_reserved() && expected.contains(&"name") => {
             "to use a reserved word as a name, put it in `backticks`"
         }
@@ -66,6 +67,10 @@ fn example(keyword: Token) -> &'static str {
     match keyword {
         Token::Source => "a source looks like `source orders(zip: string) key (id) from \"orders.csv\";`",
         Token::Export => "an export looks like `export revenue to \"out/revenue.csv\" with {delimiter: \";\"};`",
+        Token::Activity => {
+            "an activity looks like `activity Paid(input = orders) with (least = 0) = [o | o <- input; o.total > least];`"
+        }
+        Token::Target => "a target looks like `target totals key (country) = revenue to \"out/totals.csv\";`",
         Token::Trace => "a trace looks like `trace origin (\"FR\", total) in revenue where total > 0;`",
         Token::Pathway | Token::For | Token::When => {
             "a pathway looks like `pathway tidy(r) { for a in attributes <<$r>> { ... } }`"

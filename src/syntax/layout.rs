@@ -61,6 +61,12 @@ pub fn unclosed(tokens: &[Spanned]) -> Vec<usize> {
     unclosed
 }
 
+fn starts_operand(token: Token) -> bool {
+    use Token::*;
+    token.closer().is_some()
+        || matches!(token, Name | Number | Text | Minus | Let | If | Not | True | False | Null | Splice)
+}
+
 struct Layout<'a> {
     text: &'a str,
     input: &'a [Spanned],
@@ -83,6 +89,8 @@ struct Statement {
     in_lambda_head: bool,
     /// Whether it starts like `renameAtt`, whose last argument is a label.
     renames: bool,
+    /// Whether it is a target, which starts like a source and ends like an export.
+    is_target: bool,
 }
 
 impl Layout<'_> {
@@ -126,12 +134,20 @@ impl Layout<'_> {
             _ if let Some(closer) = token.closer() => statement.open.push(closer),
             _ if statement.open.last() == Some(&token) => drop(statement.open.pop()),
             Token::Lambda | Token::Arrow => statement.in_lambda_head = token == Token::Lambda,
+            Token::Equal if statement.is_target && matches!(statement.clause, Some(Token::Source | Token::Key)) => {
+                statement.clause = Some(Token::Export)
+            }
+            Token::Equal if statement.clause == Some(Token::Activity) && statement.open.is_empty() => {
+                statement.clause = Some(Token::Rejects)
+            }
+            Token::Target => (statement.clause, statement.is_target) = (Some(Token::Source), true),
             Token::Equal if matches!(statement.clause, Some(Token::Source | Token::Key)) => statement.clause = None,
             Token::Source
             | Token::Key
             | Token::From
             | Token::Export
             | Token::To
+            | Token::Activity
             | Token::Trace
             | Token::Pathway
             | Token::For
@@ -146,7 +162,7 @@ impl Layout<'_> {
 
     fn retag(&self, index: usize) -> Token {
         use Token::*;
-        let Statement { previous, clause, ref open, broken, in_lambda_head, renames } = self.statement;
+        let Statement { previous, clause, ref open, broken, in_lambda_head, renames, .. } = self.statement;
         let (token, next, outside) = (self.token(index), self.token(index + 1), open.is_empty());
         let is_pun = open.last() == Some(&CloseCurly)
             && matches!(previous, Some(OpenCurly | Comma))
@@ -155,7 +171,7 @@ impl Layout<'_> {
             && previous == Some(Comma)
             && next == CloseRound
             && matches!(self.input[..index], [.., (_, CloseScheme, _), _]);
-        let is_label = matches!(previous, Some(Dot | On | Source | Splice))
+        let is_label = matches!(previous, Some(Dot | On | Source | Target | Activity | Splice))
             || is_pun
             || is_new_name
             || next == Colon
@@ -176,6 +192,13 @@ impl Layout<'_> {
             {
                 When
             }
+            Name if self.word(index) == "require"
+                && open.last() == Some(&CloseSquare)
+                && matches!(previous, Some(Bar | Semicolon))
+                && starts_operand(next) =>
+            {
+                Require
+            }
             Name if outside => self.keyword(index).unwrap_or(Name),
             _ => token,
         }
@@ -187,17 +210,25 @@ impl Layout<'_> {
         let Statement { previous, clause, .. } = self.statement;
         let (next, after) = (self.token(index + 1), self.token(index + 2));
         let ends = |token| matches!(token, Semicolon | CloseCurly);
-        let starts_operand = next.closer().is_some()
-            || matches!(next, Name | Number | Text | Minus | Let | If | Not | True | False | Null | Splice);
+        let follows_operand =
+            previous.is_some_and(|it| it.is_closer() || matches!(it, Name | Number | Text | True | False | Null));
         let reverses = |at: usize| self.word(at) == "reverse" && self.token(at + 1) == Name;
         Some(match (self.word(index), previous, clause) {
             ("source", None, _) if next == Name => Source,
             ("key", _, Some(Source)) => Key,
             ("from", _, Some(Source | Key)) => From,
-            ("with", _, Some(From | To | Trace)) => With,
+            ("with", _, Some(From | To | Trace | Activity)) => With,
 
-            ("export", None, _) if starts_operand => Export,
+            ("export", None, _) if starts_operand(next) => Export,
             ("to", _, Some(Export)) if previous != Some(Export) => To,
+
+            ("activity", None, _) if next == Name && matches!(after, OpenRound | Equal) => Activity,
+            ("rejects", _, Some(Rejects)) if follows_operand => Rejects,
+            ("target", None, _)
+                if next == Name && (matches!(after, OpenRound | Equal) || self.word(index + 2) == "key") =>
+            {
+                Target
+            }
 
             ("trace", None | Some(Explain), _) if next == Name => Trace,
             ("trace", Some(Equal), None) if MODES.contains(&self.word(index + 1)) && !ends(after) => Trace,

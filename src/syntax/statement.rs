@@ -196,7 +196,7 @@ impl Builder<'_> {
         };
         let subject = match (ask, &arguments[..]) {
             (Some(Ask::Constructs), [kind @ Expr { kind: ExprKind::Literal(_), .. }]) => as_scheme(kind),
-            (Some(Ask::Rejects), [name @ Expr { kind: ExprKind::Name(_), .. }]) => as_scheme(name),
+            (Some(Ask::Rejects | Ask::Reasons), [name @ Expr { kind: ExprKind::Name(_), .. }]) => as_scheme(name),
             (Some(_), [Expr { kind: ExprKind::Scheme(scheme), .. }]) => Some(scheme.clone()),
             _ => None,
         };

@@ -51,6 +51,8 @@ pub enum Statement {
     Param(Binding),
     Import(Expr),
     Export(Export),
+    Activity(Activity),
+    Target(Target),
     Assert(Assert),
     Verify,
     Pathway(Arc<Pathway>),
@@ -136,6 +138,26 @@ pub enum SourceRows {
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Export {
+    pub query: Expr,
+    pub location: Expr,
+    pub options: Option<Expr>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Activity {
+    pub name: Word,
+    pub inputs: Vec<(Word, Expr)>,
+    pub parameters: Vec<(Word, Expr)>,
+    pub body: Expr,
+    pub rejects: Option<Expr>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub name: Word,
+    /// Each listed column and its type.
+    pub columns: Vec<(Word, Word)>,
+    pub key: Vec<Word>,
     pub query: Expr,
     pub location: Expr,
     pub options: Option<Expr>,
@@ -227,13 +249,15 @@ pub enum Ask {
     /// The names of all constructs of a kind.
     Constructs,
     Rejects,
+    Reasons,
 }
 
 impl Ask {
-    pub const NAMED: [Self; 5] = [Self::Records, Self::Attributes, Self::Exists, Self::Constructs, Self::Rejects];
+    pub const NAMED: [Self; 6] =
+        [Self::Records, Self::Attributes, Self::Exists, Self::Constructs, Self::Rejects, Self::Reasons];
 
     pub fn word(self) -> &'static str {
-        ["", "$", "records", "attributes", "exists", "constructs", "rejects"][self as usize]
+        ["", "$", "records", "attributes", "exists", "constructs", "rejects", "reasons"][self as usize]
     }
 }
 
@@ -357,15 +381,17 @@ pub struct Binding {
 pub enum Qualifier {
     Generator(Binding),
     Let(Binding),
-    Condition(Expr),
+    /// With the reason that `require` gives it.
+    Condition(Expr, Option<Expr>),
 }
 
 impl Qualifier {
-    pub fn expr(&self) -> &Expr {
-        match self {
-            Self::Generator(binding) | Self::Let(binding) => &binding.value,
-            Self::Condition(condition) => condition,
-        }
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let (first, reason) = match self {
+            Self::Generator(binding) | Self::Let(binding) => (&binding.value, &None),
+            Self::Condition(condition, reason) => (condition, reason),
+        };
+        [first].into_iter().chain(reason)
     }
 }
 
@@ -403,7 +429,9 @@ impl ExprKind {
             Self::Record(entries) => {
                 entries.iter().map(|(Entry::Field(_, value) | Entry::Spread(value))| value).collect()
             }
-            Self::Comprehension(head, qualifiers) => qualifiers.iter().map(Qualifier::expr).chain([&**head]).collect(),
+            Self::Comprehension(head, qualifiers) => {
+                qualifiers.iter().flat_map(Qualifier::exprs).chain([&**head]).collect()
+            }
             Self::Field(inner, _) | Self::Not(inner) | Self::Negate(inner) => vec![inner],
             Self::Apply(function, arguments) => [&**function].into_iter().chain(arguments).collect(),
             Self::Lambda(lambda) => vec![&lambda.body],

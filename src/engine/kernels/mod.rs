@@ -68,7 +68,15 @@ impl Call<'_> {
             Op::Concat => text::concat(self),
             Op::Cast => convert::convert(self),
             Op::Function(function) => self.function(function)?,
-            Op::And | Op::Or | Op::Coalesce | Op::If | Op::Try | Op::Bag | Op::Numbered | Op::Member(..) => {
+            Op::And
+            | Op::Or
+            | Op::Coalesce
+            | Op::If
+            | Op::Try
+            | Op::ErrorOf
+            | Op::Bag
+            | Op::Numbered
+            | Op::Member(..) => {
                 unreachable!("the evaluator runs these itself")
             }
         })
