@@ -44,9 +44,9 @@ use scope::Scope;
 
 const LIBRARY: [(&str, &str); 4] = [
     ("prelude.iql", include_str!("../../stdlib/prelude.iql")),
-    ("etl.iql", include_str!("../../stdlib/etl.iql")),
     ("models.path", include_str!("../../stdlib/models.path")),
     ("restructure.path", include_str!("../../stdlib/restructure.path")),
+    ("etl.iql", include_str!("../../stdlib/etl.iql")),
 ];
 
 #[derive(Clone, Debug)]
