@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use datafusion::arrow::array::UInt32Array;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::execution::config::SessionConfig;
-use datafusion::execution::memory_pool::FairSpillPool;
+
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -21,6 +22,7 @@ use tokio::runtime::{Builder, Runtime};
 use super::batch::{Batch, schema};
 use super::execute::Run;
 use super::flow::Flow;
+use super::memory::SpillPool;
 use super::stored::{Collector, Stored, Waiting};
 use super::threads::STACK_BYTES;
 use crate::control::Control;
@@ -73,17 +75,21 @@ impl PartitionStream for Partition {
         let batches = morsels
             .then(|morsel| tokio::task::yield_now().map(move |()| morsel))
             .flat_map(move |morsel| {
-                stream::iter(flow.batches(morsel).map_ok(move |batch| cut(batch, batch_bytes)).flatten_ok())
+                stream::iter(
+                    flow.batches(morsel).map_ok(move |batch| cut(batch, batch_bytes)).flatten_ok().map(Result::flatten),
+                )
             })
             .map(move |batch| super::check_cancelled(&control).and(batch)?.compact().into_record(&schema));
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
     }
 }
 
-/// The rows in batches of about so many bytes.
-fn cut(batch: Batch, bytes: usize) -> impl Iterator<Item = Batch> {
+/// The rows in batches of about so many bytes. They are copies, since DataFusion counts all that a slice keeps alive.
+fn cut(batch: Batch, bytes: usize) -> impl Iterator<Item = Result<Batch>> {
     let rows = batch.rows.div_ceil(batch.bytes().div_ceil(bytes).max(1));
-    (0..batch.rows).step_by(rows).map(move |start| batch.slice(start..batch.rows.min(start + rows)))
+    (0..batch.rows)
+        .step_by(rows)
+        .map(move |start| batch.take(&UInt32Array::from_iter_values(start as u32..batch.rows.min(start + rows) as u32)))
 }
 
 /// The column at `place`, as DataFusion's operators take it.
@@ -135,7 +141,7 @@ impl Run<'_> {
             drop(engine.tasks.0.set(runtime));
         }
         let _inside = engine.tasks.0.wait().enter();
-        let pool = FairSpillPool::new(room);
+        let pool = SpillPool::new(room, self.threads);
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool)).with_max_temp_directory_size(u64::MAX);
         let context = TaskContext::default().with_session_config(config).with_runtime(runtime.build_arc()?);
 

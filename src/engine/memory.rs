@@ -1,5 +1,6 @@
 //! How the memory budget is shared out.
 
+use std::fmt;
 use std::sync::Arc;
 
 use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation};
@@ -36,6 +37,51 @@ impl Memory {
     /// The most that one join, grouping or sort may build its tables in.
     pub fn for_an_operator(&self) -> usize {
         self.budget / 4
+    }
+}
+
+/// The pool of DataFusion's operators. One that can spill does so past its share, which leaves room for merging: that
+/// cannot spill, and holds a second copy of the keys.
+#[derive(Debug)]
+pub struct SpillPool {
+    all: GreedyMemoryPool,
+    share: usize,
+}
+
+impl SpillPool {
+    pub fn new(room: usize, threads: usize) -> Self {
+        Self { all: GreedyMemoryPool::new(room.saturating_mul(2)), share: room / threads }
+    }
+}
+
+impl fmt::Display for SpillPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.all.fmt(f)
+    }
+}
+
+impl MemoryPool for SpillPool {
+    fn name(&self) -> &str {
+        "spilling"
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, additional: usize) {
+        self.all.grow(reservation, additional)
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
+        self.all.shrink(reservation, shrink)
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> datafusion::error::Result<()> {
+        if reservation.consumer().can_spill() && reservation.size() + additional > self.share {
+            return datafusion::common::resources_err!("an operator needs over {} bytes", self.share);
+        }
+        self.all.try_grow(reservation, additional)
+    }
+
+    fn reserved(&self) -> usize {
+        self.all.reserved()
     }
 }
 

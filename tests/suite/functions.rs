@@ -41,6 +41,7 @@ fn errors(lines: &str) -> impl Iterator<Item = (&str, &str)> {
 #[test]
 fn the_reference_is_right() {
     run_examples(include_str!("../../docs/functions.md").split('`'));
+    run_examples(include_str!("../../docs/etl.md").split('`'));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod case;
 mod cells;
 mod pathways;
 mod queries;
+mod rejects;
 mod run;
 mod traces;
 
