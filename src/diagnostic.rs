@@ -37,6 +37,8 @@ pub enum Code {
     Assert,
     /// The caller gave the script a wrong parameter.
     Call,
+    /// The one warning: nothing but null reaches an attribute.
+    Unpopulated,
     Limit,
     Cancelled,
     Internal,
@@ -46,9 +48,14 @@ impl Code {
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
+
+    /// Whether a script runs in spite of it.
+    pub fn is_warning(self) -> bool {
+        self == Self::Unpopulated
+    }
 }
 
-/// An error. `Place` is a [`Span`] everywhere but inside the type checker.
+/// An error or a warning. `Place` is a [`Span`] everywhere but inside the type checker.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Diagnostic<Place = Span> {
     pub code: Code,

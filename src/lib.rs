@@ -19,6 +19,7 @@ mod check;
 mod control;
 mod diagnostic;
 mod engine;
+pub mod graph;
 mod io;
 mod lineage;
 mod lower;
@@ -31,7 +32,7 @@ mod syntax;
 mod value;
 
 pub use control::Control;
-pub use diagnostic::{Code, Diagnostic, Span};
+pub use diagnostic::{Code, Diagnostic, Span, nearest};
 pub use engine::Rows;
 pub use io::secret::masked;
 pub use io::{Place, Spot};

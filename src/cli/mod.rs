@@ -2,6 +2,7 @@
 
 mod check;
 mod golden;
+mod graph;
 mod printer;
 mod progress;
 mod run;
@@ -42,12 +43,16 @@ pub struct Arguments {
 enum Command {
     /// Run a script and print its results
     Run(run::Run),
-    /// Report every error in scripts, without running them
+    /// Report every error and warning in scripts, without running them
     Check {
         /// The scripts; `-` is standard input
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
+    /// Write the graph of a script's recordsets, activities and attributes, without running it
+    Graph(graph::Graph),
+    /// Print how much each attribute depends on others, and how much depends on it
+    Metrics(graph::Metrics),
     /// Compare what scripts print with the .out files beside them
     Test {
         /// Scripts, or folders to search for .iql and .path files (those named `lib` are skipped)
@@ -65,6 +70,8 @@ impl Arguments {
             None => crate::repl::start(self.settings),
             Some(Command::Run(run)) => run.execute(),
             Some(Command::Check { files }) => check::check(&files),
+            Some(Command::Graph(graph)) => graph.execute(),
+            Some(Command::Metrics(metrics)) => metrics.execute(),
             Some(Command::Test { paths, bless }) => golden::test(&paths, bless),
         }
     }

@@ -16,11 +16,17 @@ pub struct Run {
     /// Run these statements instead of a file
     #[arg(short = 'e', long = "eval", group = "script", allow_hyphen_values = true)]
     statements: Option<String>,
-    /// Give the script's `param NAME` another value
-    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
-    parameters: Vec<(String, String)>,
+    #[command(flatten)]
+    parameters: Parameters,
     #[command(flatten)]
     settings: Settings,
+}
+
+#[derive(Args)]
+pub struct Parameters {
+    /// Give the script's `param NAME` another value
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    pub given: Vec<(String, String)>,
 }
 
 fn parameter(text: &str) -> std::result::Result<(String, String), &'static str> {
@@ -33,7 +39,7 @@ impl Run {
             Some(file) => read_script(&file)?,
             None => Script::new("<eval>", self.statements.unwrap_or_default()),
         };
-        let mut runner = Runner::new(self.settings, self.parameters, "--limit all")?;
+        let mut runner = Runner::new(self.settings, self.parameters.given, "--limit all")?;
         let control = runner.session.control();
         // Without the handler, Ctrl-C still ends the process.
         let _ = ctrlc::set_handler(move || {

@@ -38,14 +38,20 @@ impl Stop {
         Self::Fault(format!("iql failed: {message}; this is a fault in iql, please report it"))
     }
 
-    /// Shows the diagnostics, if there are any, and stops for them.
+    /// Shows the diagnostics, and stops if any is an error.
     pub fn for_any(diagnostics: &[Diagnostic], session: &Session) -> Result {
+        let stop = Self::for_errors(diagnostics, session);
+        if diagnostics.iter().all(|diagnostic| diagnostic.code.is_warning()) { Ok(()) } else { Err(stop) }
+    }
+
+    /// Shows the diagnostics.
+    pub fn for_errors(diagnostics: &[Diagnostic], session: &Session) -> Self {
         let colour = terminal::has_colour(&io::stderr());
         diagnostics.iter().for_each(|diagnostic| terminal::tell(session.render(diagnostic, colour).trim_end()));
-        match diagnostics {
-            [] => Ok(()),
-            _ if diagnostics.iter().all(|diagnostic| diagnostic.code == Code::Call) => Err(Self::WrongCall),
-            _ => Err(Self::Reported),
+        if diagnostics.iter().all(|diagnostic| diagnostic.code == Code::Call) {
+            Self::WrongCall
+        } else {
+            Self::Reported
         }
     }
 

@@ -5,6 +5,7 @@ mod cells;
 mod columnar;
 mod csv;
 mod database;
+mod dataset;
 mod error;
 mod excel;
 mod format;
@@ -35,6 +36,7 @@ use itertools::Itertools;
 
 pub use cache::Entry;
 pub use database::Connections;
+pub use dataset::Dataset;
 pub use error::{ReadError, excerpt};
 pub use place::{Place, Spot};
 pub use reject::Reject;

@@ -71,7 +71,13 @@ impl Lowering {
         if let (Some(failed), Some(stated)) = (rejection.failed, rejection.stated) {
             widen(self.queries[failed].ty.part(1), &self.queries[stated].ty, self.queries[stated].span)?;
         }
-        Ok((Activity { name, inputs, parameters, output, rejects: None, reasons: None, span }, rejection, meaning))
+        let screened = rejection.failed.map(|_| self.decompose(rejection.input, None)).transpose()?;
+        let states_rejects = rejection.stated.is_some();
+        Ok((
+            Activity { name, inputs, parameters, output, screened, states_rejects, rejects: None, reasons: None, span },
+            rejection,
+            meaning,
+        ))
     }
 
     /// The bag under a name of its own, which tells its rows from the same ones read another way.

@@ -6,6 +6,7 @@ mod answer;
 mod compile;
 mod export;
 mod folder;
+mod graph;
 mod guard;
 mod instalment;
 mod opened;
@@ -185,12 +186,10 @@ impl Session {
         self.scope.names()
     }
 
-    /// Every error that can be found without running a query. It reads the sources' schemas, and defines nothing.
+    /// Every error that can be found without running a query or, if there is none, every warning. It reads the sources'
+    /// schemas, and defines nothing.
     pub fn check(&mut self, script: &Script) -> Vec<Diagnostic> {
-        self.begin();
-        let errors = self.prepare(script).map(|prepared| self.scope = prepared.before).err().unwrap_or_default();
-        self.connections.close();
-        errors
+        self.study(script, |_, load, _| Ok(load.warnings())).unwrap_or_else(|errors| errors)
     }
 
     /// Checks the whole script and, if it has no errors, runs it until a statement fails or `emit` breaks.

@@ -35,12 +35,14 @@ impl Session {
             let offset = |end| above(lines) + self.text(Span { end, ..lines }).chars().count();
             (shown(span), offset(span.start)..offset(span.end))
         };
+        let (kind, own_colour) =
+            if code.is_warning() { (ReportKind::Warning, Color::Yellow) } else { (ReportKind::Error, Color::Red) };
         // In the order of the text, the labels of one script share one excerpt.
         let drawn = labels.iter().enumerate().sorted_by_key(|(_, (span, _))| *span).map(|(index, (span, text))| {
-            let colour = if index == 0 { Color::Red } else { Color::Blue };
+            let colour = if index == 0 { own_colour } else { Color::Blue };
             Label::new(place(*span)).with_message(harmless(text)).with_color(colour)
         });
-        let mut report = Report::build(ReportKind::Error, place(diagnostic.place()))
+        let mut report = Report::build(kind, place(diagnostic.place()))
             .with_config(Config::new().with_color(colour))
             .with_code(code.name())
             .with_message(harmless(title))
@@ -62,7 +64,8 @@ impl Session {
             format!("   at {}:{}:{column}: {label}\n", self.script(*span).name, self.line(*span))
         });
         let hint = hint.as_ref().map(|hint| format!("   Help: {hint}\n"));
-        format!("[{}] Error: {title}\n{}", code.name(), places.chain(hint).format(""))
+        let kind = if code.is_warning() { ReportKind::Warning } else { ReportKind::Error };
+        format!("[{}] {kind}: {title}\n{}", code.name(), places.chain(hint).format(""))
     }
 
     fn text(&self, span: Span) -> &str {

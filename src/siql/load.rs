@@ -11,6 +11,10 @@ pub struct Activity {
     pub inputs: Vec<(Name, StepId)>,
     pub parameters: Vec<(Name, Parameter)>,
     pub output: StepId,
+    /// The first input without the rows for which an expression fails, if the activity rejects those.
+    pub screened: Option<StepId>,
+    /// Whether it ends in `rejects QUERY`.
+    pub states_rejects: bool,
     /// These are there once the script uses them.
     pub rejects: Option<StepId>,
     pub reasons: Option<StepId>,

@@ -6,6 +6,7 @@ mod databases;
 mod export;
 mod functions;
 mod golden;
+mod graph;
 mod large;
 mod limits;
 mod oracle;

@@ -72,6 +72,16 @@ impl Request {
         if let Location::Sqlite(path) = Location::of(self)? { Some(path) } else { None }
     }
 
+    /// The `host:port` and the database of a PostgreSQL URL.
+    pub fn postgres_database(&self) -> Option<(String, String)> {
+        let Location::Postgres(url) = Location::of(self)? else { return None };
+        let address = postgres::Address::parse(url, self).ok()?;
+        let first = |name| address.get(name)?.split(',').next().filter(|it| !it.is_empty());
+        let (host, port) = (first("host").unwrap_or("localhost"), first("port").unwrap_or("5432"));
+        let server = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+        Some((server, address.get("dbname").or(address.get("user")).unwrap_or_default().into()))
+    }
+
     pub fn is_for_database(&self) -> bool {
         Location::of(self).is_some()
     }

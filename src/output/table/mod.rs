@@ -14,8 +14,8 @@ use indicatif::HumanCount;
 use crate::{Answer, Outcome};
 use grid::Grid;
 
-pub(crate) use text::is_unsafe;
 pub use text::{escaped, one_line};
+pub(crate) use text::{is_unsafe, width};
 
 /// How tables look. The default suits a file: no colour, and nothing cut to a width.
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,6 +4,7 @@
 
 mod case;
 mod cells;
+mod graph;
 mod pathways;
 mod queries;
 mod rejects;

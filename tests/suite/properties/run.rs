@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::ops::ControlFlow;
 
+use iql::graph::Architecture;
 use iql::{Answer, Code, Diagnostic, Failure, Mode, Options, Rows, Script, Session, Trace};
 use itertools::Itertools;
 use tempfile::TempDir;
@@ -77,6 +78,11 @@ impl Run {
             Answer::Trace(trace) => Ok(trace),
             other => panic!("a trace gave {other:?}"),
         }
+    }
+
+    /// The graph of what it has defined.
+    pub fn graph(&mut self) -> Verdict<Architecture> {
+        self.session.graph(&self.script("")).map_err(|errors| self.failure("# its graph", &errors[0]))
     }
 
     pub fn verify(&mut self) -> Verdict<Vec<Failure>> {

@@ -69,6 +69,14 @@ impl Generator {
         source
     }
 
+    /// Gives a column other values. A file gets no new nulls, since a blank line is no row.
+    pub fn redraw(&mut self, source: &mut Source, column: usize) {
+        let ty = &source.columns[column];
+        for row in &mut source.rows {
+            row[column] = if source.file.is_some() { self.value(ty) } else { self.nullable_value(ty) };
+        }
+    }
+
     pub(super) fn row(&mut self, columns: &[Type]) -> Vec<Value> {
         columns.iter().map(|column| self.nullable_value(column)).collect()
     }
