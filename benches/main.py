@@ -10,6 +10,7 @@ import duckdb
 import cases
 import exports
 import features
+import graph
 import queries
 import reading
 import smoked
@@ -39,6 +40,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "smoked": each(smoked.measure, ["tpch"], ["0.1"]),
         "pairs": each(queries.pairs, ["tpch"], ["1"]),
         "steps": partial(steps.measure, bench),
+        "graph": partial(graph.measure, bench),
         "memory": each(queries.memory, WORKLOADS, SCALES),
         "budget": each(partial(queries.budget, mebibytes=options.budget), ["tpch"], ["10"]),
         "features": partial(features.measure, bench, options.scales or ["0.001", "1"]),
