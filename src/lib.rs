@@ -30,6 +30,7 @@ mod siql;
 mod stack;
 mod syntax;
 mod value;
+pub mod xml;
 
 pub use control::Control;
 pub use diagnostic::{Code, Diagnostic, Span, nearest};
