@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use iql::graph::{Architecture, EdgeKind, NodeIndex, NodeKind, Store};
+use iql::graph::{Architecture, EdgeKind, NodeIndex, NodeKind, Store, draw};
 use iql::output::{write_graph, write_metrics_json, write_metrics_table, write_openlineage};
 use iql::{Options, nearest};
 use itertools::Itertools;
@@ -36,7 +36,15 @@ pub struct Graph {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum GraphFormat {
+    /// A picture
+    Svg,
+    /// For Graphviz
+    Dot,
+    /// A Mermaid flowchart
+    Mermaid,
+    /// Nodes and edges
     Json,
+    /// The lineage of columns
     Openlineage,
 }
 
@@ -132,7 +140,15 @@ impl Graph {
         let graph = zoomed.as_ref().unwrap_or(graph);
         let filtered = (!self.edges.is_empty()).then(|| graph.with_edges(&self.edges));
         let graph = filtered.as_ref().unwrap_or(graph);
+        let edges = graph.edges().count();
+        if edges > draw::MAX_EDGES && !matches!(self.format, GraphFormat::Json | GraphFormat::Openlineage) {
+            let (most, hint) = (draw::MAX_EDGES, "draw less with --zoom-out, --major-flow or --edges");
+            return Err(Stop::Fault(format!("the graph has {edges} edges, and a picture at most {most}; {hint}")));
+        }
         print(|out| match self.format {
+            GraphFormat::Svg => out.write_all(draw::svg(graph).as_bytes()),
+            GraphFormat::Dot => out.write_all(draw::dot(graph).as_bytes()),
+            GraphFormat::Mermaid => out.write_all(draw::mermaid(graph).as_bytes()),
             GraphFormat::Json => write_graph(out, graph),
             GraphFormat::Openlineage => {
                 let outputs = lineage.iter().filter(|it| ends.is_empty() || ends.contains(&it.owner)).collect_vec();

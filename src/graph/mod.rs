@@ -6,6 +6,7 @@
 mod architecture;
 mod cell;
 mod derive;
+pub mod draw;
 mod expression;
 mod load;
 mod metrics;

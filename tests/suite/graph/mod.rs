@@ -2,6 +2,7 @@
 
 mod edges;
 mod lineage;
+mod pictures;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
