@@ -67,7 +67,9 @@ impl Charset {
             let bytes = if self.0 == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
             return Ok([0xfeff].into_iter().chain(text.encode_utf16()).flat_map(bytes).collect());
         }
-        if let Some(lacking) = text.chars().find(|character| !self.has(*character)) {
+        if !self.has_all()
+            && let Some(lacking) = text.chars().find(|character| !self.has(*character))
+        {
             fail!("the document's encoding has no `{lacking}`");
         }
         Ok(self.0.encode(text).0)

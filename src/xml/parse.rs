@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use roxmltree::{NodeType, ParsingOptions};
+use roxmltree::{NodeId, NodeType, ParsingOptions};
 use url::Url;
 
 use super::build::{Builder, MAX_BYTES, MAX_NODES};
@@ -60,7 +60,7 @@ impl<'a> Input<'a> {
     }
 
     /// The parser keeps no prefix, but a name is a slice of the text, after its prefix.
-    #[inline]
+    #[inline(always)]
     fn name<'n>(&'n self, local: &'n str, uri: Option<&'n str>) -> Name<'n> {
         let Some(uri) = uri.filter(|uri| !uri.is_empty()) else { return Name::plain(local) };
         let before =
@@ -129,18 +129,19 @@ struct Spaces {
 impl<'a> Copier<'a> {
     /// An error comes with its offset.
     fn copy(&mut self, root: roxmltree::Node<'a, 'a>) -> std::result::Result<(), (Error, usize)> {
-        let mut open = vec![(root, Spaces::default())];
-        for node in root.descendants().skip(1) {
-            while node.parent() != open.last().map(|(element, _)| *element) {
+        let mut open = vec![(root.id(), Spaces::default())];
+        for node in (1..).map_while(|id| root.document().get_node(NodeId::new(id))) {
+            let parent = node.parent().expect("only the root has none");
+            while open[open.len() - 1].0 != parent.id() {
                 open.pop();
                 self.builder.end();
             }
-            let (parent, spaces) = open[open.len() - 1];
+            let spaces = open[open.len() - 1].1;
             let copied = match node.node_type() {
                 NodeType::Element if open.len() > MAX_DEPTH => {
                     Err(Error::new(format!("elements may nest {MAX_DEPTH} deep")))
                 }
-                NodeType::Element => self.element(node, parent, spaces).map(|spaces| open.push((node, spaces))),
+                NodeType::Element => self.element(node, parent, spaces).map(|spaces| open.push((node.id(), spaces))),
                 NodeType::Text if spaces.are_stripped && node.text().is_some_and(is_blank) => Ok(()),
                 NodeType::Text => self.builder.text(node.text().unwrap_or_default(), false),
                 _ if self.reading.is_stylesheet => Ok(()),

@@ -43,6 +43,9 @@ pub enum Callee {
 /// The index of each key on each document. It is missing while it is built.
 pub type KeyIndexes = RefCell<HashMap<(u64, u64), Option<Arc<Index<u32>>>>>;
 
+/// The nodes of some of those indexes' entries.
+pub type Groups<'a> = RefCell<HashMap<*const u32, Nodes<'a>>>;
+
 /// A call, and what it needs to know of where it is written.
 pub struct Site {
     callee: Callee,
@@ -118,7 +121,7 @@ impl<'a> Run<'a> {
                             .map(|name| keys.iter().find(|key| key.name.get() == name))?,
                     };
                 let key = key.ok_or_else(|| Error::new(format!("there is no key `{:.60}`", &*written)))?;
-                Value::Nodes(search(&*self.index(key, context.root())?, &arguments[1], |id| context.document.node(id)))
+                Value::Nodes(self.keyed(key, &arguments[1], context.root())?)
             }
             Own::FormatNumber => {
                 let written = arguments.get(2).map(Value::text);
@@ -187,6 +190,21 @@ impl<'a> Run<'a> {
             Value::Nodes(nodes) => nodes.iter().map(|node| load(&node.string(), Some(*node))).collect(),
             other => load(&other.text(), None).map(Nodes::One),
         }
+    }
+
+    /// A large group is listed once, since grouping asks for it once for each of its nodes.
+    fn keyed(&self, key: &'a Key, value: &Value<'a>, root: Node<'a>) -> Result<Nodes<'a>> {
+        const LEAST_SHARED: usize = 8;
+        let (index, node) = (self.index(key, root)?, |id: u32| root.document.node(id));
+        if matches!(value, Value::Nodes(nodes) if nodes.len() != 1) {
+            return Ok(search(&index, value, node));
+        }
+        let group = index.get(value.text().as_bytes()).map_or(&[][..], |group| group);
+        let listed = || group.iter().copied().map(node).collect::<Nodes>();
+        if group.len() < LEAST_SHARED {
+            return Ok(listed());
+        }
+        Ok(self.groups.borrow_mut().entry(group.as_ptr()).or_insert_with(|| listed().shared()).clone())
     }
 
     fn index(&self, key: &'a Key, root: Node<'a>) -> Result<Arc<Index<u32>>> {

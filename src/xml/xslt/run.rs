@@ -8,7 +8,7 @@ use url::Url;
 
 use super::Stylesheet;
 use super::compile::{Program, Rule};
-use super::functions::KeyIndexes;
+use super::functions::{Groups, KeyIndexes};
 use super::number::Counts;
 use super::pattern::Picked;
 use crate::control::Control;
@@ -36,6 +36,7 @@ pub struct Run<'a> {
     globals: Vec<(OnceCell<Value<'a>>, Cell<bool>)>,
     documents: RefCell<Vec<(Url, Node<'a>)>>,
     pub indexes: KeyIndexes,
+    pub groups: Groups<'a>,
     pub picked: Picked<'a>,
     pub counts: Counts<'a>,
     pub messages: RefCell<(Vec<String>, usize)>,
@@ -68,7 +69,7 @@ impl<'a> Run<'a> {
         arena: &'a Arena<Arc<Document>>,
         control: &'a Control,
     ) -> Self {
-        let (documents, indexes, picked, counts, messages, depth, fragment_bytes) = Default::default();
+        let (documents, indexes, groups, picked, counts, messages, depth, fragment_bytes) = Default::default();
         Self {
             stylesheet,
             program: &stylesheet.program,
@@ -80,6 +81,7 @@ impl<'a> Run<'a> {
             arena,
             documents,
             indexes,
+            groups,
             picked,
             counts,
             messages,
