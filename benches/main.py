@@ -11,6 +11,7 @@ import cases
 import exports
 import features
 import graph
+import loads
 import queries
 import reading
 import smoked
@@ -46,6 +47,8 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "features": partial(features.measure, bench, options.scales or ["0.001", "1"]),
         "start-up": partial(features.start_up, bench),
         "exports": lambda: exports.measure(bench.binary, bench.cache, (options.scales or ["1"])[0], bench.rounds),
+        "postgres": partial(loads.postgres, bench, (options.scales or ["1"])[0]),
+        "rejects": partial(loads.rejects, bench, (options.scales or ["1"])[0]),
         "reading": lambda: reading.measure(bench.binary, bench.cache, bench.rounds),
     }
 

@@ -31,6 +31,7 @@ pub enum Code {
     Schema,
     Source,
     Export,
+    Target,
     Data,
     Trace,
     /// An `assert` or `verify` failed.

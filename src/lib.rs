@@ -35,9 +35,13 @@ pub mod xml;
 pub use control::Control;
 pub use diagnostic::{Code, Diagnostic, Span, nearest};
 pub use engine::Rows;
+pub use io::delivery::{Effect, Mode as LoadMode};
 pub use io::secret::masked;
 pub use io::{Place, Spot};
 pub use lineage::{Mode, Why};
-pub use session::{Answer, Failure, Missing, Options, Outcome, Pool, Reason, Route, Script, Session, Trace};
+pub use session::{
+    Answer, Counted, Failure, Missing, Options, Outcome, Pool, Reason, Report, Route, Script, Session, Trace, Writes,
+    Written, WrittenTable,
+};
 pub use syntax::is_unfinished;
 pub use value::{Decimal, Float, Name, Type, Value};

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use iql::Script;
-use iql::output::{Style, write_table};
+use iql::output::{Style, report_lines, write_table};
+use iql::{Options, Script, Writes};
 use itertools::Itertools;
 use similar::TextDiff;
 
@@ -88,10 +88,12 @@ fn judge(script: &Path, bless: bool) -> Result<Verdict> {
     }
 }
 
-/// The script's tables and then its diagnostics, the same wherever it is run from.
+/// The script's tables and then its report or its diagnostics, the same wherever it is run from.
 fn transcript(path: &Path) -> Result<String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let (script, mut session) = (Script { name, ..read_script(path)? }, new_session(iql::Options::default())?);
+    // A test must not load a warehouse.
+    let options = Options { writes: Writes::Exports, ..Options::default() };
+    let (script, mut session) = (Script { name, ..read_script(path)? }, new_session(options)?);
     let mut pieces = Vec::new();
     let control = session.control();
     let notes = || control.take_notes().into_iter().map(|note| format!("Note: {note}\n"));
@@ -103,6 +105,7 @@ fn transcript(path: &Path) -> Result<String> {
         ControlFlow::Continue(())
     });
     pieces.extend(notes());
+    pieces.extend(session.report().map(|report| report_lines(report).join("\n") + "\n"));
     pieces.extend(ran.err().iter().flatten().map(|diagnostic| session.render(diagnostic, false)));
     Ok(pieces.join("\n"))
 }

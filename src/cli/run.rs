@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use iql::Script;
+use iql::{Options, Script, Writes};
 
 use super::{Result, Runner, Settings, read_script};
 
@@ -18,6 +18,12 @@ pub struct Run {
     statements: Option<String>,
     #[command(flatten)]
     parameters: Parameters,
+    /// Write only this target; may be repeated
+    #[arg(long, value_name = "TARGET")]
+    select: Vec<String>,
+    /// Compute, assert and report, but write nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -39,7 +45,10 @@ impl Run {
             Some(file) => read_script(&file)?,
             None => Script::new("<eval>", self.statements.unwrap_or_default()),
         };
-        let mut runner = Runner::new(self.settings, self.parameters.given, "--limit all")?;
+        let writes = if self.dry_run { Writes::Nothing } else { Writes::Everything };
+        let (parameters, select) = (self.parameters.given, self.select);
+        let options = Options { parameters, select, writes, counts_all: true, ..Options::default() };
+        let mut runner = Runner::new(self.settings, options, "--limit all")?;
         let control = runner.session.control();
         // Without the handler, Ctrl-C still ends the process.
         let _ = ctrlc::set_handler(move || {

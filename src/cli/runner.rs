@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 
 use std::ops::ControlFlow;
 
+use iql::output::report_lines;
 use iql::{Options, Script, Session};
 
 use super::printer::Printer;
@@ -24,13 +25,9 @@ pub fn new_session(options: Options) -> Result<Session> {
 }
 
 impl Runner {
-    pub fn new(settings: Settings, parameters: Vec<(String, String)>, lift_limit: &'static str) -> Result<Self> {
-        let session = ManuallyDrop::new(new_session(Options {
-            threads: settings.threads,
-            memory: settings.memory,
-            parameters,
-            ..Options::default()
-        })?);
+    pub fn new(settings: Settings, options: Options, lift_limit: &'static str) -> Result<Self> {
+        let session =
+            ManuallyDrop::new(new_session(Options { threads: settings.threads, memory: settings.memory, ..options })?);
         let printer = Printer { control: session.control(), lift_limit, follows_another: false };
         Ok(Self { session, settings, printer })
     }
@@ -53,7 +50,12 @@ impl Runner {
             // The cursor stands after the echo of Ctrl-C, or within a row.
             terminal::tell("");
         }
-        printed.map_err(Stop::of_output)?;
+        self.session.report().into_iter().flat_map(report_lines).for_each(|line| terminal::tell(&line));
+        match printed.map_err(Stop::of_output) {
+            // A reader that has seen enough is no fault, unless it has kept targets from being written.
+            Err(Stop::ClosedPipe) if ran.is_err() => {}
+            printed => printed?,
+        }
         Stop::for_any(&ran.err().unwrap_or_default(), &self.session)
     }
 }

@@ -47,11 +47,14 @@ use std::sync::Arc;
 
 use crate::control::Control;
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::io::write::{Data, Part};
 use crate::io::{Entry, Place, Spot, Table};
 use crate::optimize::{self, Plan, sortable};
 use crate::siql::{Inline, Pathway, SourceId, StepId};
+use crate::value::Type;
 use bags::Bags;
 use execute::{Run, Wanted, with};
+use flow::Flow;
 pub use rows::Rows;
 use source::Source;
 
@@ -172,42 +175,49 @@ impl Engine {
 
     /// The first rows of a computed step, in the order in which they print.
     pub fn rows(&self, pathway: &Pathway, step: StepId, limit: Option<usize>, statement: Span) -> Result<Rows> {
-        self.ordered_rows(pathway, step, limit, false, statement)
-    }
-
-    /// All of them, but very many rows without an order of their own come in any that is the same on every run.
-    pub fn rows_in_any_fixed_order(&self, pathway: &Pathway, step: StepId, statement: Span) -> Result<Rows> {
-        const MOST_SORTED: usize = 100_000;
-        self.ordered_rows(pathway, step, None, self.count(step) > MOST_SORTED, statement)
-    }
-
-    fn ordered_rows(
-        &self,
-        pathway: &Pathway,
-        step: StepId,
-        limit: Option<usize>,
-        any_order: bool,
-        statement: Span,
-    ) -> Result<Rows> {
-        let ((shape, stored), ty) = (self.kept.result(step), &pathway[step].ty);
-        let mut run = Run::new(self, Default::default(), false);
+        let (mut run, ty) = (Run::new(self, Default::default(), false), &pathway[step].ty);
         let batches = self.attempt(statement, || {
-            let mut flow = stored.flow();
-            if !(any_order && stored.is_steady && shape.order.is_none()) {
-                let ascending = || sortable(&shape.row, ty).into_iter().map(|key| (key, false)).collect();
-                flow = run.sort(
-                    flow,
-                    shape.order.clone().unwrap_or_else(ascending),
-                    limit,
-                    &with(&Wanted::new(), &shape.row),
-                )?;
-            }
-            let flow = run.evaluate(flow, &shape.row)?;
+            let flow = self.in_order(&mut run, step, ty, limit, true)?;
             let flow = if flow.morsels > 1 { run.collect(flow)?.into_flow() } else { flow };
             let schema = batch::schema(&flow.columns);
             (0..flow.morsels).flat_map(|morsel| flow.batches(morsel)).map(|batch| batch?.into_record(&schema)).collect()
         })?;
-        Ok(Rows { ty: ty.clone(), count: stored.rows, batches, bags: self.bags.clone() })
+        Ok(Rows { ty: ty.clone(), count: self.count(step), batches, bags: self.bags.clone() })
+    }
+
+    /// All of them, to be written; those that do not fit in memory wait on disk. Very many rows without an order of
+    /// their own come in any, which is the same on every run if it has to be `steady`.
+    pub fn data(&self, pathway: &Pathway, step: StepId, steady: bool, statement: Span) -> Result<Data> {
+        const MOST_SORTED: usize = 100_000;
+        let ((shape, stored), ty) = (self.kept.result(step), &pathway[step].ty);
+        let sorts = stored.rows <= MOST_SORTED || shape.order.is_some() || steady && !stored.is_steady;
+        let mut run = Run::new(self, Default::default(), false);
+        let rows = self
+            .attempt(statement, || self.in_order(&mut run, step, ty, None, sorts).and_then(|flow| run.collect(flow)))?;
+        let parts = rows.into_parts().map(|(count, read)| {
+            let (ty, bags) = (ty.clone(), self.bags.clone());
+            Part::new(count, move || Ok(nested::nested(&read()?.arrays, &ty, &bags)?))
+        });
+        Ok(Data::of(ty.clone(), parts.collect()))
+    }
+
+    /// A column for each of the row's, and if it `sorts`, the rows in the order in which they print.
+    fn in_order(
+        &self,
+        run: &mut Run,
+        step: StepId,
+        ty: &Type,
+        limit: Option<usize>,
+        sorts: bool,
+    ) -> datafusion::error::Result<Flow> {
+        let (shape, stored) = self.kept.result(step);
+        let mut flow = stored.flow();
+        if sorts {
+            let ascending = || sortable(&shape.row, ty).into_iter().map(|key| (key, false)).collect();
+            let order = shape.order.clone().unwrap_or_else(ascending);
+            flow = run.sort(flow, order, limit, &with(&Wanted::new(), &shape.row))?;
+        }
+        run.evaluate(flow, &shape.row)
     }
 
     /// How many distinct positions a computed step of positions has, and the first of them.

@@ -27,7 +27,7 @@ impl Rows {
 }
 
 /// `columns` starts with those of `ty`.
-fn nested(columns: &[ArrayRef], ty: &Type, bags: &Bags) -> Result<ArrayRef> {
+pub fn nested(columns: &[ArrayRef], ty: &Type, bags: &Bags) -> Result<ArrayRef> {
     let own = &columns[0];
     Ok(match nested_type(ty) {
         DataType::Struct(fields) => {

@@ -32,7 +32,7 @@ pub struct Stored {
 
 enum Piece {
     Held(Batch),
-    Spilled(Spilled),
+    Spilled(Spilled, usize),
 }
 
 /// Takes batches from several threads, and orders them by the morsels that they come from.
@@ -72,7 +72,7 @@ impl Collector {
         let bytes = batch.bytes();
         let piece = match self.reserved.try_grow(bytes) {
             Ok(()) => Piece::Held(batch),
-            Err(_) => Piece::Spilled(self.spill.write(batch, &self.columns)?),
+            Err(_) => Piece::Spilled(self.spill.write(batch, &self.columns)?, rows),
         };
         self.pieces.lock().expect("no holder panics").push((morsel, rows, bytes, piece));
         Ok(())
@@ -98,7 +98,7 @@ impl Piece {
     fn load(&self) -> Result<Batch> {
         match self {
             Self::Held(batch) => Ok(batch.clone()),
-            Self::Spilled(spilled) => spilled.read(),
+            Self::Spilled(spilled, _) => spilled.read(),
         }
     }
 }
@@ -135,6 +135,16 @@ impl Stored {
 
     pub fn batches(&self) -> impl Iterator<Item = Result<Batch>> {
         self.pieces.iter().map(Piece::load)
+    }
+
+    /// The rows of each batch, and a way to read it later.
+    pub fn into_parts(self) -> impl Iterator<Item = (usize, impl Fn() -> Result<Batch> + Send + Sync)> {
+        let stored = Arc::new(self);
+        (0..stored.pieces.len()).map(move |piece| {
+            let (Piece::Held(Batch { rows, .. }) | Piece::Spilled(_, rows)) = stored.pieces[piece];
+            let stored = stored.clone();
+            (rows, move || stored.pieces[piece].load())
+        })
     }
 
     /// Some of its columns, each whole in one array.

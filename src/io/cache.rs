@@ -94,6 +94,6 @@ fn first_line(json: &str) -> String {
     format!("{FORMAT} {}", digest(json.as_bytes()))
 }
 
-fn digest(bytes: &[u8]) -> String {
+pub fn digest(bytes: &[u8]) -> String {
     format!("{:032x}", XxHash3_128::oneshot(bytes))
 }

@@ -4,11 +4,13 @@ mod csv;
 mod graph;
 mod json;
 mod openlineage;
+mod report;
 mod table;
 
 pub use csv::write_csv;
 pub use graph::{write_graph, write_metrics_json, write_metrics_table};
 pub use json::write_json;
 pub use openlineage::write_openlineage;
+pub use report::report_lines;
 pub(crate) use table::is_unsafe;
 pub use table::{Style, escaped, one_line, write_table};

@@ -20,7 +20,7 @@ const BANNER: &str = concat!(
 );
 
 pub fn start(settings: Settings) -> Result {
-    let mut runner = Runner::new(settings, Vec::new(), ":limit all")?;
+    let mut runner = Runner::new(settings, iql::Options::default(), ":limit all")?;
     let input = Input::open()?;
     let is_typed = input.is_typed();
     if is_typed {

@@ -1,13 +1,27 @@
-//! Work that is done ahead for traces: while their query runs, and once a view is traced again.
+//! Work that is done ahead: for traces while their query runs and once a view is traced again, and for a load.
 
 use std::collections::BTreeSet;
 
 use super::Session;
 use super::answer::Question;
-use crate::diagnostic::{Result, Span};
+use crate::diagnostic::{Code, Result, Span};
 use crate::siql::StepId;
 
 impl Session {
+    /// The first statement to read a target computes the whole load, which would otherwise do that work again.
+    pub(super) fn load_ahead(&mut self, below: &BTreeSet<StepId>, later: &[(Question, Span)]) -> Result<()> {
+        let Some((Question::Load(load), span)) = later.last() else { return Ok(()) };
+        if !self.loaded.is_empty() || !load.targets.iter().any(|target| below.contains(&target.rows)) {
+            return Ok(());
+        }
+        self.loaded = load.steps().into_iter().collect();
+        // Any other error waits for its turn, since an `assert` before it may say more.
+        match self.engine.compute(&self.lowering.pathway, &load.steps(), *span) {
+            Err(error) if error.code == Code::Cancelled => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// `below` are the steps that the question rests on, and `later` the questions after it in its script.
     pub(super) fn work_ahead(
         &mut self,

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::export::Export;
+use super::load::Load;
 use super::trace::Traced;
 use super::verify::{Assertion, Check};
 use super::{Answer, Session};
-use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::engine::Rows;
 use crate::lineage::{Found, Suspect};
 use crate::lower::Picked;
@@ -31,11 +32,21 @@ pub enum Question {
     Verify(Vec<Check>),
     Explained(String),
     Export(Export),
+    /// It follows all statements.
+    Load(Load),
     /// A source waits for an export, so what follows is compiled again once that has run.
     Pause,
 }
 
 impl Question {
+    /// The error for a run whose caller stops it before this, if that leaves targets unwritten.
+    pub fn abandoned(&self) -> Option<Diagnostic> {
+        let Self::Load(Load { targets, .. }) = self else { return None };
+        let title = "no target was written, since the run's results could not be delivered";
+        let error = Diagnostic::new(Code::Target, title, targets.first()?.location, "this is as it was");
+        Some(error.hint("let the run print all of its results; `--limit` makes them shorter"))
+    }
+
     /// The steps that it computes.
     pub fn steps(&self) -> Vec<StepId> {
         match self {
@@ -48,6 +59,7 @@ impl Question {
             Self::Verify(checks) => checks.iter().flat_map(Check::steps).collect(),
             Self::Explained(_) | Self::Pause => Vec::new(),
             Self::Export(export) => export.steps(),
+            Self::Load(load) => load.steps(),
         }
     }
 }
@@ -70,7 +82,7 @@ impl Session {
         let is_guarded = below.iter().any(|step| self.guards.contains_key(step));
         match question {
             Question::Held { is_null, .. } if !is_guarded => steps.push(*is_null),
-            Question::Bag(_) | Question::Single(_) | Question::Export(_) if !is_guarded => {}
+            Question::Bag(_) | Question::Single(_) | Question::Export(_) | Question::Load(_) if !is_guarded => {}
             _ => steps.extend(below.iter().filter_map(|step| match pathway[*step].form {
                 Form::Source(source, _) => Some(pathway.source_step(source, Extent::Rows)),
                 _ => None,
@@ -88,6 +100,7 @@ impl Session {
             partial: self.lowering.pathway.partial(&below).iter().map(ToString::to_string).collect(),
             ..Answered::default()
         };
+        self.load_ahead(&below, later)?;
         self.work_ahead(question, &below, later, span)?;
         self.engine.compute(&self.lowering.pathway, &steps, span)?;
         answered.answer = Some(match question {
@@ -99,13 +112,18 @@ impl Session {
             Question::Trace(traced) => {
                 let trace = self.pools(traced, span)?;
                 self.tell_changes(&self.lowering.pathway.sources_among(&below));
+                self.tell_stale_targets(&below);
                 Answer::Trace(trace)
             }
-            Question::Missing(picked, suspects) => Answer::Missing(self.reasons(picked, suspects, span)?),
+            Question::Missing(picked, suspects) => {
+                self.tell_stale_targets(&below);
+                Answer::Missing(self.reasons(picked, suspects, span)?)
+            }
             Question::Explained(script) => Answer::Explanation(script.clone()),
             Question::Assert(assertion) => return self.assert(assertion).map(|()| answered),
             Question::Pause => return Ok(answered),
-            Question::Export(export) => return self.export(export, &answered.partial, span).map(|()| answered),
+            Question::Export(export) => return self.export(export, span).map(|()| answered),
+            Question::Load(load) => return self.load(load, span).map(|()| answered),
             Question::Verify(checks) => {
                 let failures;
                 (failures, answered.errors) = self.verify(checks)?.into_iter().unzip();

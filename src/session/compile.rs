@@ -42,6 +42,14 @@ pub struct Pass {
     pub taken: Vec<Taken>,
     /// The statements that the outermost of them has carried out.
     pub work: usize,
+    /// The script's own targets. Those that it imports are only read.
+    pub targets: Vec<super::target::Declared>,
+}
+
+impl Pass {
+    pub fn is_in_import(&self) -> bool {
+        self.imported.iter().any(|file| self.importing.contains(file))
+    }
 }
 
 /// The errors in the script's order, one for each place, and no more than can be read.
@@ -66,6 +74,10 @@ impl Session {
         let start = self.compile_file(script, &mut pass);
         if pass.errors.is_empty() && !in_library {
             pass.errors.extend(self.unused_parameter(start));
+            match self.guarded(start, |session| session.plan_load(&pass, start)) {
+                Ok(load) => pass.questions.extend(load),
+                Err(error) => pass.errors.push(error),
+            }
         }
         if pass.errors.is_empty() {
             return Ok(pass.questions);
@@ -161,9 +173,7 @@ impl Session {
             self.give_up_on(&located.statement, &typed, locals, located.span);
         }
         // An imported script's results are not the importer's, but its demands are.
-        let is_asked = |question: &Question| {
-            pass.imported.iter().all(|file| !pass.importing.contains(file)) || matches!(question, Question::Assert(_))
-        };
+        let is_asked = |question: &Question| !pass.is_in_import() || matches!(question, Question::Assert(_));
         let question = question?.filter(is_asked);
         pass.questions.extend(question.map(|question| (question, located.span)));
         Ok(())
@@ -250,7 +260,7 @@ impl Session {
             Statement::LetTrace(name, trace) => self.define_trace(&name.name, trace, context, span)?,
             Statement::Source(source) => self.declare(source, context, span, pass)?,
             Statement::Activity(activity) => self.declare_activity(activity, context, span)?,
-            Statement::Target(target) => self.declare_target(target, context, span)?,
+            Statement::Target(target) => self.declare_target(target, context, span, pass)?,
             Statement::Import(location) => self.import(location, context, pass)?,
             Statement::Step(step) => {
                 self.take_step(step, context, locals, span)?;

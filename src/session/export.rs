@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Session;
 use super::folder::{Folder, Plan};
+use super::{Session, Writes};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::io::ReadError;
 use crate::io::write::{Data, Staging, Target};
@@ -98,8 +98,7 @@ impl Session {
         bags.try_collect().map(Some)
     }
 
-    /// `partial` has the partial constructs that the rows rest on.
-    pub(super) fn export(&mut self, export: &Export, partial: &[String], span: Span) -> Result<()> {
+    pub(super) fn export(&mut self, export: &Export, span: Span) -> Result<()> {
         let mut plan = Plan::default();
         match &export.content {
             Content::File(bags) => {
@@ -109,32 +108,36 @@ impl Session {
             Content::Folder(folder) => plan = self.plan(folder, export.location)?,
         }
         let mut notes = std::mem::take(&mut plan.notes);
-        let staging = self.stage(&plan.files, &mut notes, export.location)?;
-        staging.commit().map_err(|error| refused(error, export.location))?;
-        notes.extend(self.read_back(&plan).map_err(|error| refused(error, export.location))?);
-        if !partial.is_empty() {
-            let (path, partial) = (export.path.display(), partial.join(", "));
-            notes.push(format!("{path} may lack rows: it rests on the partial {partial}"));
+        let (mut staging, path) = (self.stage(&plan.files, &mut notes, export.location)?, export.path.display());
+        if self.writes == Writes::Nothing {
+            notes.push(format!("this is a dry run, so {path} is not exported"));
+        } else {
+            staging.commit().map_err(|error| refused(error, export.location))?;
+            notes.extend(self.read_back(&plan).map_err(|error| refused(error, export.location))?);
         }
+        notes.extend(self.partial_note(&path.to_string(), &export.steps()));
         notes.into_iter().for_each(|note| self.control.note(note));
         Ok(())
+    }
+
+    /// What to say of something that is written from these steps, if they rest on partial constructs.
+    pub(super) fn partial_note(&self, written: &str, steps: &[StepId]) -> Option<String> {
+        let partial = self.lowering.pathway.partial(&self.lowering.pathway.below(steps, |_| false));
+        (!partial.is_empty())
+            .then(|| format!("{written} may lack rows: it rests on the partial {}", partial.join(", ")))
     }
 
     /// All the rows of a step, whatever the limit.
     pub(super) fn data(&mut self, step: StepId, span: Span) -> Result<Data> {
         self.engine.compute(&self.lowering.pathway, &[step], span)?;
-        let rows = self.engine.rows_in_any_fixed_order(&self.lowering.pathway, step, span)?;
-        Ok(Data::new(rows.ty().clone(), rows.arrays()))
+        self.engine.data(&self.lowering.pathway, step, true, span)
     }
 
     fn stage(&self, files: &[File], notes: &mut Vec<String>, location: Span) -> Result<Staging> {
-        let (control, mut staging) = (&self.control, Staging::default());
+        let (control, mut staging) = (&self.control, Staging::new(self.writes == Writes::Nothing));
         for file in files {
             control.begin(format!("writing {}", file[0].0.shown));
-            let written = match &self.readers {
-                Some(pool) => pool.install(|| staging.write(file, control)),
-                None => staging.write(file, control),
-            };
+            let written = self.on_threads(|| staging.write(file, control));
             let stopped =
                 |error| if control.is_cancelled() { Diagnostic::cancelled(location) } else { refused(error, location) };
             notes.extend(written.map_err(stopped)?);

@@ -8,9 +8,9 @@ use super::answer::Question;
 use super::compile::{Checked, Errors, Pass};
 use super::opened::Prepared;
 use super::scope::Entry;
-use super::{Script, Session};
+use super::{Script, Session, Writes};
 use crate::check::Signature;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::io::Request;
 use crate::io::write::resolve;
 use crate::syntax::tree::scheme_name;
@@ -48,6 +48,11 @@ impl Session {
         let Some((export, answered)) = pass.questions.iter().rposition(writes_it).zip(self.answered) else {
             return Ok(None);
         };
+        if self.writes == Writes::Nothing && self.is_running {
+            let error = Diagnostic::new(Code::Source, "a dry run does not write what this source reads", span, "here");
+            let error = error.label(pass.questions[export].1, "this export would write it");
+            return Err(error.hint("read the exported query by a name of its own, from `let` or `target`").into());
+        }
         if export < answered {
             return Ok(Some((self.runs, export)));
         }

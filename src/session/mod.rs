@@ -9,6 +9,7 @@ mod folder;
 mod graph;
 mod guard;
 mod instalment;
+mod load;
 mod opened;
 mod order;
 mod outcome;
@@ -24,7 +25,7 @@ mod target;
 mod trace;
 mod verify;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -40,7 +41,9 @@ use crate::io::secret::Secrets;
 use crate::lower::Lowering;
 use crate::siql::{Form, SourceId, StepId};
 use crate::value::Name;
-pub use outcome::{Answer, Failure, Missing, Outcome, Pool, Reason, Route, Trace};
+pub use outcome::{
+    Answer, Counted, Failure, Missing, Outcome, Pool, Reason, Report, Route, Trace, Written, WrittenTable,
+};
 use scope::Scope;
 
 const LIBRARY: [(&str, &str); 4] = [
@@ -64,11 +67,26 @@ pub struct Options {
     pub index: bool,
     /// Values for the scripts' `param` statements, by name, as a command line spells them.
     pub parameters: Vec<(String, String)>,
+    /// The names of the targets to write. Without any, a script writes all of its own.
+    pub select: Vec<String>,
+    pub writes: Writes,
+    /// Whether the [`Report`] has every activity that a script declares, and not just those that its targets read.
+    pub counts_all: bool,
+}
+
+/// What a run writes. The rest is computed, and tried against its format or its table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Writes {
+    #[default]
+    Everything,
+    Exports,
+    Nothing,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: None, memory: None, limit: None, optimize: true, index: true, parameters: Vec::new() }
+        let (threads, memory, limit, parameters, select, writes, counts_all) = Default::default();
+        Self { threads, memory, limit, optimize: true, index: true, parameters, select, writes, counts_all }
     }
 }
 
@@ -131,6 +149,16 @@ pub struct Session {
     parameters: Vec<(String, String)>,
     declared_parameters: Vec<Name>,
     engine: Engine,
+    select: Vec<String>,
+    writes: Writes,
+    counts_all: bool,
+    /// Whether the script at hand is run, and not just checked.
+    is_running: bool,
+    /// Every target declared so far, by the step of its rows.
+    targets: HashMap<StepId, target::Declared>,
+    /// The steps of the running script's load, once they have been computed ahead.
+    loaded: HashSet<StepId>,
+    report: Option<Report>,
 }
 
 impl Session {
@@ -163,6 +191,13 @@ impl Session {
             pooled: HashMap::new(),
             parameters: options.parameters,
             declared_parameters: Vec::new(),
+            select: options.select,
+            writes: options.writes,
+            counts_all: options.counts_all,
+            is_running: false,
+            targets: HashMap::new(),
+            loaded: HashSet::new(),
+            report: None,
         };
         for (name, text) in LIBRARY {
             session.compile(&Script::new(name, text), true).expect("the standard library has no errors");
@@ -193,15 +228,24 @@ impl Session {
     }
 
     /// Checks the whole script and, if it has no errors, runs it until a statement fails or `emit` breaks.
-    /// A script that does not check defines nothing. It reads one snapshot of each database.
+    /// A script that does not check defines nothing. It reads one snapshot of each database. Its targets are written
+    /// after its last statement, or not at all.
     pub fn run(
         &mut self,
         script: &Script,
         emit: impl FnMut(Outcome) -> ControlFlow<()>,
     ) -> Result<(), Vec<Diagnostic>> {
+        (self.is_running, self.connections.may_recover, self.report) = (true, self.writes != Writes::Nothing, None);
         let outcome = self.run_statements(script, emit);
+        (self.is_running, self.connections.may_recover) = (false, false);
+        self.loaded.clear();
         self.connections.close();
         outcome
+    }
+
+    /// What the last run's activities and targets did, if it had any and came to its end.
+    pub fn report(&self) -> Option<&Report> {
+        self.report.as_ref()
     }
 
     fn run_statements(
@@ -222,13 +266,14 @@ impl Session {
             let answer = self.guarded(span, |session| session.answer(&question, questions.as_slice(), span));
             let pathway = &self.lowering.pathway;
             self.engine.release(|step| match &pathway[step].form {
+                _ if self.loaded.contains(&step) => true,
                 Form::Constant(rows) => rows.len() > 100,
                 form => pathway.name(step).is_some() || matches!(form, Form::Take { .. }),
             });
             let answer::Answered { answer, partial, errors } = answer.map_err(|error| vec![error])?;
             if let Some(answer) = answer {
                 if emit(Outcome { answer, partial, elapsed: started.elapsed() }).is_break() {
-                    break;
+                    return questions.find_map(|(question, _)| question.abandoned()).map_or(Ok(()), |it| Err(vec![it]));
                 }
                 started = Instant::now();
             }
@@ -256,6 +301,14 @@ impl Session {
                 panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
             Err(Diagnostic::internal(message.unwrap_or("it panicked"), statement))
         })
+    }
+
+    /// Does work that may spread over threads, on no more of them than the options allow.
+    fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match &self.readers {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
     }
 
     fn script(&self, span: Span) -> &Script {

@@ -147,10 +147,7 @@ impl Session {
     ) -> Result<T, Diagnostic> {
         let control = &self.control;
         control.begin(format!("reading {}", request.shown()));
-        let read = match &self.readers {
-            Some(pool) => pool.install(|| work(control)),
-            None => work(control),
-        };
+        let read = self.on_threads(|| work(control));
         read.map_err(|error| if control.is_cancelled() { Diagnostic::cancelled(span) } else { error.diagnostic(span) })
     }
 

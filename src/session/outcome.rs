@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::engine::Rows;
 use crate::io::Place;
+use crate::io::delivery::{self, Effect};
 use crate::lineage::{Mode, Why};
 use crate::value::Value;
 
@@ -96,4 +97,39 @@ pub struct Failure {
     pub missing: Option<Rows>,
     /// The rows that it invents, or that break a key or a constraint.
     pub extra: Option<Rows>,
+}
+
+/// What a run's activities and targets did, each in the order of their declarations.
+#[derive(Debug, Default, PartialEq)]
+pub struct Report {
+    pub activities: Vec<Counted>,
+    pub targets: Vec<Written>,
+    /// Whether the targets were only computed and tried.
+    pub is_dry: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Counted {
+    pub name: String,
+    /// The rows of all its inputs.
+    pub rows_in: u64,
+    pub rows_out: u64,
+    pub rejected: u64,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Written {
+    pub name: String,
+    /// The file or database, without secrets.
+    pub location: String,
+    pub rows: u64,
+    pub table: Option<WrittenTable>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct WrittenTable {
+    pub name: String,
+    pub mode: delivery::Mode,
+    /// A dry run knows only whether the table is new.
+    pub effect: Effect,
 }

@@ -229,7 +229,7 @@ fn spelled(source: &tree::Source, rows: &str) -> String {
     format!("source {}{}{} {rows};", Quoted(&source.name.name).as_variable(), list("", columns), list(" key ", key))
 }
 
-fn column_type(word: &Word, context: &Context) -> Result<Type> {
+pub fn column_type(word: &Word, context: &Context) -> Result<Type> {
     let names = COLUMN_TYPES.map(|(name, _)| name);
     COLUMN_TYPES.into_iter().find(|(name, _)| **name == *word.name).map(|(_, ty)| ty).ok_or_else(|| {
         let hint = nearest(&word.name, names)
@@ -255,8 +255,8 @@ fn find_column(row: &Type, name: &str, span: Span) -> Result<usize> {
     })
 }
 
-/// A cell of an inline row as its column's declared type. Text may spell a date.
-fn fit(cell: Expr, declared: &Type, column: &str, span: Span) -> Result<Expr> {
+/// A cell as its column's declared type. Text may spell a date.
+pub fn fit(cell: Expr, declared: &Type, column: &str, span: Span) -> Result<Expr> {
     match (declared.widen(cell.ty()), cell.ty(), declared) {
         (_, Type::Text, Type::Date) => Op::Function(Function::ToDate).call(vec![cell], span),
         (_, Type::Text, Type::Timestamp) => Op::Function(Function::ToTimestamp).call(vec![cell], span),

@@ -48,6 +48,12 @@ impl Decimal {
         }
     }
 
+    /// Whether the shortest digits of the nearest float are this same number.
+    pub fn is_float(self) -> bool {
+        let shortest = || Self::parse(&self.to_f64().to_string())?.units_at(self.scale);
+        self.units.unsigned_abs() < 10u128.pow(f64::DIGITS) || shortest() == Some(self.units)
+    }
+
     /// The nearest float, so that a float's printed digits match it as a pattern.
     pub fn to_f64(self) -> f64 {
         // Both operands are exact floats here, so the one rounding of the division is the right one.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use iql::output::{Style, write_table};
-use iql::{Options, Script, Session};
+use iql::{Options, Script, Session, Writes};
 use similar::TextDiff;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -41,7 +41,7 @@ fn transcript(script: &Script, options: Options) -> String {
         ControlFlow::Continue(())
     });
     let errors = ran.err().into_iter().flatten().map(|error| session.render(&error, false));
-    String::from_utf8(tables).unwrap() + &errors.collect::<String>()
+    format!("{}{:?}{}", String::from_utf8(tables).unwrap(), session.report(), errors.collect::<String>())
 }
 
 #[test]
@@ -53,9 +53,10 @@ fn no_setting_changes_what_a_golden_script_prints() {
     let scripts: Vec<_> = paths.filter_map(|path| Script::read(&path).ok()).collect();
     assert!(!scripts.is_empty());
     for script in scripts {
-        let usual = transcript(&script, Options::default());
+        let defaults = Options { writes: Writes::Exports, ..Options::default() };
+        let usual = transcript(&script, defaults.clone());
         for (optimize, index, threads) in [(false, false, 1), (true, false, 8), (true, true, 1)] {
-            let options = Options { optimize, index, threads: threads.try_into().ok(), ..Options::default() };
+            let options = Options { optimize, index, threads: threads.try_into().ok(), ..defaults.clone() };
             assert_eq!(transcript(&script, options.clone()), usual, "{} with {options:?}", script.name);
         }
     }

@@ -14,3 +14,4 @@ mod pages;
 mod properties;
 mod regressions;
 mod remote;
+mod targets;

@@ -17,7 +17,7 @@ use crate::value::Name;
 /// How many answers a job may be ahead.
 const AHEAD: usize = 16;
 /// How often a waiting thread looks up.
-const POLL: Duration = Duration::from_millis(20);
+pub const POLL: Duration = Duration::from_millis(20);
 /// How long a connection gets to end in good order.
 pub const CLOSING: Duration = Duration::from_secs(2);
 

@@ -2,6 +2,7 @@
 
 mod driver;
 mod link;
+pub mod load;
 mod narrow;
 mod postgres;
 mod relation;
@@ -41,9 +42,7 @@ enum Location<'a> {
     Sqlite(&'a str),
     /// What follows the `//`.
     Postgres(&'a str),
-    /// A URL of PostgreSQL that lacks its `//`.
-    Malformed,
-    Unsupported(&'static str),
+    Unusable(ReadError),
 }
 
 impl<'a> Location<'a> {
@@ -52,9 +51,15 @@ impl<'a> Location<'a> {
         // Some libraries name their driver too, as in `postgresql+psycopg://`.
         match scheme.split('+').next()?.to_ascii_lowercase().as_str() {
             "sqlite" => Some(Self::Sqlite(rest.strip_prefix("//").unwrap_or(rest))),
-            "postgres" | "postgresql" => Some(rest.strip_prefix("//").map_or(Self::Malformed, Self::Postgres)),
+            "postgres" | "postgresql" => Some(match rest.strip_prefix("//") {
+                Some(url) => Self::Postgres(url),
+                None => Self::Unusable(postgres::malformed("`//` does not follow the scheme")),
+            }),
             scheme if let Some(name) = OTHER_DATABASES.iter().find(|name| **name == scheme) => {
-                Some(Self::Unsupported(name))
+                let error = ReadError::at(name, "this kind of database is not supported");
+                Some(Self::Unusable(
+                    error.hint("the databases are SQLite (`sqlite:PATH`) and PostgreSQL (`postgres://`)"),
+                ))
             }
             _ if rest.starts_with("//") || request.options.iter().any(|(name, _)| &**name == "format") => None,
             _ => {
@@ -90,6 +95,8 @@ impl Request {
 /// The connections of the present run.
 #[derive(Default)]
 pub struct Connections {
+    /// Whether to roll back what a killed process left half written in a SQLite file, which takes writing to it.
+    pub may_recover: bool,
     sqlite: Mutex<HashMap<PathBuf, Arc<sqlite::Connection>>>,
     postgres: Mutex<HashMap<postgres::Address, Arc<postgres::Connection>>>,
 }
@@ -106,7 +113,9 @@ impl Connections {
         let (description, driver) = match location {
             Location::Sqlite(path) => {
                 let (subject, path) = (Subject::of(request)?, sqlite::find(path, request)?);
-                let connection = shared(&self.sqlite, path, |path| sqlite::Connection::open(path, request, control))?;
+                let connection = shared(&self.sqlite, path, |path| {
+                    sqlite::Connection::open(path, self.may_recover, request, control)
+                })?;
                 sqlite::describe(connection, subject, request)?
             }
             Location::Postgres(url) => {
@@ -115,11 +124,7 @@ impl Connections {
                     shared(&self.postgres, address, |address| postgres::Connection::open(address, control))?;
                 postgres::describe(connection, subject, request)?
             }
-            Location::Malformed => return Err(postgres::malformed("`//` does not follow the scheme")),
-            Location::Unsupported(name) => {
-                let error = ReadError::at(name, "this kind of database is not supported");
-                return Err(error.hint("the databases are SQLite (`sqlite:PATH`) and PostgreSQL (`postgres://`)"));
-            }
+            Location::Unusable(error) => return Err(error),
         };
         let table: Arc<dyn Table> = Arc::new(Relation::new(description, driver, request)?);
         Ok(Source { table, files: None })

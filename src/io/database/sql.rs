@@ -40,15 +40,19 @@ impl TableName {
 
 /// Where the table with this name is among the `tables`, or without a name the only one.
 /// Letter case counts only where it tells two tables apart.
-pub fn find_table(tables: &[&TableName], wanted: Option<&str>, database: &str) -> Result<usize, ReadError> {
+pub fn table_named(tables: &[&TableName], wanted: Option<&str>) -> Option<usize> {
     let matching = |test: &dyn Fn(&TableName) -> bool| tables.iter().positions(|table| test(table)).exactly_one().ok();
-    let found = match wanted {
+    match wanted {
         None => matching(&|table| !table.is_internal && !table.is_view),
         Some(wanted) => matching(&|table| table.is_visible && table.name == wanted)
             .or_else(|| matching(&|table| table.spellings().any(|spelling| spelling == wanted)))
             .or_else(|| matching(&|table| table.spellings().any(|spelling| spelling.eq_ignore_ascii_case(wanted)))),
-    };
-    found.ok_or_else(|| {
+    }
+}
+
+/// The same, for a table that has to be there.
+pub fn find_table(tables: &[&TableName], wanted: Option<&str>, database: &str) -> Result<usize, ReadError> {
+    table_named(tables, wanted).ok_or_else(|| {
         let offered =
             tables.iter().filter(|table| !table.is_internal).sorted_by_key(|table| table.shown()).collect_vec();
         let (schema, name) = wanted.and_then(|wanted| wanted.split_once('.')).unzip();

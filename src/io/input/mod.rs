@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
+use twox_hash::XxHash3_128;
 
 use super::ReadError;
 use super::format::Compression;
@@ -50,6 +51,11 @@ pub trait Storage: Debug + Send + Sync {
     fn identity(&self) -> Option<String> {
         None
     }
+
+    /// What its server calls this version, which saves downloading all of it.
+    fn tag(&self) -> Option<&str> {
+        None
+    }
 }
 
 pub fn changed() -> io::Error {
@@ -66,6 +72,7 @@ struct Shared {
     compression: Option<Compression>,
     /// Decompressed when first read.
     expanded: OnceLock<Box<dyn Storage>>,
+    digest: OnceLock<String>,
     /// Where the files of one source keep what they are decompressed or decoded to.
     shelf: Arc<Shelf>,
     control: Control,
@@ -80,7 +87,15 @@ impl Input {
         control: &Control,
     ) -> Self {
         let (shelf, control) = (shelf.clone(), control.clone());
-        Self(Arc::new(Shared { shown, stored, compression, expanded: OnceLock::new(), shelf, control }))
+        Self(Arc::new(Shared {
+            shown,
+            stored,
+            compression,
+            expanded: OnceLock::new(),
+            digest: OnceLock::new(),
+            shelf,
+            control,
+        }))
     }
 
     /// How messages name it.
@@ -99,6 +114,22 @@ impl Input {
     /// Text that no other file or version has, where that is certain.
     pub fn identity(&self) -> Option<String> {
         self.0.stored.identity()
+    }
+
+    /// Text that changes when its bytes do.
+    pub fn digest(&self) -> Result<&str, ReadError> {
+        let Shared { stored, digest, control, .. } = &*self.0;
+        if let Some(known) = stored.tag().or(digest.get().map(String::as_str)) {
+            return Ok(known);
+        }
+        let (mut hasher, mut bytes, mut buffer) = (XxHash3_128::new(), Stored(&**stored, 0), vec![0; 1 << 18]);
+        while let count @ 1.. = bytes.read(&mut buffer).map_err(|error| self.failure(&error))? {
+            if control.is_cancelled() {
+                return Err(self.error("reading was cancelled"));
+            }
+            hasher.write(&buffer[..count]);
+        }
+        Ok(digest.get_or_init(|| format!("{:032x}", hasher.finish_128())))
     }
 
     /// Keeps what a stream makes of this input, under the same name.

@@ -3,7 +3,7 @@
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use itertools::Itertools;
 
-use super::{Cell, Cells, Data, Result, refusal};
+use super::{Cell, Cells, Result, refusal};
 use crate::value::{Type, Value};
 
 pub struct Column<'a> {
@@ -53,8 +53,8 @@ impl<'a> Column<'a> {
     }
 
     /// All of its cells, if it has single values.
-    pub fn cells<'d>(&self, data: &'d Data) -> impl Iterator<Item = Cell<'d>> {
-        data.arrays.iter().flat_map(|rows| {
+    pub fn cells<'d>(&self, arrays: &'d [ArrayRef]) -> impl Iterator<Item = Cell<'d>> {
+        arrays.iter().flat_map(|rows| {
             let cells = Cells::new(self.array(rows));
             (0..rows.len()).map(move |row| cells.get(row))
         })

@@ -16,7 +16,6 @@ use datafusion::parquet::basic::Compression;
 use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::data::{Piece, in_order};
 use super::{Column, Data, Result, refusal};
@@ -49,8 +48,9 @@ pub fn parquet(out: &mut (dyn Write + Send), data: &Data) -> Result<()> {
     let encode = |piece: &Piece| {
         let (mut writers, mut chunks) =
             (groups.create_column_writers(piece.start / GROUP_ROWS)?.into_iter(), Vec::new());
+        let arrays = piece.arrays()?;
         for (column, field) in Column::split(&data.ty, 1).iter().zip(schema.fields()) {
-            for (leaf, mut writer) in compute_leaves(field, &whole(piece, column, field)?)?.iter().zip(&mut writers) {
+            for (leaf, mut writer) in compute_leaves(field, &whole(&arrays, column, field)?)?.iter().zip(&mut writers) {
                 writer.write(leaf)?;
                 chunks.push(writer.close()?);
             }
@@ -74,7 +74,8 @@ pub fn arrow(out: &mut dyn Write, data: &Data, is_stream: bool) -> Result<()> {
     fn fill(file: Result<impl RecordBatchWriter, ArrowError>, schema: &SchemaRef, data: &Data) -> Result<()> {
         let (mut file, columns) = (file.map_err(from_arrow)?, Column::split(&data.ty, 1));
         let batch = |piece: &Piece| {
-            let arrays = columns.iter().zip(schema.fields()).map(|(column, field)| whole(piece, column, field));
+            let rows = piece.arrays()?;
+            let arrays = columns.iter().zip(schema.fields()).map(|(column, field)| whole(&rows, column, field));
             arrays.try_collect().and_then(|arrays| RecordBatch::try_new(schema.clone(), arrays)).map_err(from_arrow)
         };
         in_order(&data.pieces(GROUP_ROWS), 1, batch, |batch| file.write(&batch).map_err(from_arrow))?;
@@ -89,34 +90,47 @@ pub fn arrow(out: &mut dyn Write, data: &Data, is_stream: bool) -> Result<()> {
 }
 
 fn schema(data: &Data, format: &str) -> Result<SchemaRef> {
-    if data.ty.is_compound() && data.arrays.iter().any(|rows| rows.null_count() > 0) {
-        let cause = format!("{format} cannot tell a row that is null from a row of nulls");
-        return Err(refusal(format!(
-            "{cause}; leave such rows out, or wrap each row, as in `[{{row}} | row <- rows]`"
-        )));
+    let found = data.survey(|rows| {
+        if data.ty.is_compound() && rows.null_count() > 0 {
+            let cause = format!("{format} cannot tell a row that is null from a row of nulls");
+            return Err(refusal(format!(
+                "{cause}; leave such rows out, or wrap each row, as in `[{{row}} | row <- rows]`"
+            )));
+        }
+        Ok(magnitudes(&data.ty, rows))
+    })?;
+    let mut largest = (0..).map(|decimal| found.iter().map(|each| each[decimal]).max().unwrap_or(0));
+    Ok(Arc::new(Schema::new(fields(&data.ty, &mut largest, format == "Parquet"))))
+}
+
+/// The largest units of each decimal in a type, from left to right.
+fn magnitudes(ty: &Type, array: &ArrayRef) -> Vec<i128> {
+    match ty {
+        Type::Decimal(_) => {
+            let units = array.as_primitive::<Decimal128Type>();
+            vec![min(units).unwrap_or(0).abs().max(max(units).unwrap_or(0).abs())]
+        }
+        Type::Bag { element, .. } => magnitudes(element, array.as_list::<i32>().values()),
+        _ => ty.parts().enumerate().flat_map(|(index, ty)| magnitudes(ty, array.as_struct().column(index))).collect(),
     }
-    Ok(Arc::new(Schema::new(fields(&data.ty, &data.arrays.iter().collect_vec(), format == "Parquet"))))
 }
 
-fn fields(ty: &Type, arrays: &[&ArrayRef], is_parquet: bool) -> Fields {
-    let field = |column: Column| {
-        let arrays = arrays.iter().map(|rows| column.array(rows)).collect_vec();
-        field(&column.heading, column.ty, &arrays, is_parquet)
-    };
-    Column::split(ty, 1).into_iter().map(field).collect()
+fn fields(ty: &Type, largest: &mut dyn Iterator<Item = i128>, is_parquet: bool) -> Fields {
+    Column::split(ty, 1).into_iter().map(|column| field(&column.heading, column.ty, largest, is_parquet)).collect()
 }
 
-/// How the values in some arrays are stored.
-fn field(name: &str, ty: &Type, arrays: &[&ArrayRef], is_parquet: bool) -> Field {
+/// How values are stored. `largest` has the [`magnitudes`] of their decimals.
+fn field(name: &str, ty: &Type, largest: &mut dyn Iterator<Item = i128>, is_parquet: bool) -> Field {
     let (stored, mark) = match ty {
         Type::Null => (DataType::Null, Some(Mark::Null)),
         Type::Text => (DataType::Utf8, None),
-        Type::Decimal(scale) => (DataType::Decimal128(precision(arrays, *scale), *scale as i8), None),
-        Type::Tuple(_) => (DataType::Struct(fields(ty, arrays, is_parquet)), Some(Mark::Tuple)),
-        Type::Record(_) => (DataType::Struct(fields(ty, arrays, is_parquet)), None),
+        Type::Decimal(scale) => {
+            (DataType::Decimal128(precision(largest.next().unwrap_or(0), *scale), *scale as i8), None)
+        }
+        Type::Tuple(_) => (DataType::Struct(fields(ty, largest, is_parquet)), Some(Mark::Tuple)),
+        Type::Record(_) => (DataType::Struct(fields(ty, largest, is_parquet)), None),
         Type::Bag { element, ordered } => {
-            let elements = arrays.iter().map(|lists| lists.as_list::<i32>().values()).collect_vec();
-            let element = field(if is_parquet { "element" } else { "item" }, element, &elements, is_parquet);
+            let element = field(if is_parquet { "element" } else { "item" }, element, largest, is_parquet);
             (DataType::List(element.into()), (!ordered).then_some(Mark::Bag))
         }
         _ => (arrow_type(ty), None),
@@ -125,18 +139,13 @@ fn field(name: &str, ty: &Type, arrays: &[&ArrayRef], is_parquet: bool) -> Field
 }
 
 /// The digits of the narrowest storage that holds the decimals: 32, 64 or 128 bits.
-fn precision(arrays: &[&ArrayRef], scale: u8) -> u8 {
-    let largest = |array: &&ArrayRef| {
-        let units = array.as_primitive::<Decimal128Type>();
-        Some(min(units)?.abs().max(max(units)?.abs()))
-    };
-    let largest = arrays.par_iter().filter_map(largest).max().unwrap_or(0);
+fn precision(largest: i128, scale: u8) -> u8 {
     [9, 18].into_iter().find(|digits| scale <= *digits && largest < Decimal::power(*digits)).unwrap_or(Decimal::DIGITS)
 }
 
-/// One column of a piece, in one array and as it is stored.
-fn whole(piece: &Piece, column: &Column, field: &Field) -> Result<ArrayRef, ArrowError> {
-    let arrays = piece.arrays.iter().map(|rows| &**column.array(rows)).collect_vec();
+/// One column of some rows, in one array and as it is stored.
+fn whole(rows: &[ArrayRef], column: &Column, field: &Field) -> Result<ArrayRef, ArrowError> {
+    let arrays = rows.iter().map(|rows| &**column.array(rows)).collect_vec();
     stored(&concat(&arrays)?, field.data_type())
 }
 

@@ -89,9 +89,9 @@ impl Csv {
         }
         out.write_all(&compress(self.encode(head.bytes)?, compression)?)?;
         let formulas = data.write_text(out, compression, |piece| {
-            let mut lines = Lines::new(self);
-            lines.bytes.reserve(piece.arrays.iter().map(|rows| rows.len() * columns.len() * 12).sum());
-            for rows in &piece.arrays {
+            let (mut lines, arrays) = (Lines::new(self), piece.arrays()?);
+            lines.bytes.reserve(arrays.iter().map(|rows| rows.len() * columns.len() * 12).sum());
+            for rows in &arrays {
                 let columns = columns.iter().map(|column| Cells::new(column.array(rows))).collect_vec();
                 (0..rows.len()).for_each(|row| lines.row(columns.iter().map(|cells| cells.get(row))));
             }

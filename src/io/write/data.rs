@@ -1,6 +1,8 @@
 //! The rows to write, and how they are encoded on several threads and yet in order.
 
 use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef};
 use flate2::write::GzEncoder;
@@ -14,47 +16,88 @@ use crate::value::Type;
 #[derive(Clone)]
 pub struct Data {
     pub ty: Type,
-    pub arrays: Vec<ArrayRef>,
+    parts: Vec<Part>,
+}
+
+/// Some rows of an array that may be on disk until they are written.
+#[derive(Clone)]
+pub struct Part {
+    rows: Range<usize>,
+    read: Arc<dyn Fn() -> Result<ArrayRef> + Send + Sync>,
 }
 
 /// Some rows that follow one another.
 pub struct Piece {
     /// How many rows come before them.
     pub start: usize,
-    pub arrays: Vec<ArrayRef>,
+    parts: Vec<Part>,
+}
+
+impl Part {
+    pub fn new(rows: usize, read: impl Fn() -> Result<ArrayRef> + Send + Sync + 'static) -> Self {
+        Self { rows: 0..rows, read: Arc::new(read) }
+    }
+
+    fn slice(&self, offset: usize, length: usize) -> Self {
+        Self { rows: self.rows.start + offset..self.rows.start + offset + length, read: self.read.clone() }
+    }
+
+    fn array(&self) -> Result<ArrayRef> {
+        Ok((self.read)()?.slice(self.rows.start, self.rows.len()))
+    }
+}
+
+impl Piece {
+    pub fn arrays(&self) -> Result<Vec<ArrayRef>> {
+        self.parts.iter().map(Part::array).collect()
+    }
 }
 
 impl Data {
     pub fn new(ty: Type, arrays: Vec<ArrayRef>) -> Self {
-        Self { ty, arrays }
+        Self::of(ty, arrays.into_iter().map(|array| Part::new(array.len(), move || Ok(array.clone()))).collect())
+    }
+
+    pub fn of(ty: Type, parts: Vec<Part>) -> Self {
+        Self { ty, parts }
     }
 
     pub fn count(&self) -> usize {
-        self.arrays.iter().map(Array::len).sum()
+        self.parts.iter().map(|part| part.rows.len()).sum()
+    }
+
+    /// Each array is read when it is asked for.
+    pub fn arrays(&self) -> impl Iterator<Item = Result<ArrayRef>> {
+        self.parts.iter().map(Part::array)
+    }
+
+    /// What `look` finds in each array, on several threads.
+    pub fn survey<T: Send>(&self, look: impl Fn(&ArrayRef) -> Result<T> + Sync) -> Result<Vec<T>> {
+        self.parts.par_iter().map(|part| look(&part.array()?)).collect()
     }
 
     pub fn slice(&self, start: usize, count: usize) -> Self {
         let mut end = 0;
-        let overlap = |array: &ArrayRef| {
+        let overlap = |part: &Part| {
             let first = end;
-            end += array.len();
+            end += part.rows.len();
             let (from, to) = (start.max(first), (start + count).min(end));
-            (from < to).then(|| array.slice(from - first, to - from))
+            (from < to).then(|| part.slice(from - first, to - from))
         };
-        Self::new(self.ty.clone(), self.arrays.iter().filter_map(overlap).collect())
+        Self::of(self.ty.clone(), self.parts.iter().filter_map(overlap).collect())
     }
 
     /// Pieces of so many rows. They do not depend on how the rows came in batches, so neither do a file's bytes.
     pub fn pieces(&self, rows: usize) -> Vec<Piece> {
         let (mut pieces, mut start) = (Vec::<Piece>::new(), 0);
-        for array in &self.arrays {
+        for part in &self.parts {
             let mut offset = 0;
-            while offset < array.len() {
+            while offset < part.rows.len() {
                 if start % rows == 0 {
-                    pieces.push(Piece { start, arrays: Vec::new() });
+                    pieces.push(Piece { start, parts: Vec::new() });
                 }
-                let length = (array.len() - offset).min(rows - start % rows);
-                pieces[start / rows].arrays.push(array.slice(offset, length));
+                let length = (part.rows.len() - offset).min(rows - start % rows);
+                pieces[start / rows].parts.push(part.slice(offset, length));
                 (start, offset) = (start + length, offset + length);
             }
         }
@@ -62,7 +105,7 @@ impl Data {
     }
 
     /// Writes the text that `encode` makes of each piece, and adds up the counts that it gives with them.
-    pub(super) fn write_text(
+    pub(in crate::io) fn write_text(
         &self,
         out: &mut dyn Write,
         compression: Option<Compression>,

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use datafusion::arrow::array::ArrayRef;
 use itertools::Itertools;
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 
@@ -83,7 +84,8 @@ fn fill(worksheet: &mut Worksheet, sheet: &Sheet, data: &Data, control: &Control
         let (most, count) = (MOST_ROWS.saturating_sub(at), data.count());
         return Err(refusal(format!("a worksheet holds {most} rows, not {count}; use Parquet or CSV")));
     }
-    let styles = columns.iter().map(|column| Style::of(column, data)).collect_vec();
+    let arrays: Vec<_> = data.arrays().try_collect()?;
+    let styles = columns.iter().map(|column| Style::of(column, &arrays)).collect_vec();
     for ((column, style), index) in columns.iter().zip(&styles).zip(sheet.left..) {
         worksheet.set_column_width(index, style.width as f64).map_err(failure)?;
         if sheet.has_header {
@@ -93,7 +95,7 @@ fn fill(worksheet: &mut Worksheet, sheet: &Sheet, data: &Data, control: &Control
         }
     }
     let mut blank_rows = 0;
-    for rows in &data.arrays {
+    for rows in &arrays {
         super::check_cancelled(control)?;
         let cells = columns.iter().map(|column| Cells::new(column.array(rows))).collect_vec();
         for row in 0..rows.len() {
@@ -124,10 +126,10 @@ struct Style {
 }
 
 impl Style {
-    fn of(column: &Column, data: &Data) -> Self {
+    fn of(column: &Column, arrays: &[ArrayRef]) -> Self {
         const MEASURED: usize = 1000;
         const WIDEST: usize = 60;
-        let cells = || column.cells(data);
+        let cells = || column.cells(arrays);
         let misfit = cells().find(|cell| !fits(*cell)).map(|cell| cell.spelling(false));
         let has_fraction = |cell| matches!(cell, Cell::Timestamp(micros) if micros % 1_000_000 != 0);
         let format = match column.ty {

@@ -80,9 +80,9 @@ fn rows(
     compression: Option<Compression>,
 ) -> Result<()> {
     let written = data.write_text(out, compression, |piece| {
-        let (mut bytes, mut before) = (Vec::new(), piece.start);
-        bytes.reserve(piece.arrays.iter().map(|rows| rows.len() * data.ty.width() * 24).sum());
-        for rows in &piece.arrays {
+        let (mut bytes, mut before, arrays) = (Vec::new(), piece.start, piece.arrays()?);
+        bytes.reserve(arrays.iter().map(|rows| rows.len() * data.ty.width() * 24).sum());
+        for rows in &arrays {
             let node = match spelling {
                 Spelling::Printed => Node::new(rows, &data.ty, spelling),
                 _ if data.ty.is_compound() => Node::new(rows, &data.ty, spelling),

@@ -9,7 +9,7 @@ mod excel;
 pub mod json;
 mod outline;
 mod replica;
-mod sqlite;
+pub(super) mod sqlite;
 mod staging;
 mod xml;
 
@@ -24,10 +24,10 @@ use super::{ReadError, Request};
 use crate::control::Control;
 use crate::value::Type;
 pub use cell::Cell;
-use cell::Cells;
+pub(super) use cell::Cells;
 pub use column::Column;
 use csv::Csv;
-pub use data::Data;
+pub use data::{Data, Part};
 use excel::Sheet;
 use json::{Json, Spelling};
 pub use replica::{Original, keep_types};
@@ -139,9 +139,25 @@ impl Staging {
     /// Writes one file: a bag, or the several that its format can hold. Gives what users should hear of once it is there.
     pub fn write(&mut self, bags: &[(Target, Data)], control: &Control) -> Result<Vec<String>, ReadError> {
         let Target { path, shown, .. } = &bags[0].0;
-        let remarks = self.stage(path, shown.clone(), control, |out| encode(out, bags, control));
+        let remarks = match self.is_dry {
+            true => staging::replaced(&resolve(path)).and_then(|_| encode(&mut Nowhere(control), bags, control)),
+            false => self.stage(path, shown.clone(), control, |out| encode(out, bags, control)),
+        };
         let remarks = remarks.map_err(|error| failure(shown, &error))?;
         Ok(remarks.into_iter().map(|remark| format!("{shown}: {remark}")).collect())
+    }
+}
+
+/// Where a dry run writes.
+pub(super) struct Nowhere<'a>(pub &'a Control);
+
+impl Write for Nowhere<'_> {
+    fn write(&mut self, bytes: &[u8]) -> Result<usize> {
+        check_cancelled(self.0).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -176,11 +192,11 @@ fn encode(out: &mut (dyn Write + Send), bags: &[(Target, Data)], control: &Contr
 }
 
 /// The error for what a format cannot hold. Any advice follows the last semicolon.
-fn refusal(message: impl Into<String>) -> io::Error {
+pub(super) fn refusal(message: impl Into<String>) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, message.into())
 }
 
-fn failure(shown: impl Display, error: &io::Error) -> ReadError {
+pub(super) fn failure(shown: impl Display, error: &io::Error) -> ReadError {
     let message = error.to_string();
     match message.rsplit_once("; ").filter(|_| error.kind() == ErrorKind::InvalidData) {
         Some((cause, advice)) => ReadError::at(shown, cause).hint(advice),
@@ -188,6 +204,6 @@ fn failure(shown: impl Display, error: &io::Error) -> ReadError {
     }
 }
 
-fn check_cancelled(control: &Control) -> Result<()> {
+pub(super) fn check_cancelled(control: &Control) -> Result<()> {
     if control.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
 }

@@ -182,7 +182,8 @@ fn differences(table: &dyn Table, data: &Data) -> Result<Vec<String>, ReadError>
     for part in (0..table.parts().len()).filter(|_| !alike.is_empty()) {
         for batch in table.read(part, &indexes, None)? {
             let (batch, mut offset) = (batch?, 0);
-            for rows in data.slice(count, batch.num_rows()).arrays {
+            for rows in data.slice(count, batch.num_rows()).arrays() {
+                let rows = rows.map_err(|error| failure("the exported rows", &error))?;
                 let columns = alike.iter().zip(batch.slice(offset, rows.len()).columns().to_vec());
                 let changed = columns.filter(|((_, column), read)| column.array(&rows) != read);
                 differences.extend(changed.map(|((_, column), _)| format!("`{}` has other values", column.heading)));

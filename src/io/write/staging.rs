@@ -1,6 +1,7 @@
 //! Files that are written whole beside their places, and then moved there together.
 
-use std::fs::{self, File, OpenOptions};
+use std::collections::{HashSet, VecDeque};
+use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -12,13 +13,23 @@ use super::{Result, check_cancelled, refusal};
 use crate::control::Control;
 use crate::io::ReadError;
 
+const PREFIX: &str = ".iql-";
+const SUFFIX: &str = ".tmp";
+/// A process may have only so many files open.
+const MOST_LOCKED: usize = 128;
+
 /// Dropped before its commit, it leaves nothing behind.
 #[derive(Default)]
 pub struct Staging {
+    /// Whether it only tries the rows against their formats.
+    pub(super) is_dry: bool,
     /// Each temporary file, its place, and how messages name that.
-    files: Vec<(TempPath, PathBuf, String)>,
+    files: VecDeque<(TempPath, PathBuf, String)>,
+    /// A lock on a temporary file tells other processes that it is no leftover.
+    locked: Vec<File>,
     /// The folders made for them, outermost first.
     folders: Vec<PathBuf>,
+    swept: HashSet<PathBuf>,
 }
 
 /// A temporary file that is being written. Writing fails once the work is cancelled.
@@ -46,8 +57,14 @@ impl Write for Draft<'_> {
 }
 
 impl Staging {
+    pub fn new(is_dry: bool) -> Self {
+        let mut staging = Self::default();
+        staging.is_dry = is_dry;
+        staging
+    }
+
     /// Has `write` fill a temporary file that is to replace the one at `path`, and syncs it.
-    pub(super) fn stage<T>(
+    pub(in crate::io) fn stage<T>(
         &mut self,
         path: &Path,
         shown: String,
@@ -67,31 +84,37 @@ impl Staging {
         })?;
         file.as_file().sync_all()?;
         check_cancelled(control)?;
-        self.files.push((file.into_temp_path(), place, shown));
+        let (file, path) = file.into_parts();
+        self.locked.extend((self.locked.len() < MOST_LOCKED).then_some(file));
+        self.files.push_back((path, place, shown));
         Ok(written)
     }
 
-    fn create_beside(&mut self, place: &Path) -> Result<NamedTempFile> {
-        let old = match fs::metadata(place) {
-            Ok(old) if old.is_dir() => return Err(refusal("this is a folder; name a file in it")),
-            Ok(old) if !old.is_file() => {
-                return Err(refusal("this is not a regular file; `--format` prints to a pipe"));
-            }
-            // Renaming would replace even a file that may not be written.
-            Ok(old) => OpenOptions::new().write(true).open(place).map(|_| Some(old))?,
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            Err(error) => return Err(error),
-        };
+    /// Makes the folders that lead to a place, and gives the last.
+    pub(in crate::io) fn make_way<'a>(&mut self, place: &'a Path) -> Result<&'a Path> {
         let folder = place.parent().unwrap_or(place);
         for missing in folder.ancestors().take_while(|folder| !folder.exists()).collect_vec().into_iter().rev() {
             fs::create_dir_all(missing)?;
             self.folders.push(missing.into());
         }
+        Ok(folder)
+    }
+
+    fn create_beside(&mut self, place: &Path) -> Result<NamedTempFile> {
+        let (old, folder) = (replaced(place)?, self.make_way(place)?);
+        if self.swept.insert(folder.into()) {
+            sweep(folder);
+        }
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, if old.is_some() { 0o600 } else { 0o666 });
-        let create = |path: &Path| options.write(true).create_new(true).open(path);
-        let file = tempfile::Builder::new().prefix(".iql-").suffix(".tmp").make_in(folder, create)?;
+        let create = |path: &Path| {
+            let file = options.write(true).create_new(true).open(path)?;
+            // Another process may sweep it away before it is locked, and then a new name is tried.
+            let is_swept = matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || !path.exists();
+            if is_swept { Err(ErrorKind::AlreadyExists.into()) } else { Ok(file) }
+        };
+        let file = tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).make_in(folder, create)?;
         if let Some(old) = old {
             #[cfg(unix)]
             {
@@ -105,11 +128,20 @@ impl Staging {
         Ok(file)
     }
 
-    /// Moves each file to its place. Whatever stops it, each place has a whole file, old or new.
-    pub fn commit(mut self) -> Result<(), ReadError> {
+    /// How many files are not in their places yet.
+    pub fn waiting(&self) -> usize {
+        self.files.len()
+    }
+
+    /// Moves each file to its place, in order. Whatever stops it, each place has a whole file, old or new.
+    pub fn commit(&mut self) -> Result<(), ReadError> {
         let folders = self.files.iter().filter_map(|(_, place, _)| Some(place.parent()?.to_owned())).collect_vec();
-        for (file, place, shown) in self.files.drain(..) {
-            file.persist(place).map_err(|error| super::failure(shown, &error.error))?;
+        while let Some((file, place, shown)) = self.files.pop_front() {
+            if let Err(refused) = file.persist(&place) {
+                let error = super::failure(&shown, &refused.error);
+                self.files.push_front((refused.path, place, shown));
+                return Err(error);
+            }
         }
         // This makes the new names last through a power cut, where the system can sync a folder.
         folders.into_iter().unique().for_each(|folder| drop(File::open(folder).and_then(|folder| folder.sync_all())));
@@ -122,6 +154,35 @@ impl Drop for Staging {
     fn drop(&mut self) {
         self.files.clear();
         self.folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+}
+
+/// The file at a place, if there is one, unless it cannot be replaced.
+pub(super) fn replaced(place: &Path) -> Result<Option<Metadata>> {
+    match fs::metadata(place) {
+        Ok(old) if old.is_dir() => Err(refusal("this is a folder; name a file in it")),
+        Ok(old) if !old.is_file() => Err(refusal("this is not a regular file; `--format` prints to a pipe")),
+        // Renaming would replace even a file that may not be written.
+        Ok(old) => OpenOptions::new().write(true).open(place).map(|_| Some(old)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Removes the temporary files of processes that were killed. The system has released their locks.
+fn sweep(folder: &Path) {
+    let is_temporary = |name: &str| {
+        let random = name.strip_prefix(PREFIX).and_then(|name| name.strip_suffix(SUFFIX));
+        random.is_some_and(|random| random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_str().is_some_and(is_temporary)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = OpenOptions::new().write(true).open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            _ = fs::remove_file(entry.path());
+        }
     }
 }
 

@@ -43,8 +43,11 @@ pub(super) fn write(out: &mut dyn Write, tables: &[(&Xml, &Data)]) -> Result<()>
             Mark::Open(name) => writeln!(out, "<{}>", start(name).0)?,
             Mark::Close(name) => writeln!(out, "</{}>", start(name).1)?,
             Mark::Leaf((path, (xml, data))) => {
-                for (rows, row) in data.arrays.iter().flat_map(|rows| (0..rows.len()).map(move |row| (rows, row))) {
-                    writeln!(out, "{}", xml.elements(&path[path.len() - 1], rows, &data.ty, row))?;
+                for rows in data.arrays() {
+                    let rows = rows?;
+                    for row in 0..rows.len() {
+                        writeln!(out, "{}", xml.elements(&path[path.len() - 1], &rows, &data.ty, row))?;
+                    }
                 }
             }
         }

@@ -3,7 +3,7 @@
 mod connecting;
 mod postgres;
 mod pushdown;
-mod server;
+pub mod server;
 mod sqlite;
 
 use std::ops::ControlFlow;

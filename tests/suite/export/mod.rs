@@ -16,22 +16,22 @@ impl Folder {
         self.iql(&["run", "--format", "csv", "-e", statements])
     }
 
-    fn bytes(&self, name: &str) -> Vec<u8> {
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
         fs::read(self.0.path().join(name)).unwrap()
     }
 
-    fn text(&self, name: &str) -> String {
+    pub fn text(&self, name: &str) -> String {
         String::from_utf8(self.bytes(name)).unwrap()
     }
 
     /// Every file and folder in it, hidden ones too.
-    fn listing(&self) -> Vec<String> {
+    pub fn listing(&self) -> Vec<String> {
         let paths = glob::glob(&format!("{}/**/*", self.0.path().display())).unwrap().map(Result::unwrap);
         paths.map(|path| path.strip_prefix(self.0.path()).unwrap().display().to_string()).sorted().collect()
     }
 }
 
 /// Statements that give a bag `numbers` of the ints below `side` squared.
-fn numbers(side: usize) -> String {
+pub fn numbers(side: usize) -> String {
     format!("let side = {:?}; let numbers = [a * {side} + b | a <- side; b <- side];", (0..side).collect_vec())
 }

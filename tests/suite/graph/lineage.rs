@@ -137,7 +137,7 @@ fn datasets_have_conventional_names_and_no_secrets() {
         .chain(list(&event["outputs"]))
         .map(|it| format!("{} {}", text(&it["namespace"]), text(&it["name"])));
     let names = names.map(|name| name.replace(root.to_str().unwrap(), "")).collect_vec();
-    assert_eq!(names, ["file /ps1.csv", "file /a.csv", "sqlite:///b.sqlite B"]);
+    assert_eq!(names, ["file /ps1.csv", "file /a.csv", "sqlite:///b.sqlite b"]);
     let graph = folder.iql(&["graph", "load.iql", "--format", "json"]).out;
     assert!(graph.contains("@example.com") && !graph.contains("hunter"), "{graph}");
     assert_eq!(

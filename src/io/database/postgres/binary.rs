@@ -18,7 +18,7 @@ use crate::value::time::{DAYS, MICROS_PER_DAY};
 use crate::value::{Decimal, Float, Type};
 
 /// PostgreSQL counts time from 2000-01-01.
-const EPOCH_DAYS: i64 = 10_957;
+pub const EPOCH_DAYS: i64 = 10_957;
 const DAMAGED: &str = "the server sent a value that is not of the column's type";
 
 pub fn decode(cells: &LargeBinaryArray, ty: &Type) -> Result<ArrayRef, String> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use itertools::Itertools;
 use regex::Regex;
 use tokio_postgres::types::Type as Sql;
-use tokio_postgres::{Statement, Transaction};
+use tokio_postgres::{Client, Error, Statement, Transaction};
 
 use super::types::Column;
 use super::{Connection, Postgres};
@@ -69,15 +69,18 @@ fn prepare(connection: &Connection, sql: String) -> Result<Statement, ReadError>
     connection.attempt(async move |transaction: &Transaction| transaction.prepare(&sql).await)
 }
 
+/// Each table and view, after its oid.
+pub async fn tables(client: &Client) -> Result<Vec<(u32, TableName)>, Error> {
+    let listed = client.query_typed(TABLES, &[]).await?.into_iter().map(|row| {
+        let (schema, name, is_visible) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
+        let (is_internal, is_view) = (row.try_get(4)?, row.try_get(5)?);
+        Ok((row.try_get(0)?, TableName { schema, name, is_visible, is_internal, is_view }))
+    });
+    listed.collect()
+}
+
 fn table(connection: &Connection, wanted: Option<&str>) -> Result<(String, Statement, Details), ReadError> {
-    let all: Vec<(u32, TableName)> = connection.ask(async |transaction: &Transaction| {
-        let listed = transaction.query_typed(TABLES, &[]).await?.into_iter().map(|row| {
-            let (schema, name, is_visible) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
-            let (is_internal, is_view) = (row.try_get(4)?, row.try_get(5)?);
-            Ok((row.try_get(0)?, TableName { schema, name, is_visible, is_internal, is_view }))
-        });
-        listed.collect()
-    })?;
+    let all = connection.ask(async |transaction: &Transaction| tables(transaction.client()).await)?;
     let (oid, table) = &all[find_table(&all.iter().map(|(_, table)| table).collect_vec(), wanted, connection.shown())?];
     let (oid, name, statement) =
         (*oid, table.shown(), prepare(connection, format!("SELECT * FROM {}", table.quoted()))?);

@@ -57,8 +57,7 @@ struct Snapshot<'a> {
 
 impl Connection {
     pub fn open(address: &Address, control: &Control) -> Result<Self, ReadError> {
-        let (mut config, (mode, tls), shown) = (address.config()?, tls::settings(address)?, address.shown());
-        config.ssl_mode(mode);
+        let ((config, tls), shown) = (settings(address)?, address.shown());
         let (link, server) =
             Link::start(
                 shown.clone(),
@@ -130,14 +129,9 @@ impl Snapshot<'_> {
 }
 
 async fn serve(config: Config, tls: MakeRustlsConnect, shown: Name, reply: Reply<Server>, jobs: Jobs<Job>) {
-    let patience = Address::patience(&config);
-    let (mut client, socket) = match timeout(patience, connect(config, &tls)).await {
-        Ok(Ok(connected)) => connected,
-        Ok(Err(error)) => return reply.only(Err(refusal(&shown, &error))),
-        Err(_) => {
-            let error = ReadError::at(shown, format!("the server did not answer within {} s", patience.as_secs()));
-            return reply.only(Err(error.hint("check the host and port, or raise `connect_timeout`")));
-        }
+    let (mut client, socket) = match connect(config, &tls, &shown).await {
+        Ok(connected) => connected,
+        Err(error) => return reply.only(Err(error)),
     };
     let cancel = client.cancel_token();
     let is_busy = match begin(&mut client).await {
@@ -161,7 +155,25 @@ async fn serve(config: Config, tls: MakeRustlsConnect, shown: Name, reply: Reply
     }
 }
 
-async fn connect(mut config: Config, tls: &MakeRustlsConnect) -> Result<(Client, tokio::task::JoinHandle<()>), Error> {
+pub fn settings(address: &Address) -> Result<(Config, MakeRustlsConnect), ReadError> {
+    let (mut config, (mode, tls)) = (address.config()?, tls::settings(address)?);
+    config.ssl_mode(mode);
+    Ok((config, tls))
+}
+
+/// A client, and the task that serves its socket.
+type Connected = (Client, tokio::task::JoinHandle<()>);
+
+pub async fn connect(config: Config, tls: &MakeRustlsConnect, shown: &str) -> Result<Connected, ReadError> {
+    let patience = Address::patience(&config);
+    let Ok(connected) = timeout(patience, negotiate(config, tls)).await else {
+        let error = ReadError::at(shown, format!("the server did not answer within {} s", patience.as_secs()));
+        return Err(error.hint("check the host and port, or raise `connect_timeout`"));
+    };
+    connected.map_err(|error| refusal(shown, &error))
+}
+
+async fn negotiate(mut config: Config, tls: &MakeRustlsConnect) -> Result<Connected, Error> {
     let mut connected = config.connect(tls.clone()).await;
     // As libpq does, `prefer` tries again in the clear if TLS fails or the server's rules turn it away.
     if let (Err(error), SslMode::Prefer) = (&connected, config.get_ssl_mode())
@@ -214,7 +226,7 @@ fn refusal(server: &str, error: &Error) -> ReadError {
     }
 }
 
-fn failure(server: &str, error: &Error) -> ReadError {
+pub fn failure(server: &str, error: &Error) -> ReadError {
     let lost = |cause: &str| ReadError::at(server, format!("the connection was lost{cause}")).hint("run this again");
     match error.as_db_error() {
         Some(told) if told.parsed_severity() == Some(Severity::Fatal) => lost(&format!(": {}", told.message())),

@@ -4,9 +4,11 @@ mod address;
 mod binary;
 mod catalog;
 mod connection;
+mod copy;
 mod filter;
 mod tls;
 mod types;
+mod writer;
 
 use std::error::Error;
 use std::pin::pin;
@@ -27,6 +29,7 @@ pub use address::{Address, malformed};
 pub use catalog::describe;
 pub use connection::Connection;
 use types::Column;
+pub use writer::Writer;
 
 /// The first fetch is small, and tells how many rows fill the later ones.
 const FIRST_FETCH: usize = 256;

@@ -27,8 +27,15 @@ pub struct Column {
     is_padded: bool,
 }
 
-fn base(ty: &Sql) -> &Sql {
+pub fn base(ty: &Sql) -> &Sql {
     if let Kind::Domain(inner) = ty.kind() { base(inner) } else { ty }
+}
+
+/// The precision and scale that a `numeric` column declares.
+pub fn digits(column: &tokio_postgres::Column) -> Option<(i32, i32)> {
+    // After an offset of 4, the precision is in the high half, and the scale in 11 signed bits.
+    let modifier = Some(column.type_modifier() - 4).filter(|modifier| *modifier >= 0);
+    modifier.map(|modifier| (modifier >> 16, ((modifier & 0x7ff) ^ 0x400) - 0x400))
 }
 
 /// The elements' type, for the arrays that are read as bags.
@@ -75,9 +82,7 @@ impl Column {
             _ => cast.map_or(name.clone(), |cast| format!("{name}::{cast}{}", if is_array { "[]" } else { "" })),
         };
 
-        // After an offset of 4, the precision is in the high half, and the scale in 11 signed bits.
-        let modifier = Some(column.type_modifier() - 4).filter(|modifier| *own == Sql::NUMERIC && *modifier >= 0);
-        let digits = modifier.map(|modifier| (modifier >> 16, ((modifier & 0x7ff) ^ 0x400) - 0x400));
+        let digits = digits(column).filter(|_| *own == Sql::NUMERIC);
         let is_padded = digits.is_some_and(|(precision, scale)| precision.max(scale) > Decimal::DIGITS.into());
         let scale = match digits {
             _ if *own == Sql::MONEY => OnceLock::from(server.money_scale),

@@ -37,17 +37,33 @@ fn begin(path: &Path) -> rusqlite::Result<(rusqlite::Connection, bool)> {
     let connection = rusqlite::Connection::open_with_flags(path, flags)?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
     connection.execute_batch("PRAGMA query_only = ON; BEGIN")?;
-    // The first read takes the snapshot.
-    connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?;
+    first_read(&connection)?;
     let encoding: String = connection.query_row("PRAGMA encoding", [], |row| row.get(0))?;
     Ok((connection, encoding == "UTF-8"))
 }
 
+/// It takes the snapshot. A connection that may write first undoes a transaction that was cut short.
+pub fn first_read(connection: &rusqlite::Connection) -> rusqlite::Result<()> {
+    connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))
+}
+
+fn recover(path: &Path) -> rusqlite::Result<()> {
+    first_read(&rusqlite::Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?)
+}
+
+fn is_cut_short(error: &Error) -> bool {
+    error.sqlite_error().is_some_and(|error| error.extended_code.get() == rusqlite::ffi::SQLITE_READONLY_ROLLBACK)
+}
+
 impl Connection {
-    pub fn open(path: &Path, request: &Request, control: &Control) -> Result<Self, ReadError> {
+    pub fn open(path: &Path, may_recover: bool, request: &Request, control: &Control) -> Result<Self, ReadError> {
         let (path, shown) = (path.to_owned(), Name::from(request.shown()));
+        let begin = move || match begin(&path) {
+            Err(error) if may_recover && is_cut_short(&error) => recover(&path).and_then(|()| begin(&path)),
+            begun => begun,
+        };
         let (link, (interrupt, is_utf8)) =
-            Link::<Job>::start(shown.clone(), control, move |reply, jobs| match begin(&path) {
+            Link::<Job>::start(shown.clone(), control, move |reply, jobs| match begin() {
                 Ok((connection, is_utf8)) => {
                     reply.only(Ok((connection.get_interrupt_handle(), is_utf8)));
                     futures::executor::block_on(jobs.serve(|job| job(&connection)));
@@ -93,17 +109,19 @@ impl Connection {
     }
 }
 
-fn failure(database: &str, error: &Error) -> ReadError {
+pub fn failure(database: &str, error: &Error) -> ReadError {
     let at = |cause: &str| ReadError::at(database, cause);
     match (error, error.sqlite_error_code()) {
         (Error::MultipleStatement, _) => at("the query holds more than one statement"),
+        _ if is_cut_short(error) => at("a write to the file was cut short, and has yet to be rolled back")
+            .hint("`iql run` does that, unless it is a dry run, if it may write the file"),
         (Error::SqlInputError { msg, .. }, _) => at(msg),
         (_, Some(ErrorCode::NotADatabase)) => at("the file is not a SQLite database, or is encrypted"),
         (_, Some(ErrorCode::DatabaseCorrupt)) => at(&format!("the file is damaged: {error}")),
         (_, Some(ErrorCode::DatabaseBusy)) => at("a writer has kept the database locked for 5 seconds")
             .hint("run this again later; with `PRAGMA journal_mode = WAL`, writers never hold readers up"),
         (_, Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly)) => at("the file cannot be opened for reading alone")
-            .hint("SQLite has to read the file, write in the folder of one in WAL mode, and find no unfinished write"),
+            .hint("SQLite has to read the file, and to write in the folder of one in WAL mode"),
         _ => at(&error.to_string()),
     }
 }

@@ -3,6 +3,7 @@
 mod connection;
 mod filter;
 mod types;
+mod writer;
 
 use std::sync::{Arc, OnceLock};
 
@@ -17,6 +18,7 @@ use crate::io::{Filter, ReadError, Request};
 use crate::value::{Name, Type};
 pub use connection::{Connection, find};
 use types::{Intent, Stored, Survey};
+pub use writer::Writer;
 
 struct Sqlite {
     connection: Arc<Connection>,

@@ -115,6 +115,10 @@ fn digest(mut bytes: impl Read) -> io::Result<u128> {
 }
 
 impl Storage for Remote {
+    fn tag(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
     fn size(&self) -> u64 {
         self.size
     }
