@@ -1,7 +1,6 @@
 //! An activity's parameter nodes: one for each term that its conditions and computations use.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use itertools::Itertools;
 use petgraph::graph::NodeIndex;
 

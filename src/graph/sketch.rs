@@ -1,7 +1,6 @@
 //! A graph that is being put together.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use petgraph::graph::NodeIndex;
 
 use super::columns;

@@ -63,11 +63,13 @@ impl Uses {
     }
 
     pub fn and(&self, other: &Self) -> Self {
-        match (self.is_empty(), other.is_empty()) {
-            (true, _) => other.clone(),
-            (_, true) => self.clone(),
-            _ => Self(self.iter().merge(other.iter()).dedup().collect()),
+        let (less, more) = if self.0.len() < other.0.len() { (self, other) } else { (other, self) };
+        // Along a chain of activities, most sets soon stop growing.
+        let mut rest = more.0.iter();
+        if Rc::ptr_eq(&less.0, &more.0) || less.0.iter().all(|used| rest.find(|it| *it >= used) == Some(used)) {
+            return more.clone();
         }
+        Self(self.iter().merge(other.iter()).dedup().collect())
     }
 
     pub fn without(&self, other: &Self) -> Self {
@@ -75,6 +77,9 @@ impl Uses {
     }
 
     pub fn within(&self, outer: Role) -> Self {
+        if self.iter().all(|(_, role)| role.within(outer) == role) {
+            return self.clone();
+        }
         self.iter().map(|(term, role)| (term, role.within(outer))).collect()
     }
 
@@ -103,9 +108,6 @@ impl FromIterator<(Term, Role)> for Uses {
 
 impl FromIterator<Uses> for Uses {
     fn from_iter<I: IntoIterator<Item = Uses>>(sets: I) -> Self {
-        match <[Self; 1]>::try_from(sets.into_iter().filter(|set| !set.is_empty()).collect_vec()) {
-            Ok([only]) => only,
-            Err(sets) => sets.iter().flat_map(Self::iter).collect(),
-        }
+        sets.into_iter().tree_reduce(|a, b| a.and(&b)).unwrap_or_default()
     }
 }
