@@ -129,7 +129,7 @@ def rejects(bench: Bench, scale: str) -> None:
             times = bench.race(*(partial(run_iql, bench.binary, text) for text in scripts))
             files = [f"{out}/{name}.{extension}" for name in ("FACTS", "REJECTED")]
             files.append(str(generate(bench.cache, "tpch", scale) / "lineitem.parquet"))
-            facts, rejected, given = (len(duckdb.sql(f"from {sql_text(file)}")) for file in files)
+            facts, rejected, given = (duckdb.execute(f"select count(*) from {sql_text(it)}").fetchall()[0][0] for it in files)
         if facts + rejected != given:
             raise Fault(f"{facts} rows are loaded and {rejected} rejected, of {given}")
         return times

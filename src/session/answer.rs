@@ -9,7 +9,7 @@ use super::load::Load;
 use super::trace::Traced;
 use super::verify::{Assertion, Check};
 use super::{Answer, Session};
-use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::engine::Rows;
 use crate::lineage::{Found, Suspect};
 use crate::lower::Picked;
@@ -39,14 +39,6 @@ pub enum Question {
 }
 
 impl Question {
-    /// The error for a run whose caller stops it before this, if that leaves targets unwritten.
-    pub fn abandoned(&self) -> Option<Diagnostic> {
-        let Self::Load(Load { targets, .. }) = self else { return None };
-        let title = "no target was written, since the run's results could not be delivered";
-        let error = Diagnostic::new(Code::Target, title, targets.first()?.location, "this is as it was");
-        Some(error.hint("let the run print all of its results; `--limit` makes them shorter"))
-    }
-
     /// The steps that it computes.
     pub fn steps(&self) -> Vec<StepId> {
         match self {

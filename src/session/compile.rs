@@ -44,6 +44,8 @@ pub struct Pass {
     pub work: usize,
     /// The script's own targets. Those that it imports are only read.
     pub targets: Vec<super::target::Declared>,
+    /// The name of the first, even if it waits for an export.
+    pub first_target: Option<Span>,
 }
 
 impl Pass {
@@ -165,6 +167,9 @@ impl Session {
         is_whole: bool,
         pass: &mut Pass,
     ) -> Checked<()> {
+        if let (Statement::Target(target), None) = (&*located.statement, pass.first_target) {
+            pass.first_target = (!pass.is_in_import()).then(|| located.spans.at(target.name.spot));
+        }
         let (typed, context) = self.check_statement(located, locals, pass.in_library);
         let context = context.and_then(|context| if is_whole { Ok(context) } else { Err(Errors::default()) });
         let question =

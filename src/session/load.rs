@@ -32,13 +32,23 @@ impl Load {
     }
 }
 
+/// The error for a run whose caller stops it before a target is written.
+pub fn abandoned(target: Span) -> Diagnostic {
+    let title = "no target was written, since the run's results could not be delivered";
+    Diagnostic::new(Code::Target, title, target, "this is as it was")
+        .hint("let the run print all of its results; `--limit` makes them shorter")
+}
+
 impl Session {
     /// The last question of the script that starts at `start`, if it has anything to write or to count.
     pub(super) fn plan_load(&mut self, pass: &Pass, start: Span) -> Result<Option<(Question, Span)>> {
         pass.expect_no_export_over_a_target()?;
+        if !self.is_running || self.answered.is_none() {
+            return Ok(None);
+        }
+        self.first_target = pass.first_target;
         // What follows a pause is compiled again, and only then is it known.
-        let is_paused = pass.questions.iter().any(|(question, _)| matches!(question, Question::Pause));
-        if !self.is_running || self.answered.is_none() || is_paused {
+        if pass.questions.iter().any(|(question, _)| matches!(question, Question::Pause)) {
             return Ok(None);
         }
         let targets = self.selected(&pass.targets, start)?;

@@ -156,6 +156,8 @@ pub struct Session {
     is_running: bool,
     /// Every target declared so far, by the step of its rows.
     targets: HashMap<StepId, target::Declared>,
+    /// The name of the running script's first target, if it has any.
+    first_target: Option<Span>,
     /// The steps of the running script's load, once they have been computed ahead.
     loaded: HashSet<StepId>,
     report: Option<Report>,
@@ -196,6 +198,7 @@ impl Session {
             counts_all: options.counts_all,
             is_running: false,
             targets: HashMap::new(),
+            first_target: None,
             loaded: HashSet::new(),
             report: None,
         };
@@ -273,7 +276,7 @@ impl Session {
             let answer::Answered { answer, partial, errors } = answer.map_err(|error| vec![error])?;
             if let Some(answer) = answer {
                 if emit(Outcome { answer, partial, elapsed: started.elapsed() }).is_break() {
-                    return questions.find_map(|(question, _)| question.abandoned()).map_or(Ok(()), |it| Err(vec![it]));
+                    return self.first_target.map_or(Ok(()), |target| Err(vec![load::abandoned(target)]));
                 }
                 started = Instant::now();
             }

@@ -121,10 +121,21 @@ fn any_failure_leaves_every_target_as_it_was() {
 #[test]
 fn a_closed_pipe_is_a_fault_if_it_stops_a_load() {
     let folder = Folder::with(&[]);
-    let mut child = folder.start(&format!(r#"{} numbers; target T = [1] to "t.csv";"#, numbers(200)));
-    drop(child.stdout.take());
-    let ran = Ran::of(child);
-    assert!(ran.status == 1 && ran.err.contains("no target was written"), "{ran:?}");
+    for rows in ["let rows = [1];", r#"export [1] to "e.csv"; source rows from "e.csv";"#] {
+        let mut child = folder.start(&format!(r#"{} numbers; {rows} target T = rows to "t.csv";"#, numbers(200)));
+        drop(child.stdout.take());
+        let ran = Ran::of(child);
+        assert!(ran.status == 1 && ran.err.contains("no target was written"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_target_may_rest_on_an_export_of_its_script() {
+    let script = r#"export [1] to "e.csv"; source e from "e.csv"; target T = e to "t.csv";"#;
+    let folder = Folder::with(&[]);
+    let dry = folder.iql(&["run", "--dry-run", "-e", script]);
+    assert_eq!(dry.errors(), ["[source] Error: a dry run does not write what this source reads"]);
+    assert_eq!(folder.iql(&["run", "--select", "T", "-e", script]), Ran::new(0, "", "target T: 1 row to t.csv\n"));
 }
 
 #[test]
