@@ -149,7 +149,10 @@ impl<'a> Along<'a> {
                 before.lineage().find(|node| node.record().parent == limit)?.id
             }
             _ => {
-                self.at = document.node(limit).bindings().into_iter().chain([XML_BINDING]).find(|it| *it > at)?;
+                let scope = document.node(limit).scope();
+                let later: Vec<_> = document.chain(scope).take_while(|it| *it > at).collect();
+                let next = later.into_iter().rfind(|it| document.is_in_force(scope, *it));
+                self.at = next.or((at < XML_BINDING).then_some(XML_BINDING))?;
                 return Some(Node { document, id: limit, binding: self.at });
             }
         };

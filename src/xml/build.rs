@@ -5,6 +5,7 @@ use hashbrown::HashTable;
 use super::error::{Result, fail};
 use super::name::Name;
 use super::tree::{Binding, Document, Kind, Node, Record, Slice, StoredName, XML_BINDING};
+use super::width::{check_attributes, check_namespaces};
 
 /// Offsets have 32 bits, and a transformation that never ends has to meet a limit.
 pub const MAX_BYTES: usize = 1 << 30;
@@ -174,24 +175,25 @@ impl Builder {
             self.document.records[id as usize].value = append(&mut self.document.text, value);
             return Ok(());
         }
+        check_attributes(self.document.records.len() - self.open as usize)?;
         match self.namespace_of(name.prefix) {
             _ if name.uri.is_empty() => self.new_attribute(Name { prefix: "", ..name }, value),
             uri if uri == name.uri && !name.prefix.is_empty() => self.new_attribute(name, value),
             _ => {
-                let prefix = self.prefix_for(name);
+                let prefix = self.prefix_for(name)?;
                 self.new_attribute(Name { prefix: &prefix, ..name }, value)
             }
         }
     }
 
     /// A prefix for an attribute whose own is not bound to its namespace.
-    fn prefix_for(&mut self, name: Name) -> String {
+    fn prefix_for(&mut self, name: Name) -> Result<String> {
         let is_free = |prefix: &str| !matches!(prefix, "" | "xmlns") && self.namespace_of(prefix).is_empty();
         let bindings = self.document.node(self.open).bindings().into_iter().chain([XML_BINDING]);
         let known =
             bindings.map(|it| self.document.binding(it)).rfind(|(prefix, uri)| *uri == name.uri && !prefix.is_empty());
         if let Some((prefix, _)) = known.filter(|(prefix, _)| !is_free(name.prefix) || *prefix == "xml") {
-            return prefix.to_owned();
+            return Ok(prefix.to_owned());
         }
         let numbered = (1..).map(|number| format!("ns_{number}"));
         let prefix = [name.prefix.to_owned()]
@@ -199,8 +201,12 @@ impl Builder {
             .chain(numbered)
             .find(|it| is_free(it))
             .expect("there is no end to them");
-        self.declare(&prefix, name.uri);
-        prefix
+        self.declare_one_more(&prefix, name.uri).map(|()| prefix)
+    }
+
+    fn declare_one_more(&mut self, prefix: &str, uri: &str) -> Result<()> {
+        self.declare(prefix, uri);
+        check_namespaces(self.document.chain(self.scope()).map(|it| self.document.binding(it).0))
     }
 
     /// Binds a prefix, unless the element needs it for another namespace.
@@ -210,7 +216,7 @@ impl Builder {
             let names = element.attributes().map(|it| it.name().prefix).filter(|it| !it.is_empty());
             if !names.chain([element.name().prefix]).chain(element.declared().map(|(it, _)| it)).any(|it| it == prefix)
             {
-                self.declare(prefix, uri);
+                self.declare_one_more(prefix, uri)?;
             }
         }
         Ok(())

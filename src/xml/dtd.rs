@@ -10,6 +10,7 @@ use url::Url;
 use super::error::{Error, Result, fail};
 use super::files::{Files, read_text, resolve};
 use super::name::{SPACES, continues_name, outside_quotes, words};
+use super::width::check_attributes;
 
 /// How much text the entities of one document may stand for, and how deep they may nest.
 const MAX_EXPANSION: usize = 32 << 20;
@@ -219,6 +220,7 @@ impl<'a> Dtd<'a> {
         for (name, ty, default) in tokens.tuples() {
             let default = literal(default).map(|text| self.attribute_value(text, 0)).transpose()?;
             let known = self.attributes.entry(element.into()).or_default();
+            check_attributes(known.len())?;
             if known.iter().all(|earlier| earlier.name != name) {
                 let default = default.map(|text| if ty == "CDATA" { text } else { words(&text).join(" ") });
                 known.push(Attribute { name: name.into(), is_id: ty == "ID", is_tokens: ty != "CDATA", default });

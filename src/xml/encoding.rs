@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252, mem};
 
 use super::error::{Result, fail};
 
@@ -12,7 +12,8 @@ pub struct Charset(&'static Encoding, char);
 
 /// The encoding that an XML declaration at the start names.
 fn declared(bytes: &[u8]) -> Option<&str> {
-    let declaration = bytes.strip_prefix(b"<?xml")?.split(|byte| *byte == b'>').next()?;
+    let declaration = bytes.strip_prefix(b"<?xml").filter(|rest| rest.first().is_some_and(u8::is_ascii_whitespace))?;
+    let declaration = declaration.split(|byte| *byte == b'>').next()?;
     str::from_utf8(declaration).ok()?.split_once("encoding")?.1.split(['"', '\'']).nth(1)
 }
 
@@ -22,6 +23,8 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
         (Some(marked), ..) => marked,
         (_, [b'<', 0, ..], _) => (UTF_16LE, 0),
         (_, [0, b'<', ..], _) => (UTF_16BE, 0),
+        (.., Some(label)) if Charset::named(label)?.1 == 'ÿ' => return Ok(mem::decode_latin1(bytes)),
+        (.., Some(label)) if Charset::named(label)?.is_narrow() => (UTF_8, 0),
         // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
         (.., Some(label)) => (Charset::named(label)?.0.output_encoding(), 0),
         _ => (UTF_8, 0),
@@ -56,10 +59,18 @@ impl Charset {
         self.0.output_encoding() == UTF_8
     }
 
+    fn is_narrow(self) -> bool {
+        self.1 != char::MAX
+    }
+
     pub fn has(self, character: char) -> bool {
-        character.is_ascii()
-            || self.has_all()
-            || (character <= self.1 && !self.0.encode(character.encode_utf8(&mut [0; 4])).2)
+        // Some encoders put a look-alike for what they lack.
+        let comes_back = |text: &str| self.0.decode_without_bom_handling(&self.0.encode(text).0).0 == text;
+        character <= self.1
+            && (character.is_ascii()
+                || self.has_all()
+                || self.is_narrow()
+                || comes_back(character.encode_utf8(&mut [0; 4])))
     }
 
     pub fn encode(self, text: &str) -> Result<Cow<'_, [u8]>> {
@@ -72,6 +83,6 @@ impl Charset {
         {
             fail!("the document's encoding has no `{lacking}`");
         }
-        Ok(self.0.encode(text).0)
+        Ok(if self.is_narrow() { mem::encode_latin1_lossy(text) } else { self.0.encode(text).0 })
     }
 }

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::encoding::decode;
-use super::error::{Error, Result};
+use super::error::{Error, Result, fail};
 
 /// Stands for one state of a file. A file without one is read again each time.
 pub type Version = Option<u128>;
@@ -27,6 +27,9 @@ pub(super) fn read_text(files: &dyn Files, url: &Url) -> Result<String> {
 /// The whole document that a reference stands for.
 pub(super) fn resolve(base: &Url, reference: &str) -> Result<Url> {
     let mut url = base.join(reference).map_err(|why| Error::new(format!("`{reference}` is not an address: {why}")))?;
+    if url.fragment().is_some_and(|fragment| !fragment.is_empty()) {
+        fail!("`{reference}` names a part of a document, and only whole ones can be read; select the part with a path");
+    }
     url.set_fragment(None);
     Ok(url)
 }

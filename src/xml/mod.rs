@@ -9,6 +9,7 @@ mod files;
 mod name;
 mod parse;
 mod tree;
+mod width;
 mod write;
 mod xpath;
 mod xslt;

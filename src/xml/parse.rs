@@ -14,6 +14,7 @@ use super::error::{Error, File, Place, Result, fail};
 use super::files::Files;
 use super::name::{Name, XML_NAMESPACE, is_blank, words};
 use super::tree::{Document, Kind, Slice};
+use super::width;
 
 pub const MAX_DEPTH: usize = 2000;
 
@@ -88,6 +89,8 @@ impl Document {
             Some(start) => Input::new(text, start, reading).map_err(|error| error.at(&at(start)))?,
             None => (Input { text: text.into(), changes: Vec::new() }, Dtd::default()),
         };
+        width::check(&input.text)
+            .map_err(|(error, offset)| error.at(&at(text.floor_char_boundary(input.original(offset)))))?;
         let options = ParsingOptions { nodes_limit: MAX_NODES as u32, ..ParsingOptions::default() };
         let parsed = roxmltree::Document::parse_with_options(&input.text, options).map_err(|error| {
             let place = error.pos();

@@ -114,7 +114,7 @@ impl Document {
     }
 
     /// Each binding from this one outward, hidden ones too.
-    pub(super) fn chain(&self, innermost: u32) -> impl Iterator<Item = u32> {
+    pub(super) fn chain(&self, innermost: u32) -> impl Iterator<Item = u32> + Clone {
         let outer = |binding: &u32| Some(self.bindings[*binding as usize - 1].outer).filter(|outer| *outer > 0);
         std::iter::successors(Some(innermost).filter(|binding| *binding > 0), outer)
     }
@@ -130,6 +130,12 @@ impl Document {
     pub(super) fn find(&self, innermost: u32, prefix: &str) -> Option<u32> {
         let found = self.chain(innermost).find(|it| self.bindings[*it as usize - 1].prefix.is(&self.symbols, prefix));
         found.or((prefix == "xml").then_some(XML_BINDING))
+    }
+
+    /// Whether it binds its prefix, and no binding up to the innermost hides it.
+    pub(super) fn is_in_force(&self, innermost: u32, binding: u32) -> bool {
+        let (prefix, uri) = self.binding(binding);
+        !uri.is_empty() && self.find(innermost, prefix) == Some(binding)
     }
 }
 
@@ -243,11 +249,7 @@ impl<'a> Node<'a> {
     /// The bindings that are in force in an element, but for `xml`, outermost first.
     pub(super) fn bindings(self) -> Vec<u32> {
         let (document, scope) = (self.document, self.scope());
-        let is_in_force = |binding: &u32| {
-            let (prefix, uri) = document.binding(*binding);
-            !uri.is_empty() && document.find(scope, prefix) == Some(*binding)
-        };
-        let mut bindings: Vec<_> = document.chain(scope).filter(is_in_force).collect();
+        let mut bindings: Vec<_> = document.chain(scope).filter(|it| document.is_in_force(scope, *it)).collect();
         bindings.reverse();
         bindings
     }

@@ -4,7 +4,7 @@ mod html;
 
 use std::fmt::Write;
 
-use super::build::Builder;
+use super::build::{Builder, MAX_BYTES};
 use super::encoding::Charset;
 use super::error::{Result, fail};
 use super::name::{Name, OwnedName, XML_NAMESPACE, is_blank};
@@ -179,6 +179,10 @@ impl Writer<'_> {
 
     /// The name of an element, and its declarations of namespaces.
     fn tag(&mut self, element: Node) -> Result<()> {
+        // A document holds each name once, so its own limit does not bound this.
+        if self.out.len() > 2 * MAX_BYTES {
+            fail!("an output may have 2 GiB, and this one grows past that");
+        }
         self.out.push('<');
         self.name(element.name())?;
         for (prefix, uri) in element.declared() {

@@ -6,6 +6,7 @@ use crate::control::Control;
 use crate::xml::error::{Result, fail};
 use crate::xml::tree::Node;
 
+/// Up to so many, the arguments of a host's function need no allocation.
 const MOST_HOST_ARGUMENTS: usize = 3;
 
 /// What an expression reads beyond its documents.
@@ -74,6 +75,10 @@ impl<'a> Evaluator<'_, 'a> {
             (Expr::Global(index), _) => self.host.global(*index)?.clone(),
             (Expr::Fail(error), _) => return Err(error.clone()),
             (Expr::Call(function, arguments), _) => self.call(*function, arguments, focus)?,
+            (Expr::Host(function, _, arguments), _) if arguments.len() > MOST_HOST_ARGUMENTS => {
+                let mut values: Vec<_> = arguments.iter().map(|it| self.value(it, focus)).collect::<Result<_>>()?;
+                self.host.call(*function, &mut values, focus.node)?
+            }
             (Expr::Host(function, _, arguments), _) => {
                 let mut values = [const { Value::Bool(false) }; MOST_HOST_ARGUMENTS];
                 values

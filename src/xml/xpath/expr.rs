@@ -143,7 +143,9 @@ impl Expr {
         let under =
             |reads: Reads, it: &Predicate| reads.and(Reads { node: false, position: false, size: false, ..it.reads });
         match self {
-            Self::Number(_) | Self::Text(_) | Self::Root | Self::Fail(_) => none,
+            Self::Number(_) | Self::Text(_) | Self::Root => none,
+            // It stays where it is written, behind whatever guards it.
+            Self::Fail(_) => Reads { node: true, outside: true, ..none },
             Self::Global(_) => Reads { outside: true, ..none },
             Self::Local(_) | Self::Current => Reads { outside: true, locals: true, ..none },
             Self::Context => Reads { node: true, ..none },

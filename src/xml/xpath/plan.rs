@@ -81,18 +81,21 @@ fn shortened(steps: Vec<Step>) -> Vec<Step> {
 /// Each step that can be is made a look-up from the last place at which the path has one node or reads a variable.
 fn plan_path(mut start: Expr, steps: Vec<Step>) -> Expr {
     let (mut done, mut base, mut spread) = (Vec::<Step>::new(), 0, Spread::Single);
+    // Each look-up holds the one before it, so a long chain of them would be deep.
+    let mut lookups_left = 4;
     for mut step in steps {
         let is_far = !matches!(start, Expr::Context) || base > 0;
         let may_group = step.axis == Axis::Child || !step.is_positional();
         let is_inward = matches!(step.axis, Axis::Child | Axis::Descendant);
         if is_inward
             && may_group
+            && lookups_left > 0
             && let Some(equality) = take_equality(&mut step.predicates, is_far)
         {
             let (rest, mut own) = (planned(take(&mut step.predicates)), done.split_off(take(&mut base)));
             own.push(step);
             start = Lookup::expr(path(start, take(&mut done)), own, equality, rest, true);
-            spread = Spread::Repeated;
+            (spread, lookups_left) = (Spread::Repeated, lookups_left - 1);
             continue;
         }
         spread = spread.after(&step);

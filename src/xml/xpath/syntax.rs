@@ -22,7 +22,7 @@ lalrpop_util::lalrpop_mod!(
 const MAX_NESTING: usize = 64;
 const MAX_STEPS: usize = 256;
 
-const LATER_WORDS: &str = "if for let some every to eq ne lt le gt ge is idiv union intersect except instance treat cast castable || => << >> ! ?";
+const LATER_WORDS: &str = "if for let some every to eq ne lt le gt ge is idiv union intersect except instance treat cast castable map array || => << >> ! ?";
 const LATER_FUNCTIONS: &str = "abs analyze-string avg base-uri codepoints-to-string compare current-date current-dateTime \
     current-group current-grouping-key current-time data deep-equal distinct-values doc doc-available document-node element empty \
     encode-for-uri ends-with error exists format-date format-dateTime format-integer head index-of insert-before lower-case matches \
@@ -45,11 +45,13 @@ pub trait Names {
 pub struct Builder<'a, 'b> {
     pub text: &'a str,
     names: &'b mut dyn Names,
+    /// How many comparisons so far have another as their left side.
+    chained: usize,
 }
 
 /// The expression, still to be planned.
 pub fn parse(text: &str, names: &mut dyn Names) -> Result<Expr> {
-    let (tokens, mut builder, mut depth) = (tokens(text), Builder { text, names }, 0usize);
+    let (tokens, mut builder, mut depth) = (tokens(text), Builder { text, names, chained: 0 }, 0usize);
     for (start, token, end) in &tokens {
         depth += usize::from(matches!(token, Token::OpenRound | Token::OpenSquare));
         depth = depth.saturating_sub(matches!(token, Token::CloseRound | Token::CloseSquare).into());
@@ -86,7 +88,10 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn unexpected(&self, (start, token, end): Spanned, tokens: &[Spanned]) -> Error {
-        let before = tokens.iter().rfind(|(other, ..)| *other < start).filter(|_| token == Token::Variable);
+        let previous = tokens.iter().rfind(|(other, ..)| *other < start);
+        let follows = |wanted: &str| previous.is_some_and(|(start, _, end)| &self.text[*start..*end] == wanted);
+        let is_exponent = previous.is_some_and(|(_, kind, last)| (*kind, *last) == (Token::Number, start));
+        let before = previous.filter(|_| token == Token::Variable || &self.text[start..end] == "{");
         let mut words = std::iter::once(start..end).chain(before.map(|(start, _, end)| *start..*end));
         match (
             words.find(|word| LATER_WORDS.split(' ').any(|later| *later == self.text[word.clone()])),
@@ -95,7 +100,14 @@ impl<'a> Builder<'a, '_> {
             (Some(word), _) => self.later(word.clone(), &format!("`{}`", &self.text[word])),
             (_, "then") => self.later(start..end, "`if ... then ... else`"),
             (_, ",") => self.later(start..end, "a sequence with `,`"),
-            (_, found) if token == Token::Function => {
+            (_, ")") if follows("(") => self.later(start..end, "the empty sequence `()`"),
+            (_, "(") if follows("/") || follows("//") => self.later(start..end, "an expression in brackets as a step"),
+            (_, ":") if follows("*") => self.later(start..end, "`*:name`"),
+            (_, ":") if follows("(") => self.later(start..end, "a comment in `(: :)`"),
+            (_, found) if is_exponent && found.starts_with(['e', 'E']) => {
+                self.later(start..end, "a number with an exponent")
+            }
+            (_, found) if token == Token::Function && (follows("/") || follows("//")) => {
                 self.later(start..end, &format!("the call of `{found}()` as a step"))
             }
             (_, found) if token == Token::Invalid && found.starts_with(['"', '\'']) => {
@@ -196,12 +208,10 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    pub fn compare(&self, at: Range<usize>, comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> {
-        fn earlier<'e>(expr: &&'e Expr) -> Option<&'e Expr> {
-            if let Expr::Compare(_, operands) = expr { Some(&operands[0]) } else { None }
-        }
-        if std::iter::successors(Some(&left), earlier).count() > MAX_NESTING {
-            return Err(self.error(at, format!("a chain may have {MAX_NESTING} comparisons")));
+    pub fn compare(&mut self, at: Range<usize>, comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> {
+        self.chained += usize::from(matches!(left, Expr::Compare(..)));
+        if self.chained > MAX_NESTING {
+            return Err(self.error(at, format!("a path may chain {MAX_NESTING} comparisons")));
         }
         Ok(Expr::Compare(comparison, Box::new([left, right])))
     }

@@ -162,7 +162,9 @@ impl<'s> Compiler<'s> {
     /// An element that XSLT 1.0 does not define.
     fn foreign(&mut self, element: Node<'s>) -> Result<Action> {
         let (name, extensions) = (element.name(), listed(element, "extension-element-prefixes")?);
-        if name.uri != XSLT && !extensions.contains(&name.uri) {
+        if element.is_of_functions("result") && element.lineage().any(|outer| outer.is_of_functions("function")) {
+            return self.content(element).map(Action::Return);
+        } else if name.uri != XSLT && !extensions.contains(&name.uri) {
             return self.literal(element, extensions);
         }
         let fallbacks = element.children().filter(|child| child.instruction() == Some("fallback")).collect_vec();
@@ -190,22 +192,25 @@ impl<'s> Compiler<'s> {
         }
         let excluded = [listed(element, "exclude-result-prefixes")?, extensions, vec![XSLT]].concat();
         let in_scope = element.bindings().into_iter().map(|binding| element.document.binding(binding));
-        let is_target = |uri: &str| self.aliases.values().any(|(_, target)| *target == uri);
-        let kept =
-            in_scope.filter(|(_, uri)| !self.aliases.contains_key(uri) && (!excluded.contains(uri) || is_target(uri)));
+        let kept = in_scope.filter(|(_, uri)| !excluded.contains(uri) && !self.alias_of(uri).is_empty());
         // Its own declarations come first, as they do in libxslt.
         let kept = kept.sorted_by_key(|binding| !element.declared().contains(binding));
         Ok(Action::Literal {
             name: self.aliased(element.name()),
-            bindings: kept.map(|(prefix, uri)| (prefix.into(), uri.into())).collect(),
+            bindings: kept.map(|(prefix, uri)| (prefix.into(), self.alias_of(uri).into())).collect(),
             sets: self.used_sets(element.attribute(XSLT, "use-attribute-sets"))?,
             attributes,
             body: self.body(element)?,
         })
     }
 
+    fn alias_of<'n>(&'n self, uri: &'n str) -> &'n str {
+        self.aliases.get(uri).map_or(uri, |alias| alias)
+    }
+
     fn aliased(&self, name: Name) -> OwnedName {
-        self.aliases.get(name.uri).map_or(name, |(prefix, uri)| Name::new(prefix, name.local, uri)).owned()
+        let uri = self.alias_of(name.uri);
+        Name::new(if uri.is_empty() { "" } else { name.prefix }, name.local, uri).owned()
     }
 
     fn naming(&mut self, element: Node<'s>, kind: Kind) -> Result<Naming> {
@@ -291,9 +296,8 @@ impl<'s> Compiler<'s> {
             matches!(&it.action, Action::Variable(_, Some(_)))
                 || matches!(&it.action, Action::Text(Expr::Text(text), _) if is_blank(text))
         };
-        if is_parameter
-            && (element.parent().and_then(Node::instruction) != Some("template") || !earlier.iter().all(is_leading))
-        {
+        let takes_parameters = |it: Node| it.instruction() == Some("template") || it.is_of_functions("function");
+        if is_parameter && !(element.parent().is_some_and(takes_parameters) && earlier.iter().all(is_leading)) {
             return Err(element.error(format!("`{}` has to come first in a template", element.name())));
         }
         if self.locals.contains(&name) && !element.is_forwards_compatible() {

@@ -25,6 +25,7 @@ use crate::xml::xpath::lookup::new_index_id;
 #[derive(Default)]
 pub struct Program {
     pub templates: Vec<Body>,
+    pub functions: IndexMap<OwnedName, Body>,
     /// The rules of each mode. The first has no name.
     pub modes: Vec<Table<Rule>>,
     pub globals: Vec<Global>,
@@ -68,12 +69,13 @@ pub struct Compiler<'s> {
     pub globals: IndexMap<OwnedName, Declaration<'s>>,
     /// Each with the place of its body.
     pub named: HashMap<OwnedName, (usize, u32)>,
+    pub functions: IndexMap<OwnedName, Node<'s>>,
     pub sets: IndexMap<OwnedName, Vec<Node<'s>>>,
     pub modes: IndexMap<Option<OwnedName>, Vec<(f64, Pattern, Rule)>>,
     pub keys: IndexMap<OwnedName, Vec<Node<'s>>>,
     pub parameters: IndexMap<OwnedName, ()>,
-    /// For a namespace of the stylesheet, the prefix and namespace that it has in the result.
-    pub aliases: HashMap<&'s str, (&'s str, &'s str)>,
+    /// For a namespace of the stylesheet, the one that it has in the result.
+    pub aliases: HashMap<&'s str, &'s str>,
     /// The variables of the template in hand that are in scope.
     pub locals: Vec<OwnedName>,
 }
@@ -90,6 +92,7 @@ impl<'s> Compiler<'s> {
             }
             let twice = |name: &OwnedName| element.error(format!("`{}` is defined twice", name.get()));
             match element.instruction() {
+                None if element.is_of_functions("function") => drop(self.functions.insert(element.named()?, element)),
                 None => templates.push(declaration),
                 Some("template") => {
                     if let Some(name) = element.optional("name").map(|_| element.named()).transpose()?
@@ -128,6 +131,10 @@ impl<'s> Compiler<'s> {
         for (name, Declaration { element, .. }) in self.globals.clone() {
             let (content, is_parameter) = (self.content(element)?, element.instruction() == Some("param"));
             self.program.globals.push(Global { name, content, is_parameter, place: element.place() });
+        }
+        for (name, element) in self.functions.clone() {
+            let body = self.body(element)?;
+            self.program.functions.insert(name, body);
         }
         self.attribute_sets()?;
         self.keys.clone().into_iter().try_for_each(|(name, definitions)| self.key(name, &definitions))?;
@@ -228,14 +235,13 @@ impl<'s> Compiler<'s> {
         let [from, to] = ["stylesheet-prefix", "result-prefix"].map(|name| {
             let attribute = element.required(name)?;
             match attribute.text() {
-                "#default" => Ok(("", element.namespace("").unwrap_or_default())),
+                "#default" => Ok(element.namespace("").unwrap_or_default()),
                 prefix => element
                     .namespace(prefix)
-                    .map(|uri| (prefix, uri))
                     .ok_or_else(|| attribute.error(format!("the prefix `{prefix}` has no namespace"))),
             }
         });
-        self.aliases.insert(from?.1, to?);
+        self.aliases.insert(from?, to?);
         Ok(())
     }
 

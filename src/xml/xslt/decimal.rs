@@ -28,6 +28,7 @@ struct Picture {
     group: usize,
     least_fraction: usize,
     most_fraction: usize,
+    has_whole: bool,
     has_point: bool,
     /// The power of ten that a percent or per-mille sign stands for.
     shift: i32,
@@ -105,6 +106,7 @@ impl Symbols {
             if is_numeric && picture.suffix.is_empty() {
                 let is_zero = character == self.zero;
                 has_number = true;
+                picture.has_whole |= !picture.has_point && character != self.point;
                 match picture.has_point {
                     false if character == self.point => picture.has_point = true,
                     false if character == self.comma => group = Some(0),
@@ -137,6 +139,10 @@ impl Symbols {
                 _ => {}
             }
             if has_number { &mut picture.suffix } else { &mut picture.prefix }.push(character);
+        }
+        // Java reads `.#` as `.0`.
+        if !picture.has_whole && picture.most_fraction > 0 {
+            picture.least_fraction = picture.least_fraction.max(1);
         }
         Some(Picture { group: group.unwrap_or(0), ..picture })
     }

@@ -40,11 +40,12 @@ impl<'a> Run<'a> {
         locals: &mut Locals<'a>,
         out: &mut Builder,
     ) -> Result<()> {
-        let outer = locals.len();
+        let (outer, held) = (locals.len(), self.held_bytes.get());
         for Instruction { action, place } in body {
             self.act(action, context, locals, out).map_err(|error| error.at(place))?;
         }
         locals.truncate(outer);
+        self.held_bytes.set(held);
         Ok(())
     }
 
@@ -159,6 +160,10 @@ impl<'a> Run<'a> {
             Action::Number(numbering) => out.text(&self.number(numbering, &evaluator, focus)?, false),
             Action::Block(body) => self.inner(body, context, locals, out),
             Action::Fail(error) => Err(error.clone()),
+            Action::Return(content) => match self.result.replace(Some(self.content(content, context, locals)?)) {
+                Some(_) => fail!("this function has a result already"),
+                None => Ok(()),
+            },
             Action::ApplyImports => match context.rule {
                 Some((_, mode)) => self.apply(mode, &Context { arguments: &[], ..*context }, out),
                 None => fail!("`xsl:apply-imports` needs a template rule, and there is none inside `xsl:for-each`"),
@@ -235,7 +240,7 @@ impl<'a> Run<'a> {
                     .map_or_else(|| self.keep(out).map(Value::Fragment), |text| Ok(Value::Scrap(Text::Own(text))))?
             }
         };
-        Ok(value.shared())
+        self.hold(value)
     }
 
     #[inline(never)]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::compile::Compiler;
+use super::defined::with_focus;
 use super::functions::{Callee, Site};
 use super::instruction::Spliced;
 use super::pattern::Pattern;
@@ -23,6 +24,12 @@ impl<'s> Within<'_, 's> {
     fn element(&self) -> Node<'s> {
         self.attribute.parent().expect("an attribute has an element")
     }
+
+    fn site(&mut self, callee: Callee, arguments: Vec<Expr>) -> Expr {
+        let (site, sites) = (Site::new(callee, self.element()), &mut self.compiler.program.sites);
+        sites.push(site);
+        Expr::Host(sites.len() - 1, callee.result(), arguments)
+    }
 }
 
 impl Names for Within<'_, '_> {
@@ -36,14 +43,17 @@ impl Names for Within<'_, '_> {
     }
 
     fn call(&mut self, name: Name, arguments: Vec<Expr>) -> Result<Option<Expr>> {
+        if let Some((function, _, element)) = self.compiler.functions.get_full(&name.owned()) {
+            let parameters = element.content().take_while(|child| child.instruction() == Some("param")).count();
+            check_arity(name, (0, parameters), arguments.len())?;
+            return Ok(Some(self.site(Callee::Defined(function), with_focus(arguments))));
+        }
         let Some(callee) = Callee::named(name) else { return Ok(None) };
         check_arity(name, callee.arity(), arguments.len())?;
         if callee == Callee::CURRENT {
             return Ok(Some(Expr::Current));
         }
-        let (site, sites) = (Site::new(callee, self.element()), &mut self.compiler.program.sites);
-        sites.push(site);
-        Ok(Some(Expr::Host(sites.len() - 1, callee.result(), arguments)))
+        Ok(Some(self.site(callee, arguments)))
     }
 
     /// Where the value is not as written, as it is not after an entity, this is all of the attribute.

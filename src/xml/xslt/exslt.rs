@@ -66,9 +66,11 @@ const fn without(set: &AsciiSet, bytes: &[u8]) -> AsciiSet {
 impl Extension {
     pub fn of(name: Name) -> Option<Self> {
         match (name.uri, name.local) {
-            ("urn:schemas-microsoft-com:xslt", "node-set") | ("http://xml.apache.org/xalan", "nodeset") => {
-                Some(Self::NodeSet)
-            }
+            (
+                "urn:schemas-microsoft-com:xslt" | "http://xmlsoft.org/XSLT/namespace" | "http://icl.com/saxon",
+                "node-set",
+            )
+            | ("http://xml.apache.org/xalan", "nodeset") => Some(Self::NodeSet),
             (uri, local) => Self::named(&format!("{}/{local}", uri.strip_prefix("http://exslt.org/")?)),
         }
     }
@@ -163,7 +165,7 @@ impl<'a> Run<'a> {
             Replace => own(replace(&text(0, ""), &texts(&arguments[1]), &texts(&arguments[2]))?),
             Padding => {
                 let (length, fill) = (arguments[0].number() as usize, text(1, " "));
-                check_length(length)?;
+                check_length(length.saturating_mul(fill.chars().map(char::len_utf8).max().unwrap_or(0)))?;
                 own(fill.chars().cycle().take(length).collect())
             }
             Align => own(align(&text(0, ""), &text(1, ""), &text(2, ""))),

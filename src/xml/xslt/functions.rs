@@ -9,6 +9,7 @@ use url::Url;
 use super::body::{bindings, name_of};
 use super::compile::Key;
 use super::decimal::Symbols;
+use super::defined::FUNCTIONS;
 use super::exslt::Extension;
 use super::run::Run;
 use super::source::{XSLT, is_instruction};
@@ -38,6 +39,8 @@ functions! { Own:
 pub enum Callee {
     Own(Own),
     Extension(Extension),
+    /// One of the stylesheet's, by its place among those.
+    Defined(usize),
 }
 
 /// The index of each key on each document. It is missing while it is built.
@@ -70,6 +73,7 @@ impl Callee {
         match self {
             Self::Own(function) => function.arity(),
             Self::Extension(function) => function.arity(),
+            Self::Defined(_) => (0, usize::MAX),
         }
     }
 
@@ -77,6 +81,7 @@ impl Callee {
         match self {
             Self::Own(function) => function.result(),
             Self::Extension(function) => function.result(),
+            Self::Defined(_) => Type::Unknown,
         }
     }
 }
@@ -106,6 +111,7 @@ impl<'a> Run<'a> {
         let function = match site.callee {
             Callee::Own(function) => function,
             Callee::Extension(function) => return self.extension(function, arguments),
+            Callee::Defined(function) => return self.defined(function, arguments, context),
         };
         let first = || arguments[0].text();
         Ok(match function {
@@ -154,12 +160,14 @@ impl<'a> Run<'a> {
                 (XSLT, "vendor") => Value::Text(Text::Borrowed("iql")),
                 _ => Value::Text(Text::EMPTY),
             },
-            Own::ElementAvailable => Value::Bool(
-                site.name(&first(), Kind::Element).map(|name| name.uri == XSLT && is_instruction(name.local))?,
-            ),
+            Own::ElementAvailable => Value::Bool(site.name(&first(), Kind::Element).map(|name| {
+                (name.uri == XSLT && is_instruction(name.local)) || (name.uri, name.local) == (FUNCTIONS, "result")
+            })?),
             Own::FunctionAvailable => {
                 let is_there = |name: Name| {
-                    Callee::named(name).is_some() || (name.uri.is_empty() && Function::named(name.local).is_some())
+                    Callee::named(name).is_some()
+                        || self.program.functions.contains_key(&name.owned())
+                        || (name.uri.is_empty() && Function::named(name.local).is_some())
                 };
                 Value::Bool(site.name(&first(), Kind::Attribute).is_ok_and(is_there))
             }

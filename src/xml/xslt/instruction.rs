@@ -54,6 +54,8 @@ pub enum Action {
         body: Body,
         terminates: bool,
     },
+    /// `func:result`
+    Return(Content),
     Block(Body),
     /// An error only if it is reached.
     Fail(Error),

@@ -3,6 +3,7 @@
 mod body;
 mod compile;
 mod decimal;
+mod defined;
 mod execute;
 mod expression;
 mod exslt;
@@ -16,7 +17,6 @@ mod source;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::hash::BuildHasher;
 use std::sync::{Arc, RwLock};
 
 use typed_arena::Arena;
@@ -45,7 +45,8 @@ pub struct Stylesheet {
     files: Arc<dyn Files>,
     /// The files that it was compiled from.
     modules: Vec<(Url, Version)>,
-    documents: RwLock<HashMap<Url, Cached>>,
+    /// By address, and by how many others the transformation had read before.
+    documents: RwLock<HashMap<(Url, u64), Cached>>,
 }
 
 /// A document, and the files that it was read from.
@@ -133,21 +134,22 @@ impl Stylesheet {
     }
 
     /// A document that it looks up, read again if its files have changed.
-    fn document(&self, url: &Url) -> Result<Arc<Document>> {
+    fn document(&self, url: &Url, place: u64) -> Result<Arc<Document>> {
+        let key = (url.clone(), place);
         if let Some((document, _)) =
-            self.documents.read().expect("no holder panics").get(url).filter(|(_, files)| self.are_current(files))
+            self.documents.read().expect("no holder panics").get(&key).filter(|(_, files)| self.are_current(files))
         {
             return Ok(document.clone());
         }
         let watched = Watched::new(&self.files);
-        // Its rank is the same whatever was read before, and after those of the trees that a transformation makes.
-        let rank = foldhash::fast::FixedState::default().hash_one(self.files.name(url)) | 1 << 63;
+        // Documents come in the order in which they are read, after the trees that a transformation makes.
+        let rank = place | 1 << 63;
         let document = Arc::new(Document { rank, ..self.parse(&read_text(&watched, url)?, Some((url, &watched)))? });
         let mut documents = self.documents.write().expect("no holder panics");
         if documents.values().map(|(document, _)| document.bytes()).sum::<usize>() > MAX_CACHED_BYTES {
             documents.clear();
         }
-        documents.insert(url.clone(), (document.clone(), watched.into_versions()));
+        documents.insert(key, (document.clone(), watched.into_versions()));
         Ok(document)
     }
 }

@@ -66,9 +66,7 @@ impl<'s> Compiler<'s> {
 impl<'a> Run<'a> {
     pub fn number(&self, numbering: &'a Numbering, evaluator: &Evaluator<'_, 'a>, focus: &Focus<'a>) -> Result<String> {
         let numbers = match numbering.value.as_ref().map(|value| evaluator.number(value, focus)).transpose()? {
-            Some(value) if !(0.5..1e18).contains(&value) => {
-                return Ok(spell(if value.abs() < 0.5 { 0.0 } else { value }).to_string());
-            }
+            Some(value) if !(-0.5..1e18).contains(&value) => return Ok(spell(value).to_string()),
             Some(value) => vec![round(value) as u64],
             None => self.count(numbering, evaluator, focus.node)?,
         };
@@ -118,11 +116,10 @@ impl<'a> Run<'a> {
         }
         let (mut numbers, depth) = (Vec::new(), current.lineage().count());
         for (height, node) in current.lineage().enumerate() {
-            if counts(node)? {
-                numbers.insert(0, count_back(node, depth - height, &mut node.along(Axis::PrecedingSibling), &[])?);
-            }
             if (numbering.level == Level::Single && !numbers.is_empty()) || matches(&numbering.from, node)? {
                 break;
+            } else if counts(node)? {
+                numbers.insert(0, count_back(node, depth - height, &mut node.along(Axis::PrecedingSibling), &[])?);
             }
         }
         Ok(numbers)
@@ -143,7 +140,7 @@ fn spell_all(numbers: &[u64], format: &str, is_alphabetic: bool, grouping: (&str
         }
         text.push_str(&spell_one(*number, runs.get(place).map_or("1", |token| token), is_alphabetic, grouping));
     }
-    text + &suffix
+    if numbers.is_empty() { String::new() } else { text + &suffix }
 }
 
 fn spell_one(number: u64, token: &str, is_alphabetic: bool, (separator, size): (&str, usize)) -> String {

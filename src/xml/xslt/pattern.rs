@@ -65,7 +65,7 @@ impl Pattern {
 
     /// Whether it can match a node at one time of a transformation and not at another.
     pub fn varies(&self) -> bool {
-        self.steps.iter().flat_map(|step| &step.predicates).any(|it| it.reads.locals)
+        self.start.reads().locals || self.steps.iter().flat_map(|step| &step.predicates).any(|it| it.reads.locals)
     }
 
     /// Whether it matches the same nodes in every transformation.

@@ -17,13 +17,14 @@ use crate::xml::error::{Error, Result, fail};
 use crate::xml::tree::{Document, Kind, Node};
 use crate::xml::xpath::evaluate::{Evaluator, Focus, Host, check_cancelled};
 
-use crate::xml::xpath::value::{Text, Value};
+use crate::xml::xpath::value::{Nodes, Text, Value};
 
 const MAX_DEPTH: u32 = 10_000;
 /// How many templates may be instantiated, and how many more for each node of the documents that are read.
 const MAX_TEMPLATES: u64 = 20_000_000;
 const TEMPLATES_PER_NODE: u64 = 1000;
 const MAX_FRAGMENT_BYTES: usize = 4 << 30;
+const MAX_HELD_BYTES: usize = 4 << 30;
 
 pub struct Run<'a> {
     pub stylesheet: &'a Stylesheet,
@@ -40,6 +41,10 @@ pub struct Run<'a> {
     pub picked: Picked<'a>,
     pub counts: Counts<'a>,
     pub messages: RefCell<(Vec<String>, usize)>,
+    /// What the function that is running has given so far.
+    pub result: Cell<Option<Value<'a>>>,
+    /// The size of the texts and sets of nodes in the variables of all templates that are running.
+    pub held_bytes: Cell<usize>,
     depth: Cell<u32>,
     templates_left: Cell<u64>,
     fragment_bytes: Cell<usize>,
@@ -85,6 +90,8 @@ impl<'a> Run<'a> {
             picked,
             counts,
             messages,
+            result: Cell::new(None),
+            held_bytes: Cell::new(0),
             depth,
             fragment_bytes,
         }
@@ -105,6 +112,23 @@ impl<'a> Run<'a> {
         Ok(self.arena.alloc(Arc::new(document)).root())
     }
 
+    /// Makes it the value of a variable. A template that passes itself more each time fills memory long before it is too deep.
+    #[inline]
+    pub fn hold(&self, value: Value<'a>) -> Result<Value<'a>> {
+        let bytes = match &value {
+            Value::Text(Text::Own(text)) | Value::Scrap(Text::Own(text)) => text.len(),
+            Value::Nodes(Nodes::Own(nodes)) => size_of_val(&nodes[..]),
+            _ => return Ok(value),
+        };
+        self.held_bytes.update(|held| held + bytes);
+        if self.held_bytes.get() > MAX_HELD_BYTES {
+            fail!(
+                "the variables in use may hold 4 GiB, and these go past that; does this template ever stop calling itself?"
+            );
+        }
+        Ok(value.shared())
+    }
+
     /// One transformation sees one version of a document.
     pub fn document(&self, url: &Url) -> Result<Node<'a>> {
         if let Some((_, root)) =
@@ -112,7 +136,8 @@ impl<'a> Run<'a> {
         {
             return Ok(*root);
         }
-        let root = self.arena.alloc(self.stylesheet.document(url)?).root();
+        let place = self.documents.borrow().len() as u64;
+        let root = self.arena.alloc(self.stylesheet.document(url, place)?).root();
         self.templates_left.update(|left| left + TEMPLATES_PER_NODE * u64::from(root.record().end));
         self.documents.borrow_mut().push((url.clone(), root));
         Ok(root)

@@ -167,6 +167,10 @@ impl<'s> Loader<'s> {
                     elements.push(child);
                     Ok(())
                 }
+                None if child.is_of_functions("function") => {
+                    elements.push(child);
+                    Ok(())
+                }
                 None if !child.is_element() => Err(child.error("text cannot stand outside a template")),
                 None if child.name().uri.is_empty() && !child.is_forwards_compatible() => {
                     Err(child.error("an element at the top of a stylesheet needs a namespace"))

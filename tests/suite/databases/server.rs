@@ -13,6 +13,8 @@ use std::time::Duration;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
+use crate::install::{found_or_installed, program_folders};
+
 pub const PASSWORD: &str = "s3cr@t/QZ";
 pub const ENCODED_PASSWORD: &str = "s3cr%40t%2FQZ";
 /// PostgreSQL refuses to run as root.
@@ -58,23 +60,15 @@ fn output(command: &mut Command) -> String {
 
 /// The folder of PostgreSQL's programs.
 fn programs() -> PathBuf {
-    let own = std::env::temp_dir().join("iql-test-postgres");
-    let find = || {
+    // Unlike `postgresql-common` by default, this starts no server.
+    let apt = r#"apt-get install --yes postgresql-common &&
+        echo "create_main_cluster = false" >> /etc/postgresql-common/createcluster.conf && apt-get install --yes postgresql"#;
+    found_or_installed("postgresql", apt, |environment| {
         let packaged =
             fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|it| it.path().join("bin"));
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let mut folders = packaged.chain(std::env::split_paths(&path)).chain([own.join("bin")]);
+        let mut folders = packaged.chain(program_folders(environment));
         folders.find(|folder| ["postgres", "initdb", "psql"].iter().all(|program| folder.join(program).exists()))
-    };
-    let installers = [
-        r#"micromamba create --yes --prefix "$0" --override-channels --channel conda-forge postgresql"#,
-        // Unlike `postgresql-common` by default, this starts no server.
-        r#"[ "$(id -u)" = 0 ] && as= || as='sudo -n'; $as sh -c 'export DEBIAN_FRONTEND=noninteractive
-           apt-get update && apt-get install --yes postgresql-common &&
-           echo "create_main_cluster = false" >> /etc/postgresql-common/createcluster.conf && apt-get install --yes postgresql'"#,
-    ];
-    let install = |script| Command::new("sh").args(["-c", script]).arg(&own).status().ok().and_then(|_| find());
-    find().or_else(|| installers.into_iter().find_map(install)).expect("PostgreSQL is missing and cannot be installed")
+    })
 }
 
 pub fn free_port() -> u16 {
