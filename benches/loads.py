@@ -52,7 +52,7 @@ def server() -> Iterator[tuple[str, Path]]:
     with tempfile.TemporaryDirectory() as folder:
         os.chown(folder, user or -1, -1)
         run = partial(subprocess.run, check=True, cwd=folder, user=user, stdout=subprocess.DEVNULL)
-        run([programs / "initdb", *"-D data -U bench -E UTF8 --locale C --no-sync".split()])
+        run([programs / "initdb", *"-D data -U bench -A trust -E UTF8 --locale C --no-sync".split()])
         run([programs / "pg_ctl", *"start -D data -l log -o".split(), f"-k {folder} -h ''"])
         try:
             yield f"postgres://bench@{quote(folder, safe='')}/postgres", programs / "psql"
@@ -64,7 +64,9 @@ def as_csv(bench: Bench, scale: str, table: str) -> Path:
     source = generate(bench.cache, "tpch", scale) / f"{table}.parquet"
     file = bench.cache / f"{table}-{scale}.csv"
     if not file.exists():
-        duckdb.execute(f"copy (from read_parquet({sql_text(str(source))})) to {sql_text(str(file))}")
+        # iql trims text that is not in quotes, and PostgreSQL does not.
+        rows, quoted = f"from read_parquet({sql_text(str(source))})", f"force_quote ({table[0]}_comment)"
+        duckdb.execute(f"copy ({rows}) to {sql_text(str(file))} ({quoted})")
     return file
 
 
@@ -129,7 +131,9 @@ def rejects(bench: Bench, scale: str) -> None:
             times = bench.race(*(partial(run_iql, bench.binary, text) for text in scripts))
             files = [f"{out}/{name}.{extension}" for name in ("FACTS", "REJECTED")]
             files.append(str(generate(bench.cache, "tpch", scale) / "lineitem.parquet"))
-            facts, rejected, given = (duckdb.execute(f"select count(*) from {sql_text(it)}").fetchall()[0][0] for it in files)
+            facts, rejected, given = (
+                duckdb.execute(f"select count(*) from {sql_text(it)}").fetchall()[0][0] for it in files
+            )
         if facts + rejected != given:
             raise Fault(f"{facts} rows are loaded and {rejected} rejected, of {given}")
         return times
