@@ -1,4 +1,6 @@
 //! Random paths, patterns, keys and numberings on random documents give what `xsltproc` gives.
+//!
+//! libxslt at times sorts texts and comments wrongly among elements. A few seeds beyond the usual ones show that.
 
 use fastrand::Rng;
 use itertools::Itertools;
@@ -127,6 +129,8 @@ impl Random {
                     ["", "", "", "[1]", "[2]", "[last()]", "[@k]", "[@k = 2]", "[*]", "[@v][1]", "[not(@v = ../@v)]"];
                 random.word("a b c * * p:a p:*").to_owned() + tests[random.rng.usize(..tests.len())]
             });
+            // For libxslt the root matches the `*` of `*//a`.
+            let start = if steps.starts_with('*') && steps.contains("//") { "/r//" } else { start };
             [start, &steps, ["", "", "", "", "/text()", "/@k"][random.rng.usize(..6)]].concat()
         })
     }
@@ -169,10 +173,9 @@ fn look_ups() {
     compare(50, "//*[@n mod 7 = 0]", |random, _| showing(random.look_up()));
 }
 
-/// The document's element is left out, since for libxslt the root above it matches `*` in `*//a`.
 #[test]
 fn patterns() {
-    compare(20, "/r//*", |random, index| {
+    compare(20, "//*", |random, index| {
         let patterns = [(); 3].map(|()| random.pattern());
         let rules = patterns.iter().enumerate().map(|(rule, pattern)| {
             format!(r#"<x:template match="{pattern}" mode="m{index}" priority="{rule}">{rule}</x:template>"#)
