@@ -37,7 +37,7 @@ pub use diagnostic::{Code, Diagnostic, Span, nearest};
 pub use engine::Rows;
 pub use io::delivery::{Effect, Mode as LoadMode};
 pub use io::secret::masked;
-pub use io::{Place, Spot};
+pub use io::{Permitted, Place, Spot, locate, locate_folder};
 pub use lineage::{Mode, Why};
 pub use session::{
     Answer, Counted, Failure, Missing, Options, Outcome, Pool, Reason, Report, Route, Script, Session, Trace, Writes,

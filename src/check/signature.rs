@@ -1,5 +1,5 @@
-//! The types that inference works with. All numbers are one type here, and so are dates and
-//! timestamps, because they mix freely; lowering finds the exact [`Type`] of each.
+//! The types that inference works with. All numbers are one type here, as are dates and
+//! timestamps, and text and XML, because they mix freely; lowering finds the exact [`Type`] of each.
 
 use std::fmt::{self, Display};
 use std::iter::Peekable;
@@ -58,7 +58,7 @@ impl Ty {
             Type::Null => fresh(),
             Type::Bool => Self::simple(Shape::Bool),
             Type::Int | Type::Decimal(_) | Type::Float => Self::simple(Shape::Number),
-            Type::Text => Self::simple(Shape::Text),
+            Type::Text | Type::Xml { .. } => Self::simple(Shape::Text),
             Type::Date | Type::Timestamp => Self::simple(Shape::Time),
             Type::Tuple(parts) => Self::new(Shape::Tuple, parts.iter().map(|part| Self::of(part, fresh))),
             Type::Record(fields) => {

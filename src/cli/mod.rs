@@ -10,6 +10,7 @@ mod runner;
 mod settings;
 mod stop;
 pub mod terminal;
+mod xslt;
 
 use std::path::{Path, PathBuf};
 
@@ -53,6 +54,8 @@ enum Command {
     Graph(graph::Graph),
     /// Print how much each attribute depends on others, and how much depends on it
     Metrics(graph::Metrics),
+    /// Transform an XML document with a stylesheet
+    Xslt(xslt::Xslt),
     /// Compare what scripts print with the .out files beside them
     Test {
         /// Scripts, or folders to search for .iql and .path files (those named `lib` are skipped)
@@ -72,6 +75,7 @@ impl Arguments {
             Some(Command::Check { files }) => check::check(&files),
             Some(Command::Graph(graph)) => graph.execute(),
             Some(Command::Metrics(metrics)) => metrics.execute(),
+            Some(Command::Xslt(xslt)) => xslt.execute(),
             Some(Command::Test { paths, bless }) => golden::test(&paths, bless),
         }
     }

@@ -35,7 +35,7 @@ pub struct Parameters {
     pub given: Vec<(String, String)>,
 }
 
-fn parameter(text: &str) -> std::result::Result<(String, String), &'static str> {
+pub fn parameter(text: &str) -> std::result::Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
 }
 

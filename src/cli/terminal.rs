@@ -37,5 +37,9 @@ pub fn tell(line: &str) {
 }
 
 pub fn tell_notes(control: &iql::Control) {
-    control.take_notes().iter().for_each(|note| tell(&format!("Note: {}", iql::output::escaped(note))));
+    control.take_notes().iter().for_each(|note| tell_note(note));
+}
+
+pub fn tell_note(note: &str) {
+    tell(&format!("Note: {}", iql::output::escaped(note)));
 }

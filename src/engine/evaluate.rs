@@ -14,14 +14,15 @@ use itertools::Itertools;
 
 use super::bags::Bags;
 use super::batch::Batch;
-use super::failure::fail;
+use super::failure::{fail, wrap};
 use super::index::Index;
-use super::kernels::Call;
+use super::kernels::{Call, Cause};
 use super::vector::Vector;
+use super::xml::Xml;
 use super::{Sources, encoding};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Code, Span};
 use crate::optimize::{Column, Formula, Id, Kernel, KeyColumns, Term};
-use crate::siql::Op;
+use crate::siql::{Op, XmlCall};
 
 const MOST_KNOWN: usize = 8;
 
@@ -32,15 +33,23 @@ pub struct Evaluator {
     sets: HashMap<KeyColumns, Arc<Index>>,
     bags: Bags,
     sources: Sources,
+    xml: Arc<Xml>,
 }
 
 impl Evaluator {
-    pub fn new(columns: &[Column], sets: HashMap<KeyColumns, Arc<Index>>, bags: Bags, sources: Sources) -> Self {
+    pub fn new(
+        columns: &[Column],
+        sets: HashMap<KeyColumns, Arc<Index>>,
+        bags: Bags,
+        sources: Sources,
+        xml: Arc<Xml>,
+    ) -> Self {
         Self {
             places: columns.iter().enumerate().map(|(place, column)| (column.id, place)).collect(),
             sets,
             bags,
             sources,
+            xml,
         }
     }
 
@@ -107,6 +116,9 @@ impl Pass<'_> {
             _ => {
                 let operands: Vec<_> = operands.iter().map(|operand| self.evaluate(operand, reached)).try_collect()?;
                 let repeated = operands.iter().all(|operand| operand.repeated);
+                if let Kernel::Op(Op::Xml(call)) = kernel {
+                    return Ok(Vector { array: self.on_xml(*call, &operands, repeated, reached, span)?, repeated });
+                }
                 let mut call = Call {
                     operands: &operands,
                     ty: formula.ty(),
@@ -173,11 +185,9 @@ impl Pass<'_> {
             Kernel::Recast { from, to, ordered } => {
                 let ids = &arrays()[0];
                 let (ranges, elements) = bags.unpack(ids, from.iter().map(|column| column.ty.clone()))?;
-                let recast = Evaluator::new(from, HashMap::new(), bags.clone(), Sources::default()).arrays_over(
-                    to,
-                    &elements,
-                    elements[0].len(),
-                )?;
+                let recast =
+                    Evaluator::new(from, HashMap::new(), bags.clone(), Sources::default(), self.evaluator.xml.clone())
+                        .arrays_over(to, &elements, elements[0].len())?;
                 bags.pack(
                     &recast,
                     ranges.into_iter().enumerate().map(|(row, range)| ids.is_valid(row).then_some(range)),
@@ -190,21 +200,54 @@ impl Pass<'_> {
 
     /// Raises the first fault in a row that was reached, or notes all such rows inside `try`.
     fn report(&mut self, call: &Call, repeated: bool, reached: &BooleanBuffer, span: Span) -> Result<()> {
+        let words = |row, cause: &Cause| format!("{}, for {}", cause.title, shown(call.operands, row));
+        self.uncaught(&call.faults, repeated, reached, words).map_or(Ok(()), |(row, cause)| {
+            Err(fail(*cause, span, format!("this fails for {}", shown(call.operands, row))))
+        })
+    }
+
+    /// The first fault in a row that was reached, unless this is inside `try`, which notes them all.
+    fn uncaught<'f, F>(
+        &mut self,
+        faults: &'f [(usize, F)],
+        repeated: bool,
+        reached: &BooleanBuffer,
+        words: impl Fn(usize, &F) -> String,
+    ) -> Option<(usize, &'f F)> {
         let rows = self.rows;
-        let faults = call
-            .faults
+        let faults = faults
             .iter()
-            .flat_map(|&(row, cause)| if repeated { 0..rows } else { row..row + 1 }.map(move |row| (row, cause)));
-        for (row, cause) in faults.filter(|(row, _)| reached.value(*row)) {
+            .flat_map(|(row, it)| if repeated { 0..rows } else { *row..row + 1 }.map(move |row| (row, it)));
+        for (row, fault) in faults.filter(|(row, _)| reached.value(*row)) {
             match &mut self.caught {
                 Some(Caught::Rows(failed)) => failed[row] = true,
-                Some(Caught::Errors(errors)) => {
-                    errors[row].get_or_insert_with(|| format!("{}, for {}", cause.title, shown(call.operands, row)));
-                }
-                None => return Err(fail(cause, span, format!("this fails for {}", shown(call.operands, row)))),
+                Some(Caught::Errors(errors)) => _ = errors[row].get_or_insert_with(|| words(row, fault)),
+                None => return Some((row, fault)),
             }
         }
-        Ok(())
+        None
+    }
+
+    fn on_xml(
+        &mut self,
+        call: XmlCall,
+        operands: &[Vector],
+        repeated: bool,
+        reached: &BooleanBuffer,
+        span: Span,
+    ) -> Result<ArrayRef> {
+        let Evaluator { xml, bags, .. } = self.evaluator;
+        let (rows, wanted) = match repeated {
+            true => (1, reached.set_indices().take(1).map(|_| 0).collect_vec()),
+            false => (self.rows, reached.set_indices().collect()),
+        };
+        let (array, faults) = xml.run(call, operands, &wanted, rows, bags)?;
+        let words = |_, fault: &super::Fault| fault.error().to_string();
+        self.uncaught(&faults, repeated, reached, words).map_or(Ok(array), |(row, fault)| {
+            let label =
+                format!("this fails for {}", crate::io::secret::hidden(&shown(Xml::shown(call, operands), row)));
+            Err(wrap(xml.diagnostic(fault, Code::Data, call.named_at, Some((span, label)))))
+        })
     }
 
     /// `and` when `decisive` is false, `or` when it is true.

@@ -185,7 +185,13 @@ impl<'a> Run<'a> {
             });
         }
         let sets = read.into_iter().map(|keys| Ok((keys.clone(), self.set(&keys)?))).collect::<Result<_>>()?;
-        Ok(Evaluator::new(columns, sets, self.engine.bags.clone(), self.engine.sources.clone()))
+        Ok(Evaluator::new(
+            columns,
+            sets,
+            self.engine.bags.clone(),
+            self.engine.sources.clone(),
+            self.engine.xml.clone(),
+        ))
     }
 
     /// Keeps the wanted columns, and adds the computed ones after them.

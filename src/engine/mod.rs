@@ -41,6 +41,7 @@ mod threads;
 mod total;
 mod unique;
 mod vector;
+mod xml;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -57,6 +58,7 @@ use execute::{Run, Wanted, with};
 use flow::Flow;
 pub use rows::Rows;
 use source::Source;
+pub use xml::Fault;
 
 /// The sources that are not written in a script.
 type Sources = Arc<HashMap<SourceId, Arc<Source>>>;
@@ -70,6 +72,7 @@ pub struct Engine {
     sources: Sources,
     kept: kept::Kept,
     bags: Bags,
+    pub xml: Arc<xml::Xml>,
 }
 
 fn check_cancelled(control: &Control) -> datafusion::error::Result<()> {
@@ -90,9 +93,10 @@ fn places(
 
 impl Engine {
     pub fn new(threads: usize, memory: Option<usize>, optimize: bool, control: Control) -> Self {
+        let xml = Arc::new(xml::Xml::new(threads, control.clone()));
         let (threads, memory) = (threads::Threads::new(threads), memory::Memory::new(memory));
         let (tasks, sources, kept, bags) = Default::default();
-        Self { threads, tasks, memory, optimize, control, sources, kept, bags }
+        Self { threads, tasks, memory, optimize, control, sources, kept, bags, xml }
     }
 
     pub fn set_source(

@@ -99,7 +99,7 @@ impl Flows<'_> {
             Op::Multiply => by("*"),
             Op::Divide => by("/"),
             Op::Concat => by("++"),
-            Op::Function(function) => by(function.name()),
+            Op::Function(function) | Op::Xml(crate::siql::XmlCall { function, .. }) => by(function.name()),
         }
     }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use encoding_rs::Encoding;
 use itertools::Itertools;
 
+use super::format::Format;
 use super::{ReadError, secret};
 use crate::control::Control;
 use crate::value::{Name, Type, Value};
@@ -33,6 +34,10 @@ impl Request {
     /// Whether the location is on this machine's file system.
     pub fn is_path(&self) -> bool {
         self.sqlite_file().is_some() || &*self.location != "-" && !self.location.contains("://")
+    }
+
+    pub fn is_for_xml(&self) -> bool {
+        matches!(Format::of(&self.location, self), Ok((Format::Xml, _)))
     }
 
     pub fn path(&self) -> PathBuf {

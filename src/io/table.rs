@@ -97,7 +97,7 @@ pub fn arrow_type(ty: &Type) -> DataType {
         Type::Int | Type::Bag { .. } => DataType::Int64,
         Type::Decimal(scale) => DataType::Decimal128(Decimal::DIGITS, *scale as i8),
         Type::Float => DataType::Float64,
-        Type::Text => DataType::Utf8View,
+        Type::Text | Type::Xml { .. } => DataType::Utf8View,
         Type::Date => DataType::Date32,
         Type::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
     }

@@ -6,7 +6,7 @@ use super::query::Nested;
 use super::window::Call;
 use crate::check::Signature;
 use crate::diagnostic::{Result, Span};
-use crate::siql::{Aggregate, Aggregator, Function, Matching, Op};
+use crate::siql::{Aggregate, Aggregator, Expr, Function, Kind, Matching, Op, XmlCall};
 use crate::value::Type;
 
 #[derive(Clone, Copy)]
@@ -97,7 +97,27 @@ pub fn builtins() -> impl Iterator<Item = (&'static str, Signature, Meaning)> {
     })
 }
 
+/// What a document says is data, even where no row is involved.
+fn reads_xml(expr: &Expr) -> bool {
+    matches!(expr.kind(), Kind::Call(Op::Xml(_), ..)) || expr.children().iter().any(reads_xml)
+}
+
 impl Lowering {
+    fn call_on_xml(&mut self, function: Function, arguments: &[Meaning], span: Span) -> Result<Meaning> {
+        let subject = self.data(&arguments[function.subject()], span)?;
+        let call = XmlCall {
+            function,
+            named_at: self.literals.get(&subject.identity()).map_or(span, |(_, at)| *at),
+            is_named: subject.variable().is_none() && !reads_xml(&subject),
+            is_on_node: *arguments[arguments.len() - 1].shape() == Type::Xml { is_node: true },
+        };
+        let meaning = self.operate(Op::Xml(call), arguments, span)?;
+        if let Meaning::Data(call) = &meaning {
+            self.xml_calls.push(call.clone());
+        }
+        Ok(meaning)
+    }
+
     /// Applies a builtin to all of its arguments.
     pub(super) fn call(&mut self, builtin: Builtin, arguments: &[Meaning], span: Span) -> Result<Meaning> {
         let first = &arguments[0];
@@ -107,6 +127,9 @@ impl Lowering {
             }
             Primitive::Scalar(Op::ErrorOf) => {
                 return self.data(first, span).and_then(|tried| self.error_of(&tried, span)).map(Meaning::Data);
+            }
+            Primitive::Scalar(Op::Function(function)) if function.is_on_xml() => {
+                return self.call_on_xml(function, arguments, span);
             }
             Primitive::Scalar(op) => return self.operate(op, arguments, span),
             Primitive::Part(index) => return first.part(Some(index), span),

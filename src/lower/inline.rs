@@ -50,7 +50,13 @@ impl Lowering {
 
     fn inline_kind(&mut self, kind: &ExprKind, scope: &Scope, span: Span) -> Result<Meaning> {
         Ok(match kind {
-            ExprKind::Literal(value) => Meaning::Data(Expr::constant(value.clone())),
+            ExprKind::Literal(value) => {
+                let literal = Expr::constant(value.clone());
+                if let Value::Text(_) = value {
+                    self.literals.insert(literal.identity(), (literal.clone(), span));
+                }
+                Meaning::Data(literal)
+            }
             ExprKind::Name(name) => self.lookup(name, scope),
             ExprKind::Scheme(scheme) => self.lookup(&scheme.key(), scope),
             ExprKind::Wildcard | ExprKind::Broken => unreachable!("a statement with errors is not lowered"),

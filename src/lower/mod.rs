@@ -60,6 +60,10 @@ pub struct Lowering {
     entrances: HashMap<QueryId, QueryId>,
     /// The reason that each `require` gives.
     reasons: HashMap<Expr, Expr>,
+    /// Where each text literal stands, by its identity. Holding the literal keeps that its own.
+    literals: HashMap<usize, (Expr, Span)>,
+    /// The calls on XML that the session has yet to check.
+    pub xml_calls: Vec<Expr>,
     /// The user's innermost call that is being inlined.
     call_site: Span,
     /// The expressions that this statement's functions have expanded to so far.

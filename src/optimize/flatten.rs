@@ -8,7 +8,7 @@ use super::formula::{Column, Formula, Kernel};
 use crate::diagnostic::Span;
 use crate::io::arrow_type;
 use crate::siql::{Comparison, Expr, Kind, Op};
-use crate::value::Type;
+use crate::value::{Type, Value};
 
 /// `row` is the columns of the expression's variable.
 pub fn flatten(expr: &Expr, row: &[Formula]) -> Vec<Formula> {
@@ -106,6 +106,13 @@ fn call(op: Op, operands: Vec<Vec<Formula>>, operand: &Type, ty: &Type, span: Sp
         Op::Numbered => {
             vec![Formula::call(Kernel::Numbered(operand.element().clone()), operands.concat(), arrow_type(ty), span)]
         }
+        Op::Xml(_) => {
+            // Columns have no names, so those of a stylesheet's parameters follow the operands.
+            let names = operand.fields().iter().map(|(name, _)| Value::Text(name.clone()));
+            let operands =
+                operands.concat().into_iter().chain(names.map(|it| Formula::constant(it, DataType::Utf8View)));
+            vec![Formula::call(Kernel::Op(op), operands.collect(), arrow_type(ty), span)]
+        }
         Op::Bag => vec![Formula::call(Kernel::Bag(ty.element().clone()), operands.concat(), arrow_type(ty), span)],
         _ => vec![Formula::call(Kernel::Op(op), operands.concat(), arrow_type(ty), span)],
     }
@@ -119,6 +126,7 @@ fn all_equal(op: Op, operands: &[Vec<Formula>], ty: &Type) -> Formula {
 fn cast(columns: &[Formula], from: &Type, to: &Type, span: Span) -> Vec<Formula> {
     match (from, to) {
         _ if from == to => columns.to_vec(),
+        (Type::Xml { .. }, _) => columns.to_vec(),
         (Type::Null, _) => nulls(to),
         (Type::Bag { element: from, .. }, Type::Bag { element: to, ordered }) => {
             let element = fresh_columns(from);

@@ -174,7 +174,7 @@ pub fn measure(
     match (function, ty) {
         (Aggregate::Count, _) => vec![add(Formula::bool(true), DataType::Int64)],
         (Aggregate::Sum | Aggregate::Avg, _)
-        | (_, Type::Int | Type::Decimal(_) | Type::Text | Type::Date | Type::Timestamp) => {
+        | (_, Type::Int | Type::Decimal(_) | Type::Text | Type::Xml { .. } | Type::Date | Type::Timestamp) => {
             vec![add(value[0].clone(), arrow_type(&function.result(ty)))]
         }
         // DataFusion orders these otherwise or not at all, so they are encoded as something that it orders rightly.

@@ -92,6 +92,7 @@ impl Session {
     pub(super) fn parse(&mut self, script: &Script) -> (Arc<Parsed>, Span) {
         let file = FileId(self.scripts.len() as u32);
         self.scripts.push(script.clone());
+        self.engine.xml.add_script(&script.folder, &script.text);
         (
             crate::stack::grow(|| check::parse(&self.db, File::new(&self.db, file, script.text.clone()))),
             Span { file, start: 0, end: 0 },
@@ -172,8 +173,11 @@ impl Session {
         }
         let (typed, context) = self.check_statement(located, locals, pass.in_library);
         let context = context.and_then(|context| if is_whole { Ok(context) } else { Err(Errors::default()) });
+        self.engine.xml.allow(&self.scope.allowed);
         let question =
             context.and_then(|context| self.lower(located, &located.statement, &typed, &context, locals, pass));
+        let checked = self.check_xml(pass);
+        let question = question.and_then(|question| checked.map(|()| question));
         if question.is_err() {
             self.give_up_on(&located.statement, &typed, locals, located.span);
         }
@@ -267,6 +271,7 @@ impl Session {
             Statement::Activity(activity) => self.declare_activity(activity, context, span)?,
             Statement::Target(target) => self.declare_target(target, context, span, pass)?,
             Statement::Import(location) => self.import(location, context, pass)?,
+            Statement::Allow(location) => self.allow(location, context)?,
             Statement::Step(step) => {
                 self.take_step(step, context, locals, span)?;
                 pass.taken.extend((pass.applying > 0).then(|| Taken { step: located.clone(), locals: locals.clone() }));

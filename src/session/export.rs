@@ -6,14 +6,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::folder::{Folder, Plan};
+use super::xml::constant_subject;
 use super::{Session, Writes};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::io::ReadError;
 use crate::io::write::{Data, Staging, Target};
 use crate::lower::{Context, Meaning};
-use crate::siql::StepId;
+use crate::siql::{Function, StepId, XmlCall};
 use crate::syntax::tree;
-use crate::value::{Name, Type};
+use crate::value::{Name, Type, Value};
 
 pub struct Export {
     /// The file or folder that it writes.
@@ -26,6 +27,8 @@ enum Content {
     /// One bag, or one for each sheet of a workbook.
     File(Vec<(Target, StepId)>),
     Folder(Folder),
+    /// One `xml` value, how messages name its file, and the call of the stylesheet that makes it.
+    Document(StepId, String, Option<(XmlCall, Name)>),
 }
 
 /// The bags that go in one file.
@@ -36,6 +39,7 @@ impl Export {
         match &self.content {
             Content::File(bags) => bags.iter().map(|(_, step)| *step).collect(),
             Content::Folder(folder) => folder.steps(),
+            Content::Document(step, ..) => vec![*step],
         }
     }
 }
@@ -57,6 +61,16 @@ impl Session {
         let meaning = self.lowering.evaluate(&export.query, context)?;
         let (bags, path) = (self.bags_of(&meaning, at)?, request.path());
         let names_folder = request.location.ends_with(std::path::is_separator);
+        if let (Meaning::Data(value), Type::Xml { .. }, false) = (&meaning, meaning.shape(), names_folder) {
+            if !request.options.is_empty() || path.extension().is_some_and(|it| it == "gz" || it == "zst") {
+                let hint = "for a table of one row, export `[document]`";
+                return Err(refuse("a document is written as it is, with no options or compression", location, hint));
+            }
+            let maker =
+                constant_subject(value).filter(|(it, _)| matches!(it.function, Function::Xslt | Function::XsltWith));
+            let content = Content::Document(self.lowering.step(&meaning, at)?, request.shown(), maker);
+            return Ok(Export { path, location, content });
+        }
         let content = match (bags, Target::new(&request)) {
             (Some(bags), _) if names_folder || path.extension().is_none() => {
                 Content::Folder(self.folder(request, bags).map_err(|error| refused(error, location))?)
@@ -73,8 +87,9 @@ impl Session {
                     None => Ok(vec![(target, self.lowering.step(&meaning, at)?)]),
                 };
                 let sheets = sheets.map_err(|error| refused(error, location))?;
-                let checked =
-                    sheets.iter().try_for_each(|(target, step)| target.check(&self.lowering.pathway[*step].ty));
+                let checked = sheets
+                    .iter()
+                    .try_for_each(|(target, step)| target.check(&self.lowering.pathway[*step].ty.as_stored()));
                 checked.map_err(|error| match refused(error, location) {
                     error if is_record_of_bags && sheets.len() == 1 && !sheets[0].0.is_workbook() => {
                         error.hint("export one of the bags, or all of them to a folder, such as \"out/\"")
@@ -106,13 +121,24 @@ impl Session {
                 plan.files.push(bags.collect::<Result<_>>()?);
             }
             Content::Folder(folder) => plan = self.plan(folder, export.location)?,
+            Content::Document(..) => {}
         }
         let mut notes = std::mem::take(&mut plan.notes);
         let (mut staging, path) = (self.stage(&plan.files, &mut notes, export.location)?, export.path.display());
+        if let Content::Document(step, shown, maker) = &export.content {
+            let bytes = match self.single(*step, span)? {
+                Value::Text(text) => self.engine.xml.encode(&text, maker.as_ref().map(|(call, at)| (*call, &**at))),
+                _ => Err(crate::xml::Error::new("the document is null")),
+            };
+            let bytes = bytes.map_err(|why| ReadError { message: format!("{shown}: {why}"), hint: None });
+            let written = bytes.and_then(|bytes| staging.write_bytes(&export.path, shown, &bytes, &self.control));
+            written.map_err(|error| refused(error, export.location))?;
+        }
         if self.writes == Writes::Nothing {
             notes.push(format!("this is a dry run, so {path} is not exported"));
         } else {
             staging.commit().map_err(|error| refused(error, export.location))?;
+            self.refresh_xml();
             notes.extend(self.read_back(&plan).map_err(|error| refused(error, export.location))?);
         }
         notes.extend(self.partial_note(&path.to_string(), &export.steps()));

@@ -23,6 +23,7 @@ impl Session {
     pub(super) fn begin(&mut self) {
         self.control.resume();
         self.runs += 1;
+        self.refresh_xml();
         self.answered = Some(0);
     }
 

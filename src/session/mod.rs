@@ -24,6 +24,7 @@ mod step;
 mod target;
 mod trace;
 mod verify;
+mod xml;
 
 use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
@@ -130,6 +131,8 @@ pub struct Session {
     db: Database,
     /// Every script read so far, by its `FileId`.
     scripts: Vec<Script>,
+    /// The stylesheets and documents that errors point into. Their numbers count down from the last.
+    cited: Vec<Script>,
     /// The scripts that have been run, by their place among those.
     history: Vec<usize>,
     /// How many scripts have been run or checked.
@@ -180,6 +183,7 @@ impl Session {
             control,
             db: Database::default(),
             scripts: Vec::new(),
+            cited: Vec::new(),
             history: Vec::new(),
             runs: 0,
             answered: None,
@@ -299,7 +303,10 @@ impl Session {
 
     /// Turns a panic into an error, so that a fault in iql costs one statement and not the session.
     fn guarded<T>(&mut self, statement: Span, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        catch_unwind(AssertUnwindSafe(|| crate::stack::grow(|| work(self)))).unwrap_or_else(|panic| {
+        let done = catch_unwind(AssertUnwindSafe(|| crate::stack::grow(|| work(self))));
+        self.engine.xml.finish();
+        self.adopt_cited();
+        done.unwrap_or_else(|panic| {
             let message =
                 panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
             Err(Diagnostic::internal(message.unwrap_or("it panicked"), statement))
@@ -315,7 +322,7 @@ impl Session {
     }
 
     fn script(&self, span: Span) -> &Script {
-        &self.scripts[span.file.0 as usize]
+        self.scripts.get(span.file.0 as usize).unwrap_or_else(|| &self.cited[(u32::MAX - span.file.0) as usize])
     }
 
     /// The line on which a span starts, from 1.

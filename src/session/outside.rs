@@ -74,7 +74,7 @@ impl Session {
         let row = self.lowering.pathway[step].ty.clone();
         let wanted = if is_bag { Type::bag(row, false) } else { row };
         let value = match wanted {
-            Type::Text => Some(Value::text(&given)),
+            Type::Text | Type::Xml { .. } => Some(Value::text(&given)),
             Type::Date => time::parse_date(&given).map(Value::Date),
             Type::Timestamp => time::parse_timestamp(&given).map(Value::Timestamp),
             Type::Null => self.literal(&name, &given).or_else(|| Some(Value::text(&given))),

@@ -31,6 +31,8 @@ pub struct Scope {
     pub applied: Vec<Application>,
     pub activities: Vec<activity::Declared>,
     pub targets: Vec<Target>,
+    /// The folders and URLs that `allow` has named.
+    pub allowed: Vec<url::Url>,
     /// Names whose definition has an error. Neither they nor schemes that start with them are reported again.
     doubtful: HashSet<Name>,
     /// Whether a failed `apply` or `import` left it unknown what exists.
@@ -58,6 +60,7 @@ impl Scope {
             applied,
             activities,
             targets,
+            allowed: Vec::new(),
             doubtful,
             is_uncertain: false,
         }

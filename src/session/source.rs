@@ -10,15 +10,16 @@ use super::schema::{self, Construct, End};
 use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
 use crate::io::{Request, secret};
 use crate::lower::{Context, Meaning};
-use crate::siql::{self, Expr, Extent, Form, Function, Inline, Kind, Op};
+use crate::siql::{self, Expr, Extent, Form, Function, Inline, Kind, Op, XmlCall};
 use crate::syntax::tree::{self, ExprKind, SourceRows, Word, scheme_name};
 use crate::value::{Name, Quoted, Type, Value};
 
-const COLUMN_TYPES: [(&str, Type); 7] = [
+const COLUMN_TYPES: [(&str, Type); 8] = [
     ("int", Type::Int),
     ("decimal", Type::Decimal(0)),
     ("float", Type::Float),
     ("string", Type::Text),
+    ("xml", Type::XML),
     ("bool", Type::Bool),
     ("date", Type::Date),
     ("timestamp", Type::Timestamp),
@@ -48,13 +49,22 @@ impl Session {
                 add(self, self.lowering.pathway[inline.rows].ty.clone(), false, Some(inline), &spelling)?
             }
             SourceRows::File { location, options } => {
-                let (mut request, spelling) = self.request(location, options.as_ref(), listed, context)?;
+                let stored = listed.iter().map(|(name, ty)| (name.clone(), ty.as_stored())).collect();
+                let (mut request, spelling) = self.request(location, options.as_ref(), stored, context)?;
+                if request.declared != listed && request.is_for_xml() {
+                    let title = "the columns of an XML file hold text without its markup";
+                    return Err(Diagnostic::new(Code::Source, title, span, "a column is declared `xml`")
+                        .hint(r#"for its elements, write `xpathNodes "//item" (xmlFile "items.xml")`"#)
+                        .into());
+                }
                 if request.is_for_database() {
                     request.key = source.key.iter().map(|column| column.name.clone()).collect();
                 }
                 let edition = self.edition(&source.name.name, &request, span, pass)?;
                 self.open(request, edition, context.spans.at(location.spot), |session, row, in_database| {
-                    add(session, row, in_database, None, &spelling)
+                    let is_xml = |name: &Name| listed.iter().any(|(own, ty)| own == name && *ty == Type::XML);
+                    let types = row.fields().iter().map(|(name, ty)| if is_xml(name) { Type::XML } else { ty.clone() });
+                    add(session, row.with_parts(types), in_database, None, &spelling)
                 })?
             }
         };
@@ -260,6 +270,10 @@ pub fn fit(cell: Expr, declared: &Type, column: &str, span: Span) -> Result<Expr
     match (declared.widen(cell.ty()), cell.ty(), declared) {
         (_, Type::Text, Type::Date) => Op::Function(Function::ToDate).call(vec![cell], span),
         (_, Type::Text, Type::Timestamp) => Op::Function(Function::ToTimestamp).call(vec![cell], span),
+        (_, Type::Text | Type::Xml { is_node: true }, Type::Xml { .. }) => {
+            let call = XmlCall { function: Function::ToXml, named_at: span, is_named: false, is_on_node: false };
+            Op::Xml(call).call(vec![cell], span)
+        }
         (Some(wider), ..) if std::mem::discriminant(&wider) == std::mem::discriminant(declared) => {
             Ok(cell.cast(&wider, span))
         }

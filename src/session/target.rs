@@ -58,7 +58,7 @@ impl Session {
         let (meaning, unpopulated) = self.shaped(written, context)?;
         let (meaning, rows) = self.lowering.own_view(&meaning, name.clone(), span)?;
         let key = self.key_test(rows, &written.key, context)?;
-        let destination = Destination::of(&request, &self.lowering.pathway[rows].ty);
+        let destination = Destination::of(&request, &self.lowering.pathway[rows].ty.as_stored());
         let destination = destination.map_err(|error| refused(error, location))?;
         let (table, record) = (
             destination.table().map(|table| table.name.as_str().into()),

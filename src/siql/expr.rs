@@ -64,6 +64,11 @@ impl Expr {
         Self(Arc::new(Node { kind, ty, size, height }))
     }
 
+    /// A number that its copies have, and no equal expression that is made while it lives.
+    pub fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub fn kind(&self) -> &Kind {
         &self.0.kind
     }

@@ -23,6 +23,14 @@ enum Sort {
     Text,
     /// A bag of texts. As a result, it keeps its order.
     Texts,
+    /// A path or a location: a text that is not XML, so that swapped arguments are noticed.
+    Path,
+    /// A document or a node, or a text that spells a document. As a result, a document.
+    Xml,
+    /// A bag of nodes in document order.
+    Nodes,
+    /// A record of single values.
+    Parameters,
     Date,
     Timestamp,
     /// A date or a timestamp. As a result, whichever the first argument is.
@@ -115,6 +123,14 @@ functions! {
     ToFloat "toFloat" (Single) -> Float fails;
     ToString "toString" (Single) -> Text;
     Env "env" (Text) -> Text fails;
+    ToXml "toXml" (Text) -> Xml fails;
+    XmlFile "xmlFile" (Path) -> Xml fails;
+    XPath "xpath" (Path, Xml) -> Text fails;
+    XPathTexts "xpathTexts" (Path, Xml) -> Texts fails;
+    XPathNodes "xpathNodes" (Path, Xml) -> Nodes fails;
+    Xslt "xslt" (Path, Xml) -> Xml fails;
+    XsltWith "xsltWith" (Parameters, Path, Xml) -> Xml fails;
+    Validate "validate" (Path, Xml) -> Xml fails;
 }
 
 impl Sort {
@@ -123,10 +139,10 @@ impl Sort {
         match self {
             Self::Bool => "bool",
             Self::Int | Self::Float | Self::Number => "number",
-            Self::Text => "string",
-            Self::Texts => "[ string ]",
+            Self::Text | Self::Path | Self::Xml => "string",
+            Self::Texts | Self::Nodes => "[ string ]",
             Self::Date | Self::Timestamp | Self::Time => "date",
-            Self::Single => "a",
+            Self::Single | Self::Parameters => "a",
         }
     }
 
@@ -139,6 +155,16 @@ impl Sort {
             Self::Float => exactly(Type::Float),
             Self::Text => exactly(Type::Text),
             Self::Texts => Type::bag(Type::Text, true).widen(ty),
+            Self::Path => exactly(Type::Text).filter(|_| !matches!(ty, Type::Xml { .. })),
+            Self::Xml if *ty == Type::Null => Some(Type::XML),
+            Self::Xml => exactly(Type::Text).map(|_| ty.clone()),
+            Self::Nodes => Some(Type::bag(Type::Xml { is_node: true }, true)),
+            Self::Parameters if *ty == Type::Null => Some(Type::Record([].into())),
+            Self::Parameters => {
+                let parts = ty.parts().map(|part| Self::Single.fit(part)).collect::<Option<Vec<_>>>()?;
+                matches!(ty, Type::Record(_)).then(|| ty.with_parts(parts))
+            }
+            Self::Single if matches!(ty, Type::Xml { .. }) => Some(Type::Text),
             Self::Date => exactly(Type::Date),
             Self::Timestamp => exactly(Type::Timestamp),
             Self::Number => Type::Int.widen(ty),
@@ -154,6 +180,16 @@ impl Function {
     pub fn signature(self) -> String {
         let (parameters, result) = self.sorts();
         parameters.iter().chain([&result]).map(|sort| sort.word()).join(" -> ")
+    }
+
+    pub fn is_on_xml(self) -> bool {
+        let (parameters, result) = self.sorts();
+        result == Sort::Xml || parameters.contains(&Sort::Xml)
+    }
+
+    /// Which argument of a function on XML is its path or location.
+    pub fn subject(self) -> usize {
+        usize::from(self == Self::XsltWith)
     }
 
     pub(super) fn call(self, arguments: Vec<Expr>, span: Span) -> Result<Expr> {
@@ -198,6 +234,7 @@ impl Function {
             (Self::ToDecimal, _) => {
                 Type::Decimal(if matches!(first, Type::Text | Type::Float) { CONVERTED_SCALE } else { first.scale() })
             }
+            (Self::Validate, _) if *arguments[1].ty() != Type::Text => arguments[1].ty().clone(),
             (_, Sort::Number | Sort::Time) => first,
             _ => result.fit(&Type::Null).expect("null fits every sort"),
         };
@@ -229,6 +266,12 @@ impl Function {
         match sort {
             Sort::Int => Diagnostic::new(Code::Type, format!("`{name}` needs an int"), span, label)
                 .hint("convert it with `toInt`"),
+            Sort::Path => Diagnostic::new(Code::Type, format!("`{name}` needs a path here"), span, label)
+                .hint("the path comes first, and the document last"),
+            Sort::Parameters => {
+                Diagnostic::new(Code::Type, format!("`{name}` needs a record of single values"), span, label)
+                    .hint(r#"write `xsltWith {title: "Report"} "page.xslt" document`"#)
+            }
             _ => Diagnostic::new(Code::Type, format!("`{name}` does not take `{found}`"), span, label)
                 .hint("give it a single number, text or date"),
         }

@@ -21,7 +21,7 @@ pub use expr::{Expr, Kind, Variable, widest};
 pub use form::{Aggregate, Aggregator, Extent, Form, Matching, Membership, SortKey, Window, Windowing};
 pub use function::Function;
 pub use load::{Activity, Parameter, Target};
-pub use op::{Op, common_type, widen};
+pub use op::{Op, XmlCall, common_type, widen};
 pub use print::{Printer, Shown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -35,12 +35,24 @@ pub enum Op {
     /// A `member` that is only a part of a join's condition. Its bag cannot fail, so nothing has to guard it.
     Member(StepId, Matching),
     Function(Function),
+    /// A function on XML, which has to know more of its call than the operands' values.
+    Xml(XmlCall),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct XmlCall {
+    pub function: Function,
+    /// The literal that is its path or location, or else the call. A location starts at that script's folder.
+    pub named_at: Span,
+    /// Whether the script settles the location, rather than a row.
+    pub is_named: bool,
+    pub is_on_node: bool,
 }
 
 impl Op {
     pub fn can_fail(self) -> bool {
         match self {
-            Self::Add | Self::Subtract | Self::Multiply | Self::Divide | Self::Negate => true,
+            Self::Add | Self::Subtract | Self::Multiply | Self::Divide | Self::Negate | Self::Xml(_) => true,
             Self::Function(function) => function.can_fail(),
             _ => false,
         }
@@ -62,6 +74,10 @@ impl Op {
             |operands: &[Expr], ty: &Type| operands.iter().map(|operand| operand.cast(ty, span)).collect::<Vec<_>>();
         let (operands, ty) = match self {
             Self::Function(function) => return function.call(operands, span),
+            Self::Xml(xml) => {
+                let call = xml.function.call(operands, span)?;
+                (call.children().to_vec(), call.ty().clone())
+            }
             Self::Add | Self::Subtract | Self::Negate => {
                 let ty = common_type(&Type::Int, &operands, span)?;
                 (all_as(&operands, &ty), ty)

@@ -336,7 +336,7 @@ impl<'a> Spelling<'a> {
             )),
             Op::Try => call("try"),
             Op::ErrorOf => call("errorOf"),
-            Op::Function(function) => call(function.name()),
+            Op::Function(function) | Op::Xml(super::XmlCall { function, .. }) => call(function.name()),
             // A plain `[]` would take the order from the bag that it stands in for.
             Op::Bag if operands.is_empty() && matches!(self.expr.ty(), Type::Bag { ordered: true, .. }) => {
                 ("sort []".to_owned(), CALL)

@@ -242,6 +242,7 @@ impl Layout<'_> {
             ("assert", None, _) if !ends(next) => Assert,
             ("verify", None, _) if ends(next) => Verify,
             ("import", None, _) if next == Text => Import,
+            ("allow", None, _) if next == Text => Allow,
             ("param", None, _) if next == Name && after == Equal => Param,
             ("pathway", None, _) if next == Name => Pathway,
             ("language", None, _) if next == Name && after == OpenCurly => Language,

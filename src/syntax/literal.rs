@@ -53,3 +53,18 @@ fn escape(text: &str) -> Option<(char, usize)> {
         }
     }
 }
+
+/// Where a byte of a text's value is spelled between its quotes, if `quoted` starts with a literal that is long enough.
+pub fn offset_in_literal(quoted: &str, offset: usize) -> Option<usize> {
+    let is_raw = quoted.starts_with("\"\"\"");
+    let (mut at, mut left) = (if is_raw { 3 } else { quoted.strip_prefix('"').map(|_| 1)? }, offset);
+    while left > 0 {
+        let (character, length) = match &quoted[at..] {
+            rest if is_raw && rest.starts_with("\r\n") => ('\n', 2),
+            rest if !is_raw && rest.starts_with('\\') => escape(&rest[1..]).map(|(it, length)| (it, length + 1))?,
+            rest => rest.chars().next().filter(|it| is_raw || *it != '"').map(|it| (it, it.len_utf8()))?,
+        };
+        (at, left) = (at + length, left.checked_sub(character.len_utf8())?);
+    }
+    Some(at)
+}

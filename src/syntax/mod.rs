@@ -15,6 +15,7 @@ lalrpop_util::lalrpop_mod!(
 );
 
 use crate::diagnostic::{Diagnostic, FileId};
+pub use literal::offset_in_literal;
 use token::Token;
 
 /// How deep an expression may nest. Chains of operators and lists are flat, and may be any length.

@@ -140,6 +140,7 @@ pub enum Token {
     Assert,
     Verify,
     Import,
+    Allow,
     Export,
     To,
     Activity,

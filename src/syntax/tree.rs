@@ -50,6 +50,8 @@ pub enum Statement {
     Explain(Box<Statement>),
     Param(Binding),
     Import(Expr),
+    /// A folder or URL that stylesheets and schemas may read.
+    Allow(Expr),
     Export(Export),
     Activity(Activity),
     Target(Target),

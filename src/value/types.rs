@@ -17,6 +17,10 @@ pub enum Type {
     Decimal(u8),
     Float,
     Text,
+    /// A text that is XML, and widens to any other. Paths start at a node itself, and above a document's element.
+    Xml {
+        is_node: bool,
+    },
     Date,
     Timestamp,
     Tuple(Arc<[Type]>),
@@ -29,6 +33,8 @@ pub enum Type {
 }
 
 impl Type {
+    pub const XML: Self = Self::Xml { is_node: false };
+
     pub fn tuple(parts: impl IntoIterator<Item = Type>) -> Self {
         Self::Tuple(parts.into_iter().collect())
     }
@@ -146,6 +152,16 @@ impl Type {
         }
     }
 
+    /// This type with text in place of XML, which is how files hold it.
+    pub fn as_stored(&self) -> Self {
+        match self {
+            Self::Xml { .. } => Self::Text,
+            Self::Bag { element, ordered } => Self::bag(element.as_stored(), *ordered),
+            _ if self.is_compound() => self.with_parts(self.parts().map(Self::as_stored)),
+            _ => self.clone(),
+        }
+    }
+
     /// The narrowest type that holds the values of both. A record keeps `self`'s field order.
     pub fn widen(&self, other: &Self) -> Option<Self> {
         use Type::*;
@@ -154,6 +170,7 @@ impl Type {
             (Null, only) | (only, Null) => only.clone(),
             (Float, number) | (number, Float) if number.is_number() => Float,
             (Int | Decimal(_), Int | Decimal(_)) => Decimal(self.scale().max(other.scale())),
+            (Text, Xml { .. }) | (Xml { .. }, Text) => Text,
             (Date, Timestamp) | (Timestamp, Date) => Timestamp,
             (Tuple(a), Tuple(b)) if a.len() == b.len() => {
                 let parts = a.iter().zip(b.iter()).map(|(a, b)| a.widen(b));
@@ -181,6 +198,7 @@ impl Display for Type {
             Self::Decimal(_) => f.write_str("decimal"),
             Self::Float => f.write_str("float"),
             Self::Text => f.write_str("string"),
+            Self::Xml { is_node } => f.write_str(if *is_node { "xml node" } else { "xml" }),
             Self::Date => f.write_str("date"),
             Self::Timestamp => f.write_str("timestamp"),
             Self::Tuple(parts) => write!(f, "({})", parts.iter().format(", ")),

@@ -48,6 +48,14 @@ impl Error {
         self
     }
 
+    /// Gives a name to the text that it points into, unless that has one.
+    pub fn in_file(mut self, name: &str) -> Self {
+        if let Some(place) = self.0.1.as_mut().filter(|place| place.file.name.is_empty()) {
+            *place = Place::new(name, &place.file.text, place.bytes.clone());
+        }
+        self
+    }
+
     pub fn message(&self) -> &str {
         &self.0.0
     }

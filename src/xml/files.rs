@@ -18,7 +18,7 @@ pub trait Files: Send + Sync {
     fn name(&self, url: &Url) -> String;
 }
 
-pub(super) fn read_text(files: &dyn Files, url: &Url) -> Result<String> {
+pub fn read_text(files: &dyn Files, url: &Url) -> Result<String> {
     let refused = |why: &str| Error::new(format!("{} cannot be read: {why}", files.name(url)));
     let bytes = files.read(url).map_err(|why| refused(&why))?;
     Ok(decode(&bytes).map_err(|error| refused(error.message()))?.into_owned())

@@ -1,13 +1,16 @@
-//! XPath 1.0 and XSLT 1.0 over documents in memory. It reads other files only through [`Files`].
+//! XPath 1.0, XSLT 1.0 and XML Schema over documents in memory. It reads other files only through [`Files`].
 
 mod axis;
 mod build;
+mod detached;
 mod dtd;
 mod encoding;
 mod error;
 mod files;
 mod name;
 mod parse;
+mod query;
+mod schema;
 mod tree;
 mod width;
 mod write;
@@ -16,7 +19,9 @@ mod xslt;
 
 pub use encoding::{decode, encode};
 pub use error::{Error, File, Place, Result};
-pub use files::{Files, Version};
+pub use files::{Files, Version, read_text};
+pub use query::Query;
+pub use schema::Schema;
 pub use tree::{Document, Kind, Node};
 pub use write::markup;
 pub use xpath::XPath;

@@ -18,3 +18,4 @@ mod remote;
 mod seeds;
 mod targets;
 mod xml;
+mod xml_language;

@@ -76,6 +76,7 @@ impl Call<'_> {
             | Op::ErrorOf
             | Op::Bag
             | Op::Numbered
+            | Op::Xml(_)
             | Op::Member(..) => {
                 unreachable!("the evaluator runs these itself")
             }
@@ -101,6 +102,9 @@ impl Call<'_> {
             ParseDate | ParseTimestamp => format::read(self, function),
             FormatDate => format::write(self),
             ToDate | ToTimestamp | ToInt | ToDecimal | ToFloat | ToString => convert::convert(self),
+            ToXml | XmlFile | XPath | XPathTexts | XPathNodes | Xslt | XsltWith | Validate => {
+                unreachable!("these are lowered to `Op::Xml`")
+            }
         })
     }
 

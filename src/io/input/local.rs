@@ -1,6 +1,7 @@
 //! A file on this machine, and how a change to it is noticed.
 
 use std::fs::{self, File, Metadata};
+use std::hash::BuildHasher;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -38,7 +39,7 @@ impl Default for Allowance {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 struct Version {
     size: u64,
     modified: Option<SystemTime>,
@@ -65,6 +66,13 @@ impl Version {
         let is_coarse = written.duration_since(UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
         !written.elapsed().is_ok_and(|age| age > Duration::from_millis(if is_coarse { 2000 } else { 20 }))
     }
+}
+
+/// A number that changes whenever the file does. One that was written too lately to be sure of that has none.
+pub fn version(path: &Path) -> Option<u128> {
+    let version = fs::metadata(path).ok().map(|metadata| Version::of(&metadata));
+    let is_settled = version.is_none_or(|version| !version.is_fresh());
+    is_settled.then(|| foldhash::quality::FixedState::default().hash_one(version).into())
 }
 
 impl Local {

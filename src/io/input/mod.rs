@@ -19,6 +19,8 @@ use super::format::Compression;
 use crate::control::Control;
 use crate::value::Name;
 pub use find::{Files, WILDCARDS};
+pub use local::version as local_version;
+pub use remote::{fetch, scheme};
 use spool::Shelf;
 
 const GIB: u64 = 1 << 30;

@@ -105,7 +105,9 @@ impl<'a> Values<'a> {
             Type::Date | Type::Timestamp => {
                 Reading::iso(*ty == Type::Timestamp).array(slots.map(|value| value.map(as_text).unwrap_or_default()))
             }
-            Type::Text => Arc::new(slots.map(|value| value.map(as_text)).collect::<StringViewArray>()),
+            Type::Text | Type::Xml { .. } => {
+                Arc::new(slots.map(|value| value.map(as_text)).collect::<StringViewArray>())
+            }
             Type::Record(fields) => {
                 let (Fields { values, positions }, none) = (self.fields(), Values::default());
                 let values = |name: &str| positions.get(name).map_or(&none, |position| &values[*position].1);

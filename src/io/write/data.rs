@@ -59,7 +59,7 @@ impl Data {
     }
 
     pub fn of(ty: Type, parts: Vec<Part>) -> Self {
-        Self { ty, parts }
+        Self { ty: ty.as_stored(), parts }
     }
 
     pub fn count(&self) -> usize {

@@ -15,7 +15,7 @@ mod xml;
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
@@ -70,7 +70,9 @@ impl Layout {
             Format::Json => json(false),
             Format::JsonLines => json(true),
             Format::Xml => {
-                return Err(request.error("XML is read, but not written").hint("JSON holds the same values"));
+                return Err(request
+                    .error("rows are not written as XML")
+                    .hint("JSON holds the same values; one `xml` value is written as it is"));
             }
             Format::Parquet => Self::Parquet,
             Format::Arrow => Self::Arrow { is_stream: request.location.ends_with(".arrows") },
@@ -136,6 +138,11 @@ impl Target {
 }
 
 impl Staging {
+    /// Writes one file whose bytes are ready.
+    pub fn write_bytes(&mut self, path: &Path, shown: &str, bytes: &[u8], control: &Control) -> Result<(), ReadError> {
+        self.stage(path, shown.into(), control, |out| out.write_all(bytes)).map_err(|error| failure(shown, &error))
+    }
+
     /// Writes one file: a bag, or the several that its format can hold. Gives what users should hear of once it is there.
     pub fn write(&mut self, bags: &[(Target, Data)], control: &Control) -> Result<Vec<String>, ReadError> {
         let Target { path, shown, .. } = &bags[0].0;

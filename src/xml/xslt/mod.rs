@@ -106,6 +106,19 @@ impl Stylesheet {
         files.iter().all(|(url, version)| version.is_some() && self.files.version(url) == *version)
     }
 
+    /// Refuses a name that is none of its parameters, which a transformation would ignore.
+    pub fn expect_parameters(&self, names: &[&str]) -> Result<()> {
+        let own = || self.program.globals.iter().filter(|it| it.is_parameter).map(|it| it.name.get().local);
+        let Some(name) = names.iter().find(|name| own().all(|own| own != **name)) else { return Ok(()) };
+        let near = crate::nearest(name, own()).map(|near| format!("; did you mean `{near}`?"));
+        super::error::fail!("the stylesheet has no parameter `{name}`{}", near.unwrap_or_default())
+    }
+
+    /// Some of its output, in the encoding that it asks for.
+    pub fn encode<'t>(&self, text: &'t str) -> Result<Cow<'t, [u8]>> {
+        self.charset.encode(text)
+    }
+
     /// The `parameters` give texts to the stylesheet's own, by name.
     pub fn transform(&self, text: &str, parameters: &[(&str, &str)], control: &Control) -> Result<Output> {
         let (source, arena) = (self.parse(text, None)?, Arena::with_capacity(2));

@@ -87,7 +87,7 @@ impl Generator {
             Type::Float => Value::float((random.f64() - 0.5) * 10f64.powi(random.i32(-20..20))),
             Type::Date => Value::Date(random.i32(-719_162..=2_932_896) >> random.u8(..12)),
             Type::Timestamp => Value::Timestamp((random.i64(..) >> random.u8(8..20)) / 1000 * 1000 + random.i64(0..2)),
-            Type::Text => {
+            Type::Text | Type::Xml { .. } => {
                 let pieces = random.usize(usize::from(self.1 == Reach::Flat)..4);
                 let text = (0..pieces).map(|_| AWKWARD[random.usize(..AWKWARD.len())]).join("");
                 // JSON has no dates, so text that spells one reads as one.

@@ -1,6 +1,6 @@
 //! Sources on web servers and in S3, each of which a test starts on loopback.
 
-mod server;
+pub mod server;
 
 use std::io::Write;
 use std::ops::Range;

@@ -27,6 +27,7 @@ use file::Remote;
 use s3::{Bucket, Object};
 use transport::{Body, WAITERS};
 use web::Web;
+pub use web::fetch;
 
 /// Where a file is asked for. `get` is called only within [`transport::attempt`].
 trait Origin: Send + Sync {

@@ -103,7 +103,7 @@ impl HttpConnector for Connector {
 }
 
 #[derive(Debug)]
-struct Strict(HttpClient);
+pub struct Strict(pub HttpClient);
 
 impl HttpService for Strict {
     fn call<'a: 'b, 'b>(&'a self, request: HttpRequest) -> BoxFuture<'b, Result<HttpResponse, HttpError>> {

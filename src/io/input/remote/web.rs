@@ -9,9 +9,10 @@ use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
 use super::failure::Failure;
-use super::transport::{self, Body, Connector, header, wait};
+use super::transport::{self, Body, Connector, Strict, header, wait};
 use super::{Answer, Origin};
 use crate::control::Control;
+use crate::io::secret::hidden;
 use crate::io::{ReadError, Request};
 
 pub struct Web {
@@ -23,17 +24,47 @@ impl Web {
     pub fn new(request: &Request) -> Result<Self, ReadError> {
         let invalid = |cause: &dyn std::fmt::Display| request.error(format!("this is no URL: {cause}"));
         let url = Url::parse(&request.location).map_err(|error| invalid(&error))?;
+        let client = Connector.connect(&transport::options(url.scheme() == "http"));
+        Self::with(&url, client.map_err(|error| request.error(Failure::of(error)))?).map_err(|error| invalid(&error))
+    }
+
+    fn with(url: &Url, client: HttpClient) -> Result<Self, Failure> {
         let mut get = HttpRequest::new(HttpRequestBody::empty());
         let bare = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]);
-        *get.uri_mut() = bare.parse().map_err(|error| invalid(&error))?;
+        *get.uri_mut() = bare.parse().map_err(Failure::of)?;
         if !url.username().is_empty() || url.password().is_some() {
             let user = format!("{}:{}", url.username(), url.password().unwrap_or_default());
             let user = BASE64_STANDARD.encode(percent_decode_str(&user).collect::<Vec<_>>());
             get.headers_mut().insert("authorization", value(format!("Basic {user}")));
         }
-        let client = Connector.connect(&transport::options(url.scheme() == "http"));
-        Ok(Self { client: client.map_err(|error| request.error(Failure::of(error)))?, request: get })
+        Ok(Self { client, request: get })
     }
+}
+
+/// What `read` makes of a whole file. A redirect is followed only to where `may_follow` says.
+pub fn fetch(
+    url: &Url,
+    may_follow: impl Fn(&Url) -> bool + Send + Sync + 'static,
+    read: impl Fn(Body) -> std::io::Result<Vec<u8>> + Sync,
+    control: &Control,
+) -> Result<Vec<u8>, String> {
+    const MOST_REDIRECTS: usize = 10;
+    let policy = reqwest::redirect::Policy::custom(move |next| {
+        let why = match next.url() {
+            _ if next.previous().len() > MOST_REDIRECTS => "the server redirects without end".into(),
+            to if may_follow(to) => return next.follow(),
+            to => format!("the server redirects to {}, which is not allowed", hidden(&to[..Position::AfterPath])),
+        };
+        next.error(Failure::Other(why))
+    });
+    let download = || {
+        let client = reqwest::Client::builder().redirect(policy).user_agent("iql").build().map_err(Failure::of)?;
+        let web = Web::with(url, HttpClient::new(Strict(HttpClient::new(client))))?;
+        transport::attempt(|| read(web.get(None, control)?.body).map_err(Body::failure))
+    };
+    // A pool's thread would take on other work as it waits, which may want this same file.
+    let fetched = std::thread::scope(|scope| scope.spawn(download).join().expect("a download does not panic"));
+    fetched.map_err(|failure| failure.to_string())
 }
 
 impl Origin for Web {

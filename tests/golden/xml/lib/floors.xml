@@ -1,0 +1,1 @@
+<floors><floor shelf="north">1</floor><floor shelf="south">2</floor></floors>
