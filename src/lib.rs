@@ -25,6 +25,7 @@ mod lineage;
 mod lower;
 mod optimize;
 pub mod output;
+pub mod propagate;
 mod session;
 mod siql;
 mod stack;
@@ -40,8 +41,8 @@ pub use io::secret::masked;
 pub use io::{Permitted, Place, Spot, locate, locate_folder};
 pub use lineage::{Mode, Why};
 pub use session::{
-    Answer, Counted, Failure, Missing, Options, Outcome, Pool, Reason, Report, Route, Script, Session, Trace, Writes,
-    Written, WrittenTable,
+    Answer, Counted, Failure, Messages, Missing, Options, Outcome, Pool, Reason, Report, Route, Script, Session, Trace,
+    Writes, Written, WrittenTable,
 };
 pub use syntax::is_unfinished;
 pub use value::{Decimal, Float, Name, Type, Value};

@@ -38,6 +38,9 @@ pub struct Arguments {
     command: Option<Command>,
     #[command(flatten, next_help_heading = "Options of the REPL")]
     settings: Settings,
+    /// Keep messages and waiting instances in this folder [default: a temporary store]
+    #[arg(long, value_name = "DIR")]
+    store: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -70,7 +73,7 @@ enum Command {
 impl Arguments {
     pub fn execute(self) -> Result {
         match self.command {
-            None => crate::repl::start(self.settings),
+            None => crate::repl::start(self.settings, self.store),
             Some(Command::Run(run)) => run.execute(),
             Some(Command::Check { files }) => check::check(&files),
             Some(Command::Graph(graph)) => graph.execute(),

@@ -24,6 +24,9 @@ pub struct Run {
     /// Compute, assert and report, but write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Keep messages and waiting instances in this folder [default: a temporary store]
+    #[arg(long, value_name = "DIR")]
+    store: Option<PathBuf>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -47,7 +50,7 @@ impl Run {
         };
         let writes = if self.dry_run { Writes::Nothing } else { Writes::Everything };
         let (parameters, select) = (self.parameters.given, self.select);
-        let options = Options { parameters, select, writes, counts_all: true, ..Options::default() };
+        let options = Options { parameters, select, writes, counts_all: true, store: self.store, ..Options::default() };
         let mut runner = Runner::new(self.settings, options, "--limit all")?;
         let control = runner.session.control();
         // Without the handler, Ctrl-C still ends the process.

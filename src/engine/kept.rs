@@ -39,7 +39,7 @@ impl Kept {
         self.shapes.insert(step, shape);
     }
 
-    fn remove(&mut self, step: StepId) {
+    pub fn remove(&mut self, step: StepId) {
         if let Some(shape) = self.shapes.remove(&step) {
             self.stages.remove(&shape.stage);
             self.partial.remove(&step);

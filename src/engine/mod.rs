@@ -2,6 +2,7 @@
 //! sorted at length or grouped past memory. No kernel wraps, truncates, ignores a guard or depends on the order of rows.
 
 mod aggregate;
+mod apply;
 mod bags;
 mod batch;
 mod bounds;
@@ -72,6 +73,8 @@ pub struct Engine {
     sources: Sources,
     kept: kept::Kept,
     bags: Bags,
+    /// How large the bags were after a function was first applied.
+    lasting_bags: Option<usize>,
     pub xml: Arc<xml::Xml>,
 }
 
@@ -96,7 +99,7 @@ impl Engine {
         let xml = Arc::new(xml::Xml::new(threads, control.clone()));
         let (threads, memory) = (threads::Threads::new(threads), memory::Memory::new(memory));
         let (tasks, sources, kept, bags) = Default::default();
-        Self { threads, tasks, memory, optimize, control, sources, kept, bags, xml }
+        Self { threads, tasks, memory, optimize, control, sources, kept, bags, lasting_bags: None, xml }
     }
 
     pub fn set_source(
@@ -131,7 +134,10 @@ impl Engine {
     pub fn columns_read(&self, pathway: &Pathway, steps: &[StepId]) -> Vec<(SourceId, usize)> {
         let read = [true, false]
             .map(|reorder| optimize::plan(pathway, steps, &|_| None, &Default::default(), reorder).columns_read());
-        read.into_iter().flatten().map(|(source, leaf)| (source, self.sources[&source].column_of(leaf))).collect()
+        read.into_iter()
+            .flatten()
+            .filter_map(|(source, leaf)| Some((source, self.sources.get(&source)?.column_of(leaf))))
+            .collect()
     }
 
     /// Does some work, and words its error.
@@ -179,9 +185,20 @@ impl Engine {
 
     /// The first rows of a computed step, in the order in which they print.
     pub fn rows(&self, pathway: &Pathway, step: StepId, limit: Option<usize>, statement: Span) -> Result<Rows> {
+        self.fetch(pathway, step, limit, true, statement)
+    }
+
+    fn fetch(
+        &self,
+        pathway: &Pathway,
+        step: StepId,
+        limit: Option<usize>,
+        sorts: bool,
+        statement: Span,
+    ) -> Result<Rows> {
         let (mut run, ty) = (Run::new(self, Default::default(), false), &pathway[step].ty);
         let batches = self.attempt(statement, || {
-            let flow = self.in_order(&mut run, step, ty, limit, true)?;
+            let flow = self.in_order(&mut run, step, ty, limit, sorts)?;
             let flow = if flow.morsels > 1 { run.collect(flow)?.into_flow() } else { flow };
             let schema = batch::schema(&flow.columns);
             (0..flow.morsels).flat_map(|morsel| flow.batches(morsel)).map(|batch| batch?.into_record(&schema)).collect()

@@ -1,11 +1,13 @@
 //! A result's rows, turned into values only as they are read.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use itertools::Itertools;
 
 use super::bags::Bags;
 use super::vector::value_at;
-use crate::value::{Type, Value};
+use crate::value::{Name, Type, Value};
 
 /// The rows of a bag in the order in which they print, perhaps only the first of them.
 #[derive(Clone, Debug)]
@@ -18,6 +20,15 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// Records of single values, given by column.
+    pub(crate) fn of_columns(fields: &[(Name, Type)], columns: Vec<ArrayRef>) -> Self {
+        let count = columns[0].len();
+        let present: ArrayRef = Arc::new(BooleanArray::from(vec![true; count]));
+        let named = [present].into_iter().chain(columns).map(|column| ("", column, true));
+        let batch = RecordBatch::try_from_iter_with_nullable(named).expect("the columns are of one length");
+        Self { ty: Type::Record(fields.into()), count, batches: vec![batch], bags: Bags::default() }
+    }
+
     /// The type of one row.
     pub fn ty(&self) -> &Type {
         &self.ty

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, ListArray, StructArray};
+use datafusion::arrow::array::*;
 use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
-use datafusion::arrow::datatypes::Field;
+use datafusion::arrow::datatypes::{DataType, Field};
+use itertools::Itertools;
+
+use super::{arrow_type, nested_type};
+use crate::value::{Type, Value};
 
 /// How deep a row may nest.
 pub const MOST_DEPTH: usize = 100;
@@ -25,4 +29,57 @@ pub fn records<'a>(fields: impl Iterator<Item = (&'a str, ArrayRef)>, present: N
 pub fn bags(elements: ArrayRef, lengths: Vec<usize>, present: Option<NullBuffer>) -> ArrayRef {
     let field = Arc::new(Field::new_list_field(elements.data_type().clone(), true));
     Arc::new(ListArray::new(field, OffsetBuffer::from_lengths(lengths), elements, present))
+}
+
+/// The values as an array of a type's [`nested_type`]. It fails with one that the type cannot hold.
+pub fn array_of<'v>(values: &[&'v Value], ty: &Type) -> Result<ArrayRef, &'v Value> {
+    fn each<'v, T, A: FromIterator<Option<T>>>(
+        values: &[&'v Value],
+        read: impl Fn(&'v Value) -> Option<T>,
+    ) -> Result<A, &'v Value> {
+        values
+            .iter()
+            .map(|value| if let Value::Null = value { Ok(None) } else { read(value).map(Some).ok_or(*value) })
+            .collect()
+    }
+    macro_rules! singles {
+        ($array:ty, $pattern:pat => $native:expr) => {
+            each::<_, $array>(values, |value| if let $pattern = value.widen(ty)? { Some($native) } else { None })?
+        };
+    }
+    let present = || values.iter().map(|value| !matches!(value, Value::Null)).collect::<NullBuffer>();
+    Ok(match ty {
+        Type::Null | Type::Bool => Arc::new(singles!(BooleanArray, Value::Bool(it) => it)),
+        Type::Int => Arc::new(singles!(Int64Array, Value::Int(it) => it)),
+        Type::Float => Arc::new(singles!(Float64Array, Value::Float(it) => it.get())),
+        Type::Decimal(_) => {
+            Arc::new(singles!(Decimal128Array, Value::Decimal(it) => it.units).with_data_type(arrow_type(ty)))
+        }
+        Type::Date => Arc::new(singles!(Date32Array, Value::Date(it) => it)),
+        Type::Timestamp => Arc::new(singles!(TimestampMicrosecondArray, Value::Timestamp(it) => it)),
+        Type::Text | Type::Xml { .. } => Arc::new(singles!(StringViewArray, Value::Text(it) => it)),
+        Type::Bag { element, .. } => {
+            let all: Vec<_> =
+                each(values, |value| if let Value::Bag(elements) = value { Some(elements) } else { None })?;
+            let elements = array_of(&all.iter().flatten().copied().flatten().collect_vec(), element)?;
+            bags(elements, all.iter().map(|bag| bag.map_or(0, Vec::len)).collect(), Some(present()))
+        }
+        Type::Tuple(_) | Type::Record(_) => {
+            let DataType::Struct(fields) = nested_type(ty) else { unreachable!("it has parts") };
+            let column = |(place, (field, ty)): (usize, (&Arc<Field>, &Type))| {
+                let parts = values.iter().map(|value| match value {
+                    Value::Null => Ok(*value),
+                    Value::Tuple(parts) => parts.get(place).ok_or(*value),
+                    Value::Record(own) => {
+                        let found = own.get(place).into_iter().chain(own).find(|(name, _)| **name == **field.name());
+                        found.map(|(_, part)| part).ok_or(*value)
+                    }
+                    _ => Err(*value),
+                });
+                array_of(&parts.collect::<Result<Vec<_>, _>>()?, ty)
+            };
+            let columns: Vec<_> = fields.iter().zip(ty.parts()).enumerate().map(column).try_collect()?;
+            records(fields.iter().map(|field| &**field.name()).zip(columns), present())
+        }
+    })
 }

@@ -144,6 +144,24 @@ impl Lowering {
         Ok(Picked { first, from, rows, is_simple: simple.len() == conditions.len(), conditions: simple })
     }
 
+    /// A variable for a row of a bag that is yet to be named.
+    pub fn any_row(&mut self, ty: Type) -> Expr {
+        self.queries.variable(ty)
+    }
+
+    /// For each `row` of a step, its first part paired with a value of it.
+    pub fn for_each(&mut self, row: Expr, step: StepId, value: &Meaning, span: Span) -> Result<StepId> {
+        let rows = self.queries.of_step(step, &self.pathway[step]);
+        let head = Expr::pack(&Type::pair(Type::Null, Type::Null), vec![row.part(0), self.data(value, span)?]);
+        let pairs = self.comprehension(vec![Clause::Generator(row, rows)], head, span);
+        self.decompose(pairs, None)
+    }
+
+    /// Whether a value differs from one row to another.
+    pub fn varies(&self, value: &Expr) -> bool {
+        !self.queries.free(value).is_empty()
+    }
+
     fn rows(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {
         if meaning.is_bag() {
             return self.bag_in_order(meaning, span);

@@ -4,7 +4,7 @@ use std::io::{Result, Write};
 
 use crate::io::write::csv::{Csv, Lines};
 use crate::io::write::{Cell, Column, Data};
-use crate::{Answer, Failure, Outcome, Reason, Rows, Spot, Trace, Type, Value};
+use crate::{Answer, Failure, Messages, Outcome, Reason, Rows, Spot, Trace, Type, Value};
 
 /// Writes the outcome under a header, and tells how many cells got a `'` so that no spreadsheet runs them.
 ///
@@ -13,7 +13,9 @@ pub fn write_csv(out: &mut impl Write, outcome: &Outcome) -> Result<usize> {
     let csv = Csv::default();
     let mut lines = Lines::new(&csv);
     match &outcome.answer {
-        Answer::Bag(bag) => return csv.write(out, &Data::new(bag.ty().clone(), bag.arrays()), None),
+        Answer::Bag(bag) | Answer::Messages(Messages { rows: bag, .. }) => {
+            return csv.write(out, &Data::new(bag.ty().clone(), bag.arrays()), None);
+        }
         Answer::Value(value) => single(&mut lines, value)?,
         Answer::Trace(trace) => pools(&mut lines, trace)?,
         Answer::Missing(missing) => {

@@ -5,14 +5,15 @@ use std::io::{Result, Write};
 use serde_json::json;
 
 use crate::io::write::{Cell, Data, json};
-use crate::{Answer, Failure, Outcome, Pool, Reason, Route, Rows, Value};
+use crate::{Answer, Failure, Outcome, Pool, Reason, Route, Rows};
 
 /// Writes the outcome as one line. With `timing`, it has the statement's wall time as `"ms"`.
 pub fn write_json(out: &mut impl Write, outcome: &Outcome, timing: bool) -> Result<()> {
     match &outcome.answer {
         Answer::Value(single) => {
-            out.write_all(br#"{"kind":"value","value":"#)?;
-            value(out, single)?;
+            let mut bytes = br#"{"kind":"value","value":"#.to_vec();
+            json::value(single, &mut bytes);
+            out.write_all(&bytes)?;
         }
         Answer::Bag(bag) => {
             write!(out, r#"{{"kind":"value","count":{},"value":"#, bag.count())?;
@@ -26,7 +27,7 @@ pub fn write_json(out: &mut impl Write, outcome: &Outcome, timing: bool) -> Resu
             )?;
             rows(out, &trace.traced)?;
             out.write_all(br#","pools":"#)?;
-            list(out, b"[]", &trace.pools, pool)?;
+            list(out, &trace.pools, pool)?;
             if let Some(root) = &trace.route {
                 out.write_all(br#","route":"#)?;
                 route(out, root)?;
@@ -38,11 +39,19 @@ pub fn write_json(out: &mut impl Write, outcome: &Outcome, timing: bool) -> Resu
         }
         Answer::Missing(missing) => {
             write!(out, r#"{{"kind":"missing","present":{},"reasons":"#, missing.present)?;
-            list(out, b"[]", &missing.reasons, reason)?;
+            list(out, &missing.reasons, reason)?;
         }
         Answer::Verification(failures) => {
             write!(out, r#"{{"kind":"verify","ok":{},"failures":"#, failures.is_empty())?;
-            list(out, b"[]", failures, failure)?;
+            list(out, failures, failure)?;
+        }
+        Answer::Messages(messages) => {
+            out.write_all(br#"{"kind":"messages","messages":"#)?;
+            list(out, &messages.delivered, |out, message| {
+                let mut text = String::new();
+                message.write(&mut text);
+                out.write_all(text.as_bytes())
+            })?;
         }
         Answer::Explanation(script) => {
             out.write_all(br#"{"kind":"explain","text":"#)?;
@@ -73,7 +82,7 @@ fn pool(out: &mut impl Write, pool: &Pool) -> Result<()> {
 
 fn route<W: Write>(out: &mut W, stop: &Route) -> Result<()> {
     write!(out, r#"{{"name":{},"count":{},"inputs":"#, json!(stop.name), stop.count)?;
-    crate::stack::grow(|| list(out, b"[]", &stop.inputs, route))?;
+    crate::stack::grow(|| list(out, &stop.inputs, route))?;
     out.write_all(b"}")
 }
 
@@ -105,32 +114,19 @@ fn rows(out: &mut impl Write, rows: &Rows) -> Result<()> {
     out.write_all(b"]")
 }
 
-fn value<W: Write>(out: &mut W, shown: &Value) -> Result<()> {
-    match shown {
-        Value::Tuple(parts) | Value::Bag(parts) => list(out, b"[]", parts, value),
-        Value::Record(fields) => list(out, b"{}", fields, |out, (name, field)| {
-            text(out, name)?;
-            out.write_all(b":")?;
-            value(out, field)
-        }),
-        single => out.write_all(&json::single(single.into())),
-    }
-}
-
 fn text(out: &mut impl Write, text: &str) -> Result<()> {
     out.write_all(&json::single(Cell::Text(text)))
 }
 
 fn list<W: Write, T>(
     out: &mut W,
-    brackets: &[u8; 2],
     items: impl IntoIterator<Item = T>,
     write: impl Fn(&mut W, T) -> Result<()>,
 ) -> Result<()> {
-    out.write_all(&brackets[..1])?;
+    out.write_all(b"[")?;
     for (index, item) in items.into_iter().enumerate() {
         out.write_all(if index == 0 { b"" } else { b"," })?;
         write(out, item)?;
     }
-    out.write_all(&brackets[1..])
+    out.write_all(b"]")
 }

@@ -19,8 +19,8 @@ const BANNER: &str = concat!(
     "\nEnd an entry with ; or an empty line. :help tells more, Ctrl-D leaves."
 );
 
-pub fn start(settings: Settings) -> Result {
-    let mut runner = Runner::new(settings, iql::Options::default(), ":limit all")?;
+pub fn start(settings: Settings, store: Option<std::path::PathBuf>) -> Result {
+    let mut runner = Runner::new(settings, iql::Options { store, ..Default::default() }, ":limit all")?;
     let input = Input::open()?;
     let is_typed = input.is_typed();
     if is_typed {

@@ -32,6 +32,7 @@ pub enum Question {
     Verify(Vec<Check>),
     Explained(String),
     Export(Export),
+    Exchange(super::routing::Request),
     /// It follows all statements.
     Load(Load),
     /// A source waits for an export, so what follows is compiled again once that has run.
@@ -51,6 +52,7 @@ impl Question {
             Self::Verify(checks) => checks.iter().flat_map(Check::steps).collect(),
             Self::Explained(_) | Self::Pause => Vec::new(),
             Self::Export(export) => export.steps(),
+            Self::Exchange(request) => request.steps(),
             Self::Load(load) => load.steps(),
         }
     }
@@ -74,7 +76,12 @@ impl Session {
         let is_guarded = below.iter().any(|step| self.guards.contains_key(step));
         match question {
             Question::Held { is_null, .. } if !is_guarded => steps.push(*is_null),
-            Question::Bag(_) | Question::Single(_) | Question::Export(_) | Question::Load(_) if !is_guarded => {}
+            Question::Bag(_)
+            | Question::Single(_)
+            | Question::Export(_)
+            | Question::Exchange(_)
+            | Question::Load(_)
+                if !is_guarded => {}
             _ => steps.extend(below.iter().filter_map(|step| match pathway[*step].form {
                 Form::Source(source, _) => Some(pathway.source_step(source, Extent::Rows)),
                 _ => None,
@@ -113,6 +120,7 @@ impl Session {
             }
             Question::Explained(script) => Answer::Explanation(script.clone()),
             Question::Assert(assertion) => return self.assert(assertion).map(|()| answered),
+            Question::Exchange(request) => return Ok(Answered { answer: self.exchange(request, span)?, ..answered }),
             Question::Pause => return Ok(answered),
             Question::Export(export) => return self.export(export, span).map(|()| answered),
             Question::Load(load) => return self.load(load, span).map(|()| answered),

@@ -14,6 +14,7 @@ use crate::check::{self, Definition, File, Typed};
 use crate::diagnostic::{Code, Diagnostic, FileId, MAX_ERRORS, Span};
 use crate::lower::{Context, Meaning};
 use crate::syntax::Parsed;
+use crate::syntax::route::Routing;
 use crate::syntax::tree::{self, Located, Statement};
 
 /// Why a statement failed. There are none if an earlier error explains it.
@@ -42,6 +43,7 @@ pub struct Pass {
     pub taken: Vec<Taken>,
     /// The statements that the outermost of them has carried out.
     pub work: usize,
+    pub routing: super::routing::Progress,
     /// The script's own targets. Those that it imports are only read.
     pub targets: Vec<super::target::Declared>,
     /// The name of the first, even if it waits for an export.
@@ -76,6 +78,7 @@ impl Session {
         let start = self.compile_file(script, &mut pass);
         if pass.errors.is_empty() && !in_library {
             pass.errors.extend(self.unused_parameter(start));
+            pass.errors.extend(self.check_routes(&pass.routing));
             match self.guarded(start, |session| session.plan_load(&pass, start)) {
                 Ok(load) => pass.questions.extend(load),
                 Err(error) => pass.errors.push(error),
@@ -204,6 +207,11 @@ impl Session {
             | Statement::Target(tree::Target { name, .. })
             | Statement::LetTrace(name, _) => self.scope.doubt(name.name.clone()),
             Statement::Pathway(pathway) => self.scope.doubt(pathway.name.name.clone()),
+            Statement::Routing(routing) => match &**routing {
+                Routing::System(name, _) => self.scope.doubt(name.name.clone()),
+                Routing::Route(route) => self.scope.doubt(route.name.name.clone()),
+                _ => {}
+            },
             Statement::Step(step) if step.verb != tree::Verb::Rename => {
                 let labels = self.labels(&step.scheme.labels, locals, span);
                 labels.into_iter().for_each(|labels| self.scope.doubt(tree::scheme_name(&labels)));
@@ -288,6 +296,9 @@ impl Session {
             }
             Statement::Apply(apply) => self.apply(apply, located, locals, pass)?,
             Statement::For(..) | Statement::If(..) => self.expand(located, locals, pass)?,
+            Statement::Routing(routing) => {
+                return Ok(self.lower_routing(routing, located, pass)?.map(Question::Exchange));
+            }
             Statement::Broken(_) => {}
         }
         Ok(None)

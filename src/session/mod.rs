@@ -17,6 +17,7 @@ mod outside;
 mod pathway;
 mod pools;
 mod report;
+mod routing;
 mod schema;
 mod scope;
 mod source;
@@ -43,7 +44,7 @@ use crate::lower::Lowering;
 use crate::siql::{Form, SourceId, StepId};
 use crate::value::Name;
 pub use outcome::{
-    Answer, Counted, Failure, Missing, Outcome, Pool, Reason, Report, Route, Trace, Written, WrittenTable,
+    Answer, Counted, Failure, Messages, Missing, Outcome, Pool, Reason, Report, Route, Trace, Written, WrittenTable,
 };
 use scope::Scope;
 
@@ -73,6 +74,8 @@ pub struct Options {
     pub writes: Writes,
     /// Whether the [`Report`] has every activity that a script declares, and not just those that its targets read.
     pub counts_all: bool,
+    /// The folder of the store that `send` and `receive` use. Without one, they have a temporary store.
+    pub store: Option<PathBuf>,
 }
 
 /// What a run writes. The rest is computed, and tried against its format or its table.
@@ -87,7 +90,18 @@ pub enum Writes {
 impl Default for Options {
     fn default() -> Self {
         let (threads, memory, limit, parameters, select, writes, counts_all) = Default::default();
-        Self { threads, memory, limit, optimize: true, index: true, parameters, select, writes, counts_all }
+        Self {
+            threads,
+            memory,
+            limit,
+            optimize: true,
+            index: true,
+            parameters,
+            select,
+            writes,
+            counts_all,
+            store: None,
+        }
     }
 }
 
@@ -164,6 +178,7 @@ pub struct Session {
     /// The steps of the running script's load, once they have been computed ahead.
     loaded: HashSet<StepId>,
     report: Option<Report>,
+    exchange: routing::Exchange,
 }
 
 impl Session {
@@ -205,6 +220,7 @@ impl Session {
             first_target: None,
             loaded: HashSet::new(),
             report: None,
+            exchange: routing::Exchange::new(options.store),
         };
         for (name, text) in LIBRARY {
             session.compile(&Script::new(name, text), true).expect("the standard library has no errors");
@@ -282,6 +298,7 @@ impl Session {
                 if emit(Outcome { answer, partial, elapsed: started.elapsed() }).is_break() {
                     return self.first_target.map_or(Ok(()), |target| Err(vec![load::abandoned(target)]));
                 }
+                self.guarded(span, |session| session.acknowledge(span)).map_err(|error| vec![error])?;
                 started = Instant::now();
             }
             if !errors.is_empty() {

@@ -155,7 +155,9 @@ impl Session {
     fn needs(&self, questions: &[(Question, Span)], first: usize) -> Needs {
         let (pathway, mut needs) = (&self.lowering.pathway, Needs::new());
         let owner = |id: SourceId| self.opened.iter().position(|it| it.rows.contains(&id) || it.rejects.contains(&id));
-        let steps = questions.iter().flat_map(|(question, _)| question.steps()).collect_vec();
+        let look_ups = self.exchange.look_ups().map(Question::Bag).collect_vec();
+        let questions = || questions.iter().map(|(question, _)| question).chain(&look_ups);
+        let steps = questions().flat_map(Question::steps).collect_vec();
         for step in pathway.below(&steps, |_| false) {
             if let Form::Source(id, _) = pathway[step].form {
                 needs.extend(owner(id).map(|index| (index, BTreeSet::new())));
@@ -168,7 +170,7 @@ impl Session {
             }
         }
         if needs.keys().any(|index| !self.opened[*index].source.table.is_settled()) {
-            for (id, column) in questions.iter().flat_map(|(question, _)| self.columns_read(question)) {
+            for (id, column) in questions().flat_map(|question| self.columns_read(question)) {
                 let index = self.opened.iter().position(|opened| opened.rows.contains(&id));
                 index.into_iter().for_each(|index| needs.entry(index).or_default().extend([column]));
             }
@@ -224,6 +226,13 @@ impl Session {
             });
         }
         Ok(is_reshaped)
+    }
+
+    /// Reads these sources again if they have changed. Says whether any has other columns now.
+    pub(super) fn freshen(&mut self, sources: &BTreeSet<SourceId>) -> Result<bool, Diagnostic> {
+        let is_due = |it: &Opened| it.checked < self.runs && it.rows.iter().any(|id| sources.contains(id));
+        let due = self.opened.iter().positions(is_due).collect_vec();
+        due.into_iter().try_fold(false, |differs, index| Ok(self.update(index, &BTreeSet::new())? || differs))
     }
 
     /// Says which of these sources' files are no longer as they were read, since a trace names places in them.

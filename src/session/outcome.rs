@@ -28,6 +28,15 @@ pub enum Answer {
     Verification(Vec<Failure>),
     /// A pathway of steps, as source that runs.
     Explanation(String),
+    Messages(Messages),
+}
+
+/// What waited for a system.
+#[derive(Debug)]
+pub struct Messages {
+    pub delivered: Vec<crate::propagate::Delivered>,
+    /// The same as a table, with each body as text.
+    pub rows: Rows,
 }
 
 #[derive(Debug)]

@@ -101,9 +101,15 @@ impl Argument {
     }
 }
 
-fn expression(inner: &Inner) -> &tree::Expr {
-    let Statement::Show(expr) = &*inner.statement else { unreachable!("the grammar puts an expression here") };
-    expr
+/// The names of the parameters, if a use gives one argument for each.
+pub fn parameters(declared: &tree::Pathway, given: usize, span: Span) -> Result<Vec<Name>, Diagnostic> {
+    let (name, parameters) = (&declared.name.name, declared.parameters.iter().map(|it| it.name.clone()).collect_vec());
+    if parameters.len() == given {
+        return Ok(parameters);
+    }
+    let title = format!("`{name}` takes {} argument{}", parameters.len(), if parameters.len() == 1 { "" } else { "s" });
+    let error = Diagnostic::new(Code::Type, title, span, format!("this gives {given}"));
+    Err(error.hint(format!("it is declared `{name}({})`", parameters.join(", "))))
 }
 
 impl Session {
@@ -122,16 +128,7 @@ impl Session {
                 Diagnostic::new(Code::Name, format!("unknown pathway `{name}`"), at, "not declared").hint(hint)
             })
         })?;
-        let parameters = pathway.syntax.parameters.iter().map(|parameter| parameter.name.clone()).collect_vec();
-        if parameters.len() != apply.arguments.len() {
-            let error = Diagnostic::new(
-                Code::Type,
-                format!("`{name}` takes {} argument{}", parameters.len(), if parameters.len() == 1 { "" } else { "s" }),
-                located.span,
-                format!("this gives {}", apply.arguments.len()),
-            );
-            return Err(error.hint(format!("it is declared `{name}({})`", parameters.join(", "))).into());
-        }
+        let parameters = parameters(&pathway.syntax, apply.arguments.len(), located.span)?;
         if pass.applying == MAX_DEPTH {
             return Err(Diagnostic::new(
                 Code::Limit,
@@ -190,8 +187,8 @@ impl Session {
         done.map_err(|errors| Errors(errors.0.into_iter().map(placed).collect()))
     }
 
-    fn argument(&mut self, inner: &Inner, spans: &Spans, caller: &Locals) -> Checked<Argument> {
-        let (expr, at) = (expression(inner), spans.at(inner.spot));
+    pub(super) fn argument(&mut self, inner: &Inner, spans: &Spans, caller: &Locals) -> Checked<Argument> {
+        let (expr, at) = (inner.expression(), spans.at(inner.spot));
         match &expr.kind {
             ExprKind::Scheme(scheme) if scheme.ask == Ask::Rows => {
                 return Ok(Argument::Scheme(self.labels(&scheme.labels, caller, at)?));
@@ -261,7 +258,7 @@ impl Session {
             );
             Err(error.hint("range over something that they leave as it is, such as a parameter or the attributes of another relation").into())
         };
-        if locals.reversed && changes_what_it_asks(&located.statement, expression(header)) {
+        if locals.reversed && changes_what_it_asks(&located.statement, header.expression()) {
             return irreversible();
         }
         let chosen = self.header(header, spans, locals)?;
@@ -296,9 +293,9 @@ impl Session {
     }
 
     /// The constant that a `for` ranges over or an `if` tests. A bag that is written out keeps its order.
-    fn header(&mut self, inner: &Inner, spans: &Spans, locals: &Locals) -> Checked<Value> {
+    pub(super) fn header(&mut self, inner: &Inner, spans: &Spans, locals: &Locals) -> Checked<Value> {
         let context: Arc<Context> = self.check_statement(&spans.locate(inner), locals, false).1?;
-        Ok(self.constant(expression(inner), &context)?)
+        Ok(self.constant(inner.expression(), &context)?)
     }
 }
 

@@ -9,7 +9,7 @@ use super::compile::{Checked, Errors};
 use super::guard::Guard;
 use super::pathway::{Application, Argument, Declared, Locals};
 use super::schema::{Extent, Schema};
-use super::{Session, activity};
+use super::{Session, activity, routing};
 use crate::check::{Reference, Signature};
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
 use crate::lower::{Global, Lowering, Meaning, builtins};
@@ -33,6 +33,7 @@ pub struct Scope {
     pub targets: Vec<Target>,
     /// The folders and URLs that `allow` has named.
     pub allowed: Vec<url::Url>,
+    pub routes: Arc<routing::Routes>,
     /// Names whose definition has an error. Neither they nor schemes that start with them are reported again.
     doubtful: HashSet<Name>,
     /// Whether a failed `apply` or `import` left it unknown what exists.
@@ -61,6 +62,7 @@ impl Scope {
             activities,
             targets,
             allowed: Vec::new(),
+            routes: Arc::default(),
             doubtful,
             is_uncertain: false,
         }

@@ -33,7 +33,8 @@ impl Session {
         span: Span,
         pass: &mut Pass,
     ) -> Checked<()> {
-        let listed = source.columns.iter().map(|(column, ty)| Ok((column.name.clone(), column_type(ty, context)?)));
+        let listed =
+            source.columns.iter().map(|(column, ty)| Ok((column.name.clone(), column_type(ty, &context.spans)?)));
         let listed: Vec<_> = listed.collect::<Result<_>>()?;
         let add = |session: &mut Self, row: Type, in_database, inline: Option<Inline>, spelling: &str| {
             // A file without rows may name no columns, and so not the key either.
@@ -239,18 +240,13 @@ fn spelled(source: &tree::Source, rows: &str) -> String {
     format!("source {}{}{} {rows};", Quoted(&source.name.name).as_variable(), list("", columns), list(" key ", key))
 }
 
-pub fn column_type(word: &Word, context: &Context) -> Result<Type> {
+pub fn column_type(word: &Word, spans: &tree::Spans) -> Result<Type> {
     let names = COLUMN_TYPES.map(|(name, _)| name);
     COLUMN_TYPES.into_iter().find(|(name, _)| **name == *word.name).map(|(_, ty)| ty).ok_or_else(|| {
         let hint = nearest(&word.name, names)
             .map_or(format!("the types are {}", names.join(", ")), |near| format!("did you mean `{near}`?"));
-        Diagnostic::new(
-            Code::Name,
-            format!("unknown column type `{}`", word.name),
-            context.spans.at(word.spot),
-            "not a type",
-        )
-        .hint(hint)
+        Diagnostic::new(Code::Name, format!("unknown column type `{}`", word.name), spans.at(word.spot), "not a type")
+            .hint(hint)
     })
 }
 

@@ -109,7 +109,7 @@ impl Session {
             unpopulated.extend(cell.is_none().then(|| column.name.clone()));
             cells.push(fit(
                 cell.unwrap_or(Expr::null(Type::Null)),
-                &column_type(declared, context)?,
+                &column_type(declared, &context.spans)?,
                 &column.name,
                 span,
             )?);

@@ -85,7 +85,14 @@ impl<'a> Builder<'a> {
         let defining = |(start, token, end): Spanned| {
             matches!(
                 token,
-                Token::Let | Token::OpenScheme | Token::Param | Token::Pathway | Token::Activity | Token::Target
+                Token::Let
+                    | Token::OpenScheme
+                    | Token::Param
+                    | Token::Pathway
+                    | Token::Activity
+                    | Token::Target
+                    | Token::System
+                    | Token::Route
             ) || &self.text[start..end] == "source"
         };
         let named = tokens.windows(2).filter(|pair| defining(pair[0]) && pair[1].1 == Token::Name);

@@ -75,6 +75,20 @@ fn example(keyword: Token) -> &'static str {
         Token::Pathway | Token::For | Token::When => {
             "a pathway looks like `pathway tidy(r) { for a in attributes <<$r>> { ... } }`"
         }
+        Token::System | Token::Schema => "a system looks like `system hr { schema person = {id: int} key (id); }`",
+        Token::Route => "a route looks like `route copy { wait hr.person as p; propagate p to crm.contact; }`",
+        Token::Wait => "write `wait hr.person as p by p.id timeout \"1 hour\";` or `wait all { a.x as x; b.y as y; }`",
+        Token::Transform | Token::Filter => {
+            "write `transform p with \\p -> {id: p.id} as q;` or `filter p with xpath \"...\";`"
+        }
+        Token::Propagate => {
+            "write `propagate p to crm.contact;`, perhaps with `as update` or `on conflict keep source`"
+        }
+        Token::Group | Token::While => "write `parallel { ... }`, or `while (p.tries < 3) { ... }` with its brackets",
+        Token::Dependency => {
+            "write `dependency d = forward(hr.person, crm.contact);` or `dependency d = xrl \"d.xrl\";`"
+        }
+        Token::Send => "write `send hr.person insert {id: 1};` or `send hr.person update NEW from OLD;`",
         Token::Apply => "write `apply name;`, `apply name(<<r>>);` or `apply reverse name;`",
         Token::Let => "a definition looks like `let name = expression;`",
         _ => "a query looks like `[o.id | o <- orders; o.total > 0];`",
@@ -86,6 +100,9 @@ fn describe(expected: &[&str]) -> String {
     let has = |terminal| expected.contains(&terminal);
     if has("number") && !has("+") {
         return "an expression".to_owned();
+    }
+    if has("propagate") {
+        return "a step, such as `wait`, `transform`, `filter` or `propagate`".to_owned();
     }
     const ENDINGS: [&str; 18] = [
         "open", ")", "]", "}", ">>", ",", "|", ";", "end", "then", "else", "in", "->", "=", ":", "to", "with", "where",

@@ -15,6 +15,7 @@ pub fn tokens(text: &str) -> Vec<Spanned> {
         input: &input,
         output: Vec::with_capacity(input.len() + 1),
         blocks: 0,
+        outermost: None,
         statement: Statement::default(),
     };
     for index in 0..input.len() {
@@ -73,6 +74,8 @@ struct Layout<'a> {
     output: Vec<Spanned>,
     /// How many blocks are open.
     blocks: usize,
+    /// The keyword of the statement that they are in.
+    outermost: Option<Token>,
     statement: Statement,
 }
 
@@ -102,6 +105,17 @@ impl Layout<'_> {
         self.input.get(index).map_or("", |(start, _, end)| &self.text[*start..*end])
     }
 
+    fn is_in_route(&self) -> bool {
+        self.blocks > 0 && self.outermost == Some(Token::Route)
+    }
+
+    fn follows_operand(&self) -> bool {
+        use Token::*;
+        self.statement
+            .previous
+            .is_some_and(|it| it.is_closer() || matches!(it, Name | Number | Text | True | False | Null))
+    }
+
     fn end(&mut self) {
         let at = self.output.last().map_or(0, |(_, _, end)| *end);
         self.output.push((at, Token::End, at));
@@ -116,6 +130,9 @@ impl Layout<'_> {
         self.output.push((start, token, end));
         self.statement.renames |= self.statement.previous.is_none() && self.word(index).starts_with("rename");
         let statement = &mut self.statement;
+        if self.blocks == 0 && statement.previous.is_none() {
+            self.outermost = Some(token);
+        }
         statement.previous = Some(token);
         match token {
             Token::End | Token::OpenBlock => {
@@ -126,6 +143,8 @@ impl Layout<'_> {
                 self.blocks -= 1;
                 if self.token(index + 1) == Token::Else {
                     self.statement.clause = Some(Token::When)
+                } else if self.is_in_route() && self.word(index + 1) == "timeout" {
+                    self.statement.clause = Some(Token::Wait)
                 } else {
                     self.end()
                 }
@@ -153,9 +172,23 @@ impl Layout<'_> {
             | Token::For
             | Token::When
             | Token::Language
-            | Token::Construct => {
+            | Token::Construct
+            | Token::System
+            | Token::Schema
+            | Token::Route
+            | Token::Dependency
+            | Token::Send
+            | Token::Wait
+            | Token::Timeout
+            | Token::Transform
+            | Token::Filter
+            | Token::Propagate
+            | Token::Exec
+            | Token::Group
+            | Token::While => {
                 statement.clause = Some(token);
             }
+            Token::Mode if statement.clause == Some(Token::Wait) => statement.clause = Some(Token::Group),
             _ => {}
         }
     }
@@ -171,7 +204,8 @@ impl Layout<'_> {
             && previous == Some(Comma)
             && next == CloseRound
             && matches!(self.input[..index], [.., (_, CloseScheme, _), _]);
-        let is_label = matches!(previous, Some(Dot | On | Source | Target | Activity | Splice))
+        let is_label = matches!(previous, Some(Dot | Source | Target | Activity | Splice | Aspect | Schema))
+            || (previous, clause) == (Some(On), Some(Trace))
             || is_pun
             || is_new_name
             || next == Colon
@@ -186,6 +220,7 @@ impl Layout<'_> {
             Dot if in_lambda_head => Arrow,
             Semicolon if outside && (!broken || self.blocks > 0 || is_last_in_line()) => End,
             OpenCurly if outside && matches!(clause, Some(Pathway | For | When | Language | Construct)) => OpenBlock,
+            OpenCurly if outside && matches!(clause, Some(System | Route | Timeout | Group | While)) => OpenBlock,
             CloseCurly if outside && self.blocks > 0 => CloseBlock,
             If if self.blocks > 0
                 && (previous.is_none() || (previous, clause, outside) == (Some(Else), Some(When), true)) =>
@@ -199,6 +234,7 @@ impl Layout<'_> {
             {
                 Require
             }
+            Name if self.is_in_route() => self.word_of_route(index).unwrap_or(Name),
             Name if outside => self.keyword(index).unwrap_or(Name),
             _ => token,
         }
@@ -210,8 +246,7 @@ impl Layout<'_> {
         let Statement { previous, clause, .. } = self.statement;
         let (next, after) = (self.token(index + 1), self.token(index + 2));
         let ends = |token| matches!(token, Semicolon | CloseCurly);
-        let follows_operand =
-            previous.is_some_and(|it| it.is_closer() || matches!(it, Name | Number | Text | True | False | Null));
+        let follows_operand = self.follows_operand();
         let reverses = |at: usize| self.word(at) == "reverse" && self.token(at + 1) == Name;
         Some(match (self.word(index), previous, clause) {
             ("source", None, _) if next == Name => Source,
@@ -250,6 +285,57 @@ impl Layout<'_> {
             (_, Some(Apply), _) if reverses(index) => Reverse,
             ("for", None, _) if next == Name && after == In => For,
             ("construct", None, _) if self.blocks > 0 => Construct,
+
+            ("system", None, _) if next == Name && after == OpenCurly => System,
+            ("schema", None, _) if self.blocks > 0 && self.outermost == Some(System) => Schema,
+            ("key", _, Some(Schema)) if follows_operand => Key,
+            ("route", None, _) if next == Name && matches!(after, OpenCurly | OpenRound) => Route,
+            ("dependency", None, _) if next == Name && after == Equal => Dependency,
+            ("xrl", Some(Equal), Some(Dependency)) => Xrl,
+            ("with", _, Some(Dependency)) if follows_operand => With,
+            ("send", None, _) if next == Name && matches!(after, Dot | Name) => Send,
+            ("from", _, Some(Send)) if follows_operand => From,
+            ("cause", _, Some(Send | From)) if follows_operand && self.outermost == Some(Send) && !ends(next) => Cause,
+            ("receive", None, _) if next == Name && ends(after) => Receive,
+            ("advance", None, _) if next == Text => Advance,
+            _ => return None,
+        })
+    }
+
+    /// The keyword that a name is here in a route, if any.
+    fn word_of_route(&self, index: usize) -> Option<Token> {
+        use Token::*;
+        let Statement { previous, clause, ref open, in_lambda_head, .. } = self.statement;
+        let (next, follows_operand) = (self.token(index + 1), self.follows_operand());
+        Some(match (self.word(index), previous, clause) {
+            ("action" | "before", Some(Transform | Filter | Propagate | Wait | As | Let) | None, _) => return None,
+            ("action" | "before", ..) if next == Name && !follows_operand && !in_lambda_head => Aspect,
+            ("with", _, Some(When | While)) if follows_operand && open.len() == 1 => With,
+            _ if !open.is_empty() => return None,
+
+            ("wait", None, _) => Wait,
+            ("all" | "any", Some(Wait), _) if next == OpenCurly => Mode,
+            ("first", Some(Wait), _) if self.token(index + 2) == OpenCurly || next == OpenRound => Mode,
+            ("for", Some(Wait), _) if next != Dot => For,
+            ("until", Some(Wait | Timeout), _) if starts_operand(next) => Until,
+            ("timeout", None, Some(Wait)) => Timeout,
+            ("transform", None, _) => Transform,
+            ("filter", None, _) => Filter,
+            ("propagate", None, _) => Propagate,
+            ("exec", None, _) => Exec,
+            ("sequence" | "parallel" | "any" | "choice", None, _) if next != Dot => Group,
+            ("while", None, _) => While,
+            ("stop", None, _) => Stop,
+            ("terminate", None, _) => Terminate,
+            ("conflict", Some(On), _) => Conflict,
+            _ if !follows_operand => return None,
+
+            ("as", ..) => As,
+            ("by", _, Some(Wait) | None) => By,
+            ("timeout", _, Some(Wait)) => Timeout,
+            ("with", _, Some(Transform | Filter | Exec)) => With,
+            ("to", _, Some(Propagate)) => To,
+            ("on", _, Some(To)) => On,
             _ => return None,
         })
     }

@@ -4,6 +4,7 @@ mod build;
 mod complaint;
 mod layout;
 mod literal;
+pub mod route;
 mod statement;
 mod token;
 pub mod tree;

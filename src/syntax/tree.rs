@@ -64,6 +64,7 @@ pub enum Statement {
     If(Inner, Vec<Inner>, Vec<Inner>),
     Language(Vec<Inner>),
     Construct(Arc<Construct>),
+    Routing(Box<super::route::Routing>),
     /// A statement with a syntax error, and the names that it may have meant to define.
     Broken(Vec<Name>),
 }
@@ -76,6 +77,7 @@ impl Statement {
             Self::Construct(construct) => [&construct.rules, &[]],
             Self::For(_, _, body) | Self::Language(body) => [body, &[]],
             Self::If(_, yes, no) => [yes, no],
+            Self::Routing(routing) => routing.blocks(),
             _ => [&[], &[]],
         };
         blocks.into_iter()
@@ -90,12 +92,20 @@ pub struct Inner {
     pub(super) height: usize,
 }
 
+impl Inner {
+    pub fn expression(&self) -> &Expr {
+        let Statement::Show(expr) = &*self.statement else { unreachable!("the grammar puts an expression here") };
+        expr
+    }
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Assert {
     pub condition: Expr,
     pub message: Option<Name>,
 }
 
+/// A pathway, or a route.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Pathway {
     pub name: Word,

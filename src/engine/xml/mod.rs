@@ -127,24 +127,24 @@ impl Xml {
         Ok(self.stylesheet(&self.folder(call.named_at), call, location)?.encode(text)?.into_owned())
     }
 
-    fn folder(&self, span: Span) -> PathBuf {
+    pub fn folder(&self, span: Span) -> PathBuf {
         lock(&self.scripts)[span.file.0 as usize].0.clone()
     }
 
-    fn query(&self, function: Function, path: &str) -> Result<Arc<Query>> {
+    pub fn query(&self, function: Function, path: &str) -> Result<Arc<Query>> {
         let query = self.queries.get(&[path], || Query::new(path).map(Arc::new))?;
         if function == Function::XPath { Ok(query) } else { query.expect_nodes().map(|()| query) }
     }
 
-    fn stylesheet(&self, folder: &Path, call: XmlCall, location: &str) -> Result<Arc<Stylesheet>> {
+    pub fn stylesheet(&self, folder: &Path, call: XmlCall, location: &str) -> Result<Arc<Stylesheet>> {
         self.load(&self.stylesheets, folder, call, location, Stylesheet::load)
     }
 
-    fn schema(&self, folder: &Path, call: XmlCall, location: &str) -> Result<Arc<Schema>> {
+    pub fn schema(&self, folder: &Path, call: XmlCall, location: &str) -> Result<Arc<Schema>> {
         self.load(&self.schemas, folder, call, location, Schema::load)
     }
 
-    fn file(&self, folder: &Path, call: XmlCall, location: &str) -> Result<Arc<String>> {
+    pub fn file(&self, folder: &Path, call: XmlCall, location: &str) -> Result<Arc<String>> {
         let read = |url: Url, files: Arc<dyn Files>| {
             let text = crate::xml::read_text(&*files, &url)?;
             self.document(&text, false).map_err(|error| error.in_file(&files.name(&url)))?;

@@ -8,7 +8,7 @@ mod object;
 mod properties;
 mod rows;
 mod shape;
-mod syntax;
+pub mod syntax;
 #[cfg(test)]
 mod tests;
 mod typing;
@@ -28,6 +28,7 @@ use super::text::{self, Column, Names, Piece, Rows, Survey, Syntax, Task, TextFi
 use super::{Input, ReadError, Request, Table};
 use crate::control::Control;
 use crate::value::Type;
+pub use defect::Defect;
 use frame::Frame;
 pub use head::path;
 use rows::Found;

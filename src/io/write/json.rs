@@ -9,7 +9,7 @@ use super::data::compress;
 use super::outline::{Branch, Mark};
 use super::{Cell, Cells, Column, Data, Result, refusal};
 use crate::io::format::Compression;
-use crate::value::Type;
+use crate::value::{Type, Value};
 
 /// How what JSON lacks is spelled.
 #[derive(Clone, Copy, PartialEq)]
@@ -70,6 +70,31 @@ pub fn single(value: Cell) -> Vec<u8> {
     let mut bytes = Vec::new();
     cell(value, Spelling::Printed, &mut bytes);
     bytes
+}
+
+/// Appends any value as it prints.
+pub fn value(shown: &Value, out: &mut Vec<u8>) {
+    match shown {
+        Value::Tuple(parts) | Value::Bag(parts) => {
+            out.push(b'[');
+            for (index, part) in parts.iter().enumerate() {
+                out.extend((index > 0).then_some(b','));
+                value(part, out);
+            }
+            out.push(b']');
+        }
+        Value::Record(fields) => {
+            out.push(b'{');
+            for (index, (name, field)) in fields.iter().enumerate() {
+                out.extend((index > 0).then_some(b','));
+                cell(Cell::Text(name), Spelling::Printed, out);
+                out.push(b':');
+                value(field, out);
+            }
+            out.push(b'}');
+        }
+        single => cell(single.into(), Spelling::Printed, out),
+    }
 }
 
 fn rows(

@@ -11,7 +11,7 @@ use std::io::{Result, Write};
 
 use indicatif::HumanCount;
 
-use crate::{Answer, Outcome};
+use crate::{Answer, Messages, Outcome};
 use grid::Grid;
 
 pub use text::{escaped, one_line};
@@ -56,7 +56,8 @@ pub fn write_table(out: &mut impl Write, outcome: &Outcome, style: &Style) -> Re
             cell::write(&mut text, single);
             writeln!(out, "{text}")
         }
-        Answer::Bag(bag) => Grid::of_rows(bag).write(out, style),
+        Answer::Messages(messages) if messages.delivered.is_empty() => style.line(out, FAINT, "(no messages)"),
+        Answer::Bag(bag) | Answer::Messages(Messages { rows: bag, .. }) => Grid::of_rows(bag).write(out, style),
         Answer::Trace(trace) => lineage::write_trace(out, trace, style),
         Answer::Missing(missing) => lineage::write_missing(out, missing, style),
         Answer::Verification(failures) => lineage::write_verification(out, failures, style),

@@ -1,0 +1,110 @@
+//! Bodies as JSON. Numbers keep all their digits, and an XML body is a string.
+
+use std::borrow::Cow;
+
+use super::error::{Error, Result, invalid};
+use super::network::Endpoint;
+use super::record::{Field, Form, in_field};
+use crate::io::excerpt;
+use crate::io::json::{Defect, syntax};
+use crate::value::{Name, Type, Value};
+
+pub fn encode(value: &Value) -> String {
+    let mut bytes = Vec::with_capacity(128);
+    crate::io::write::json::value(value, &mut bytes);
+    String::from_utf8(bytes).expect("JSON is text")
+}
+
+/// Gives `member` each name and value of a text that is one object.
+pub fn members<'t>(text: &'t str, mut member: impl FnMut(&str, &'t str) -> Result<()>) -> Result<()> {
+    let (bytes, mut outcome) = (text.as_bytes(), Ok(()));
+    if !text.starts_with('{') {
+        invalid!("{} is not a JSON object", excerpt(text));
+    }
+    let end = syntax::members(bytes, 0, |name, start| {
+        let end = syntax::value(bytes, start, 1)?;
+        if outcome.is_ok() {
+            outcome = member(&syntax::unquote(&text[name]), &text[start..end]);
+        }
+        Ok(end)
+    });
+    let describe = |defect: Defect| Error::Invalid(defect.describe(text).0.replace("the file ends", "the line ends"));
+    if end.map_err(describe)? < text.len() {
+        invalid!("more text follows the object");
+    }
+    outcome
+}
+
+/// The text of a value that has been checked to be JSON, if it is a string.
+pub fn string(value: &str) -> Option<Cow<'_, str>> {
+    value.starts_with('"').then(|| syntax::unquote(value))
+}
+
+impl Field {
+    /// `omits` is set if a field is missing, which is otherwise an error.
+    fn decode(&self, text: &str, omits: &mut Option<&mut bool>) -> Result<Value> {
+        match (self, text.as_bytes()[0]) {
+            (_, b'n') => Ok(Value::Null),
+            (Self::Record(fields), b'{') => {
+                let (mut values, mut next) = (vec![None; fields.len()], 0);
+                members(text, |name, value| {
+                    let Some(place) = (next..fields.len()).chain(0..next).find(|place| &*fields[*place].0 == name)
+                    else {
+                        invalid!("the schema has no field `{name:.60}`");
+                    };
+                    next = place + 1;
+                    if values[place]
+                        .replace(fields[place].1.decode(value, omits).map_err(|error| in_field(error, name))?)
+                        .is_some()
+                    {
+                        invalid!("the field `{name}` stands twice");
+                    }
+                    Ok(())
+                })?;
+                let field = |((name, _), value): (&(Name, Field), Option<Value>)| match (value, omits.as_deref_mut()) {
+                    (Some(value), _) => Ok((name.clone(), value)),
+                    (None, Some(omits)) => {
+                        *omits = true;
+                        Ok((name.clone(), Value::Null))
+                    }
+                    (None, None) => invalid!("the field `{name}` is missing; give null if it has no value"),
+                };
+                fields.iter().zip(values).map(field).collect::<Result<_>>().map(Value::Record)
+            }
+            (Self::Bag(element), b'[') => {
+                let mut parts = Vec::new();
+                let note =
+                    |start| syntax::value(text.as_bytes(), start, 0).inspect(|end| parts.push(&text[start..*end]));
+                syntax::elements(text.as_bytes(), 0, note).expect("the array was checked");
+                parts.into_iter().map(|part| element.decode(part, omits)).collect::<Result<_>>().map(Value::Bag)
+            }
+            // Many programs write a decimal as a string, lest a float garble it.
+            (Self::OpenDecimal | Self::Single(Type::Text | Type::Date | Type::Timestamp | Type::Decimal(_)), b'"') => {
+                self.parse(&syntax::unquote(text))
+            }
+            (Self::Single(Type::Float), b'"') if !text.contains(|it: char| it.is_ascii_digit()) => {
+                self.parse(&syntax::unquote(text))
+            }
+            (
+                Self::OpenDecimal | Self::Single(Type::Int | Type::Float | Type::Decimal(_)),
+                b'-' | b'0'..=b'9' | b'N' | b'I',
+            )
+            | (Self::Single(Type::Bool), b't' | b'f') => self.parse(text),
+            _ => invalid!("{text:.60} is not of the type `{}`", self.spelling()),
+        }
+    }
+}
+
+impl Endpoint {
+    /// The body that some checked JSON stands for, if it fits. With `omits`, it may lack fields outside the key.
+    pub fn decode(&self, text: &str, mut omits: Option<&mut bool>) -> Result<Value> {
+        match (&self.form, string(text)) {
+            (_, Some(xml)) => self.fit(&Value::text(&xml)),
+            (Form::Xml(_), None) => invalid!("`{}` is XML, which is given as a JSON string", self.schema),
+            (Form::Record(field), None) => {
+                let body = field.decode(text, &mut omits)?;
+                self.check_key(&body).map(|()| body)
+            }
+        }
+    }
+}

@@ -1,0 +1,461 @@
+//! An instance of a route. Its threads take their turns in the order written, each until it waits or needs a value.
+//! A thread may compute ahead of its turn, so that many values are asked for at once.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::error::{Result, invalid};
+use super::hub::Millis;
+use super::message::{Change, Message};
+use super::route::{Aspect, Dependency, Join, Step, Timeout, Tool};
+use super::tool::Call;
+use crate::value::Value;
+
+/// How often a thread may go round its loops without waiting.
+const MAX_ROUNDS: u32 = 1000;
+/// How many messages the transforms of an instance may make between two waits.
+const MAX_MADE: usize = 1_000_000;
+/// An instance remembers this many of the messages that it has taken, the latest.
+const MAX_CAUSES: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Instance {
+    pub threads: Vec<Thread>,
+    /// What it shares with the messages of its waits that have a `by`.
+    pub key: String,
+    /// The numbers of the messages that it has taken.
+    pub causes: Vec<i64>,
+    /// How many programs it has started.
+    tasks: u32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Thread {
+    step: usize,
+    slots: Vec<Option<Message>>,
+    state: State,
+    rounds: u32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum State {
+    Ready,
+    /// The place of its first answer.
+    #[serde(skip)]
+    Asking(usize),
+    Waiting {
+        taken: Vec<usize>,
+        deadline: Option<Millis>,
+    },
+    Executing(u32),
+    /// The holder is the branch that has claimed a `choice` or an `any order`.
+    Forked {
+        branches: Vec<Branch>,
+        holder: Option<usize>,
+    },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Branch {
+    threads: Vec<Thread>,
+    /// The messages of the thread that came to its end, if one has.
+    result: Option<Vec<Option<Message>>>,
+}
+
+enum Outcome {
+    Paused,
+    Finished,
+    Stopped,
+    /// It goes on once for each of these, in its `slot`.
+    Split(usize, Vec<Message>),
+}
+
+/// What an instance has done that others will see.
+#[derive(Default)]
+pub struct Effects {
+    /// Each message with the place of the step that propagates it.
+    pub outputs: Vec<(usize, Message)>,
+    /// The number of each program to run, its command and its input.
+    pub tasks: Vec<(u32, Vec<String>, Option<Message>)>,
+    /// The numbers of the messages that it has taken from those that came early.
+    pub taken: Vec<i64>,
+    made: usize,
+}
+
+/// The questions of all instances of a dependency that run together, and the answers so far.
+#[derive(Default)]
+pub struct Questions {
+    /// Each with the place of its step. Its answer comes after those that are there.
+    pub open: Vec<(usize, Call)>,
+    pub answers: Vec<Result<Value>>,
+}
+
+/// Finds the oldest message that came early for an arm and a key, apart from those taken. Gives it after its number.
+pub type Early<'a> = &'a dyn Fn(usize, &str, &[i64]) -> Result<Option<(i64, Message)>>;
+
+pub struct Machine<'a> {
+    pub dependency: &'a Dependency,
+    pub questions: &'a mut Questions,
+    pub effects: &'a mut Effects,
+    pub early: Early<'a>,
+    pub now: Millis,
+}
+
+/// One pass over an instance's threads.
+struct Pass<'m, 'a> {
+    machine: &'m mut Machine<'a>,
+    instance: &'m mut Instance,
+    /// Whether all threads so far are done, or wait for something outside.
+    has_turn: bool,
+    is_terminated: bool,
+    detached: Vec<Thread>,
+}
+
+impl Instance {
+    pub fn new(dependency: &Dependency, key: String) -> Self {
+        let thread = Thread { step: 0, slots: vec![None; dependency.slots.len()], state: State::Ready, rounds: 0 };
+        Self { threads: vec![thread], key, causes: Vec::new(), tasks: 0 }
+    }
+
+    fn note_cause(&mut self, number: i64) {
+        self.causes.drain(..(self.causes.len() + 1).saturating_sub(MAX_CAUSES));
+        self.causes.push(number);
+    }
+
+    /// Gives a message to each thread that waits for one of these arms, and says whether any does.
+    pub fn offer(&mut self, dependency: &Dependency, number: i64, message: &Message, arms: &[(usize, String)]) -> bool {
+        let (key, mut is_taken) = (&self.key, false);
+        visit(&mut self.threads, &mut |Thread { step, slots, state, .. }| {
+            let (Step::Wait { arms: own, .. }, State::Waiting { taken, .. }) = (&dependency.steps[*step].0, state)
+            else {
+                return;
+            };
+            let is_wanted = |(arm, its_key): &&(usize, String)| {
+                own.contains(arm) && !taken.contains(arm) && (its_key.is_empty() || its_key == key)
+            };
+            if let Some((arm, _)) = arms.iter().find(is_wanted) {
+                taken.push(*arm);
+                (slots[dependency.arms[*arm].slot], is_taken) = (Some(message.clone()), true);
+            }
+        });
+        if is_taken {
+            self.note_cause(number);
+        }
+        is_taken
+    }
+
+    /// Lets the thread that waits for a program go on.
+    pub fn complete(&mut self, task: u32) {
+        visit(&mut self.threads, &mut |thread| {
+            if matches!(thread.state, State::Executing(own) if own == task) {
+                (thread.step, thread.state) = (thread.step + 1, State::Ready);
+            }
+        });
+    }
+
+    /// The arms that it waits for, and its first deadline.
+    pub fn wants(&mut self, dependency: &Dependency) -> (Vec<usize>, Option<Millis>) {
+        let (mut wanted, mut deadlines) = (Vec::new(), Vec::new());
+        visit(&mut self.threads, &mut |thread| {
+            if let (Step::Wait { arms, .. }, State::Waiting { taken, deadline }) =
+                (&dependency.steps[thread.step].0, &thread.state)
+            {
+                wanted.extend(arms.iter().filter(|arm| !taken.contains(arm)));
+                deadlines.extend(deadline);
+            }
+        });
+        (wanted, deadlines.into_iter().min())
+    }
+}
+
+fn visit(threads: &mut [Thread], work: &mut impl FnMut(&mut Thread)) {
+    for thread in threads {
+        match &mut thread.state {
+            State::Forked { branches, .. } => branches.iter_mut().for_each(|branch| visit(&mut branch.threads, work)),
+            _ => work(thread),
+        }
+    }
+}
+
+impl Machine<'_> {
+    /// Takes an instance as far as it can go. Says whether it needs answers to go further.
+    pub fn advance(&mut self, instance: &mut Instance) -> Result<bool> {
+        let mut threads = std::mem::take(&mut instance.threads);
+        let mut pass = Pass { machine: self, instance, has_turn: true, is_terminated: false, detached: Vec::new() };
+        pass.run(&mut threads, &mut None, 0)?;
+        threads.append(&mut pass.detached);
+        let (is_terminated, is_asking) = (pass.is_terminated, !pass.has_turn);
+        instance.threads = if is_terminated { Vec::new() } else { threads };
+        Ok(is_asking && !is_terminated)
+    }
+}
+
+impl Pass<'_, '_> {
+    /// Runs the threads of one branch. Gives the messages of the first that comes to its end.
+    fn run(
+        &mut self,
+        threads: &mut Vec<Thread>,
+        holder: &mut Option<usize>,
+        branch: usize,
+    ) -> Result<Option<Vec<Option<Message>>>> {
+        let (mut left, mut result) = (std::mem::take(threads), None);
+        left.reverse();
+        while !self.is_terminated
+            && let Some(mut thread) = left.pop()
+        {
+            let outcome = self.thread(&mut thread, holder, branch).map_err(|error| match error {
+                // A branch's error has its place already.
+                _ if matches!(thread.state, State::Forked { .. }) => error,
+                _ => error.within(&self.machine.dependency.steps[thread.step].1),
+            })?;
+            match outcome {
+                Outcome::Paused => threads.push(thread),
+                Outcome::Finished => drop(result.get_or_insert(thread.slots)),
+                Outcome::Stopped => {}
+                Outcome::Split(slot, messages) => left.extend(messages.into_iter().rev().map(|message| {
+                    let mut copy = thread.clone();
+                    copy.slots[slot] = Some(message);
+                    copy
+                })),
+            }
+        }
+        Ok(result)
+    }
+
+    /// The tool's value, and its value for `before` if that is wanted. Gives nothing until they are there.
+    fn ask(&mut self, thread: &mut Thread, tool: &Tool, of_before: bool) -> Result<Option<(Value, Option<Value>)>> {
+        let Questions { open, answers } = &mut *self.machine.questions;
+        let State::Asking(first) = thread.state else {
+            (thread.state, self.has_turn) = (State::Asking(answers.len() + open.len()), false);
+            open.extend(
+                [false, true][..1 + usize::from(of_before)]
+                    .iter()
+                    .map(|before| (thread.step, tool.call(&thread.slots, *before))),
+            );
+            return Ok(None);
+        };
+        let own = answers.get_mut(first..=first + usize::from(of_before));
+        // Ahead of its turn, a failure does not count yet: the thread may be cancelled first.
+        let Some(own) = own.filter(|own| self.has_turn || own.iter().all(Result::is_ok)) else {
+            self.has_turn = false;
+            return Ok(None);
+        };
+        thread.state = State::Ready;
+        let mut values = own.iter_mut().map(|answer| std::mem::replace(answer, Ok(Value::Null)));
+        Ok(Some((values.next().expect("it asked")?, values.next().transpose()?)))
+    }
+
+    fn thread(&mut self, thread: &mut Thread, holder: &mut Option<usize>, branch: usize) -> Result<Outcome> {
+        let dependency = self.machine.dependency;
+        loop {
+            let (step, mut next) = (&dependency.steps[thread.step].0, thread.step + 1);
+            if !self.has_turn && !step.is_private() {
+                return Ok(Outcome::Paused);
+            }
+            match step {
+                Step::Transform { tool, from, to } | Step::Filter { tool, from, to } => {
+                    let Some(mut message) = thread.slots[*from].clone() else { return Ok(Outcome::Stopped) };
+                    let Some((value, earlier)) = self.ask(thread, tool, message.change.before.is_some())? else {
+                        return Ok(Outcome::Paused);
+                    };
+                    if let Step::Filter { .. } = step {
+                        // One that asks what has happened to a row picks changes, and not rows.
+                        let picks_changes =
+                            tool.reads(Aspect::Before) || tool.reads(Aspect::Action) && earlier.is_none();
+                        let passes = is_true(&value);
+                        let passed = if picks_changes { Some(passes) } else { earlier.as_ref().map(is_true) };
+                        let passed = message.change.filtered(passes, passed).filter(|_| passes || !picks_changes);
+                        let Some(change) = passed else { return Ok(Outcome::Stopped) };
+                        thread.slots[*to] = Some(Message { change, ..message });
+                    } else {
+                        tool.reads
+                            .iter()
+                            .filter_map(|(slot, _)| thread.slots[*slot].as_ref())
+                            .for_each(|other| message.mix(other));
+                        let changes = message.change.transformed(bodies(value), earlier.map(bodies));
+                        self.machine.effects.made += changes.len();
+                        if self.machine.effects.made > MAX_MADE {
+                            invalid!("one message may make {MAX_MADE} others, and this one makes more");
+                        }
+                        match <[Change; 1]>::try_from(changes) {
+                            Ok([only]) => thread.slots[*to] = Some(Message { change: Arc::new(only), ..message }),
+                            Err(changes) => {
+                                thread.step = next;
+                                return Ok(Outcome::Split(
+                                    *to,
+                                    changes.into_iter().map(|it| message.with(Arc::new(it))).collect(),
+                                ));
+                            }
+                        }
+                    }
+                }
+                Step::Propagate { from, to, .. } => {
+                    let Some(message) = &thread.slots[*from] else { return Ok(Outcome::Stopped) };
+                    let Change { action, body, before, is_partial } = &*message.change;
+                    let fit = |body| {
+                        to.fit(body).map_err(|error| error.within(format_args!("this does not fit `{}`", to.name)))
+                    };
+                    let change = Change {
+                        action: *action,
+                        body: fit(body)?,
+                        before: before.as_ref().map(fit).transpose()?,
+                        is_partial: *is_partial,
+                    };
+                    self.machine.effects.outputs.push((thread.step, message.with(Arc::new(change))));
+                }
+                Step::Unless(tool, otherwise) => match self.ask(thread, tool, false)? {
+                    Some((value, _)) => next = if is_true(&value) { next } else { *otherwise },
+                    None => return Ok(Outcome::Paused),
+                },
+                Step::Jump(place) => {
+                    (thread.rounds, next) = (thread.rounds + u32::from(*place <= thread.step), *place);
+                    if thread.rounds > MAX_ROUNDS {
+                        invalid!("a loop may go round {MAX_ROUNDS} times without waiting; does this one ever end?");
+                    }
+                }
+                Step::Exec { folder, command, input } => {
+                    if !matches!(thread.state, State::Executing(_))
+                        && let Some((Value::Tuple(parts), _)) = self.ask(thread, command, false)?
+                    {
+                        let input = input.and_then(|slot| thread.slots[slot].clone());
+                        let parts = parts.iter().map(|part| (*part != Value::Null).then(|| part.plain()));
+                        let Some(parts) = [Some(folder.clone())].into_iter().chain(parts).collect() else {
+                            invalid!("an argument of the program is null");
+                        };
+                        self.instance.tasks += 1;
+                        self.machine.effects.tasks.push((self.instance.tasks, parts, input));
+                        thread.state = State::Executing(self.instance.tasks);
+                    }
+                    return Ok(Outcome::Paused);
+                }
+                Step::Wait { arms, count, timeout, next: after } => match self.wait(thread, arms, *count, *timeout)? {
+                    Some(is_met) => next = if is_met { *after } else { next },
+                    None => return Ok(Outcome::Paused),
+                },
+                Step::Fork { branches, join, shares, next: after } => {
+                    match self.fork(thread, branches, *join, shares)? {
+                        Outcome::Finished => next = *after,
+                        other => return Ok(other),
+                    }
+                }
+                Step::Claim if *holder.get_or_insert(branch) != branch => return Ok(Outcome::Paused),
+                Step::Claim => {}
+                Step::Finish => return Ok(Outcome::Finished),
+                Step::Stop => return Ok(Outcome::Stopped),
+                Step::Terminate => {
+                    self.is_terminated = true;
+                    return Ok(Outcome::Stopped);
+                }
+            }
+            (thread.step, thread.state) = (next, State::Ready);
+        }
+    }
+
+    /// Whether its messages have come, or else its time is up. Until one of those it gives nothing.
+    fn wait(
+        &mut self,
+        thread: &mut Thread,
+        arms: &[usize],
+        count: usize,
+        timeout: Option<Timeout>,
+    ) -> Result<Option<bool>> {
+        let (all, now) = (&self.machine.dependency.arms, self.machine.now);
+        if let State::Ready = thread.state {
+            arms.iter().for_each(|arm| thread.slots[all[*arm].slot] = None);
+            let deadline = timeout.map(|timeout| match timeout {
+                Timeout::After(time) => now.saturating_add(time),
+                Timeout::At(time) => time,
+            });
+            thread.state = State::Waiting { taken: Vec::new(), deadline };
+        }
+        let State::Waiting { taken, deadline } = &mut thread.state else {
+            unreachable!("it has just been made to wait")
+        };
+        for &arm in arms.iter().filter(|arm| !all[**arm].opens) {
+            let key = if all[arm].by.is_some() { &*self.instance.key } else { "" };
+            if taken.len() < count
+                && !taken.contains(&arm)
+                && let Some((number, message)) = (self.machine.early)(arm, key, &self.machine.effects.taken)?
+            {
+                taken.push(arm);
+                thread.slots[all[arm].slot] = Some(message);
+                self.machine.effects.taken.push(number);
+                self.instance.note_cause(number);
+            }
+        }
+        // A new instance gets its first message before any time is up.
+        let is_late = deadline.is_some_and(|deadline| deadline <= now) && !self.instance.causes.is_empty();
+        thread.rounds = if is_late && taken.is_empty() { thread.rounds } else { 0 };
+        Ok((taken.len() >= count).then_some(true).or(is_late.then_some(false)))
+    }
+
+    /// It has finished when the thread may go on.
+    fn fork(&mut self, thread: &mut Thread, starts: &[usize], join: Join, shares: &[usize]) -> Result<Outcome> {
+        if let State::Ready = thread.state {
+            shares.iter().filter(|_| join != Join::Choice).for_each(|slot| thread.slots[*slot] = None);
+            let branch =
+                |step: &usize| Branch { threads: vec![Thread { step: *step, ..thread.clone() }], result: None };
+            thread.state = State::Forked { branches: starts.iter().map(branch).collect(), holder: None };
+        }
+        let State::Forked { branches, holder } = &mut thread.state else { unreachable!("it has just forked") };
+        let finished =
+            |branches: &[Branch]| branches.iter().filter(|it| it.threads.is_empty() && it.result.is_some()).count();
+        let mut place = 0;
+        while let Some(branch) = branches.get_mut(place).filter(|_| !self.is_terminated) {
+            let result = self.run(&mut branch.threads, holder, place)?;
+            branch.result = branch.result.take().or(result);
+            let (holds, is_over) = (*holder == Some(place), branch.threads.is_empty());
+            place += 1;
+            match join {
+                Join::Choice if holds => {
+                    branches.iter_mut().zip(1..).filter(|(_, own)| *own != place).for_each(|(it, _)| it.threads.clear())
+                }
+                Join::AnyOrder if holds && is_over => (*holder, place) = (None, 0),
+                Join::First { count, cancels: true } if finished(branches) >= count => {
+                    branches.iter_mut().for_each(|it| it.threads.clear())
+                }
+                _ => {}
+            }
+        }
+        let are_over = branches.iter().all(|branch| branch.threads.is_empty());
+        match join {
+            _ if self.is_terminated => return Ok(Outcome::Stopped),
+            Join::First { count, .. } if finished(branches) >= count && (self.has_turn || are_over) => {
+                branches.iter_mut().for_each(|branch| self.detached.append(&mut branch.threads))
+            }
+            Join::First { .. } if are_over => return Ok(Outcome::Stopped),
+            _ if !are_over => return Ok(Outcome::Paused),
+            _ => {}
+        }
+        let results = || branches.iter().filter_map(|branch| branch.result.as_ref());
+        for &slot in shares {
+            let made = results().find_map(|slots| slots[slot].clone());
+            thread.slots[slot] = if join == Join::Choice { made.or(thread.slots[slot].take()) } else { made };
+        }
+        Ok(Outcome::Finished)
+    }
+}
+
+fn is_true(value: &Value) -> bool {
+    *value == Value::Bool(true) || matches!(value, Value::Text(_)) && is_something(value)
+}
+
+/// A stylesheet that makes nothing may still give a declaration, and the white space that its built-in rules pass on.
+fn is_something(body: &Value) -> bool {
+    let Value::Text(text) = body else { return *body != Value::Null };
+    !text
+        .strip_prefix("<?xml ")
+        .and_then(|rest| rest.split_once("?>"))
+        .map_or(&**text, |(_, rest)| rest)
+        .trim()
+        .is_empty()
+}
+
+/// The bodies that a transform's value stands for.
+fn bodies(value: Value) -> Vec<Value> {
+    match value {
+        Value::Bag(bodies) => bodies.into_iter().filter(is_something).collect(),
+        body => Some(body).into_iter().filter(is_something).collect(),
+    }
+}

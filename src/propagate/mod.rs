@@ -1,0 +1,29 @@
+//! Carries changes from system to system. A [`Network`] says how, a [`Store`] holds all that must not be lost, and a
+//! [`Hub`] moves the one by the other, a transaction at a time.
+
+mod conflict;
+mod deliver;
+mod error;
+mod hub;
+mod intake;
+mod json;
+mod machine;
+mod message;
+pub(crate) mod network;
+mod parking;
+mod record;
+pub(crate) mod route;
+mod store;
+mod task;
+mod tool;
+mod turn;
+mod waiting;
+
+pub use error::{Error, Result};
+pub use hub::{Hub, Millis, Reply, Request, Retention, Tally, now};
+pub use intake::{Envelope, Incoming};
+pub use message::Action;
+pub use network::Network;
+pub use store::{Bearer, Delivered, Depth, Logged, Parked, Provenance, Resolution, Store};
+pub use task::Task;
+pub use tool::Functions;

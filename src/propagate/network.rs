@@ -1,0 +1,98 @@
+//! A script's systems and dependencies, ready to run.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::error::{Result, invalid};
+
+use super::route::Dependency;
+use crate::diagnostic::nearest;
+use crate::value::Name;
+
+pub use super::record::{Field, Form};
+
+/// One schema of one system.
+pub struct Endpoint {
+    pub system: Name,
+    pub schema: Name,
+    /// `system.schema`
+    pub name: Name,
+    pub form: Form,
+    /// The places of a record's key among its fields.
+    pub key: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Network {
+    pub(crate) systems: IndexMap<Name, Vec<Arc<Endpoint>>>,
+    pub(crate) dependencies: IndexMap<Name, Arc<Dependency>>,
+    /// The places of the dependencies that wait for each endpoint's messages.
+    pub(crate) readers: HashMap<Name, Vec<usize>>,
+    /// The endpoints whose rows are kept, to tell when two changes conflict.
+    pub(crate) mirrored: HashSet<Name>,
+    /// The name and text of each file of its script.
+    pub(crate) files: Vec<(String, String)>,
+}
+
+impl Network {
+    /// Only the first dependencies, which are `active`, get new messages.
+    pub(crate) fn new(
+        systems: IndexMap<Name, Vec<Arc<Endpoint>>>,
+        dependencies: IndexMap<Name, Arc<Dependency>>,
+        active: usize,
+        mirrored: HashSet<Name>,
+        files: Vec<(String, String)>,
+    ) -> Self {
+        let read = |(place, dependency): (usize, &Arc<Dependency>)| {
+            dependency.arms.iter().map(|arm| (arm.from.name.clone(), place)).unique().collect_vec()
+        };
+        Self {
+            readers: dependencies.values().take(active).enumerate().flat_map(read).into_group_map(),
+            systems,
+            dependencies,
+            mirrored,
+            files,
+        }
+    }
+
+    pub fn systems(&self) -> impl Iterator<Item = &str> {
+        self.systems.keys().map(|name| &**name)
+    }
+
+    pub fn has_system(&self, name: &str) -> bool {
+        self.systems.contains_key(name)
+    }
+
+    pub fn dependencies(&self) -> impl Iterator<Item = &str> {
+        self.dependencies.keys().map(|name| &**name)
+    }
+
+    /// Without a schema, it is the system's only one.
+    pub(crate) fn endpoint(&self, system: &str, schema: Option<&str>) -> Result<&Arc<Endpoint>> {
+        find(&self.systems, system, schema)
+    }
+}
+
+pub fn find<'a>(
+    systems: &'a IndexMap<Name, Vec<Arc<Endpoint>>>,
+    system: &str,
+    schema: Option<&str>,
+) -> Result<&'a Arc<Endpoint>> {
+    let Some(endpoints) = systems.get(system) else {
+        let near = nearest(system, systems.keys()).map(|near| format!("; did you mean `{near}`?"));
+        invalid!("there is no system `{system}`{}", near.unwrap_or_default());
+    };
+    let known = || endpoints.iter().map(|endpoint| format!("`{}`", endpoint.schema)).join(", ");
+    match (schema, &endpoints[..]) {
+        (None, [only]) => Ok(only),
+        (_, []) => invalid!("`{system}` has no schemas"),
+        (None, _) => invalid!("`{system}` has several schemas, so one has to be named: {}", known()),
+        (Some(schema), _) => match endpoints.iter().find(|endpoint| &*endpoint.schema == schema) {
+            Some(endpoint) => Ok(endpoint),
+            None => invalid!("`{system}` has no schema `{schema:.60}`, but {}", known()),
+        },
+    }
+}

@@ -1,0 +1,63 @@
+-- Format 1. Times are milliseconds since 1970, and bodies are JSON.
+
+-- A token without a system is the administrator's.
+create table tokens (hash blob primary key, system text, created integer not null) without rowid;
+
+create table scripts (version integer primary key, digest blob not null, loaded integer not null);
+create table script_files (version integer not null, name text not null, text text not null);
+
+-- The outline of each dependency that has instances or early messages.
+create table dependencies (name text primary key, outline text not null) without rowid;
+
+-- `sent` is the last `seq` that was given out.
+create table systems (id integer primary key, name text not null unique, sent integer not null default 0, acked integer not null default 0);
+
+-- The messages that came in. `used` is when an instance last made something of one.
+create table log (
+  number integer primary key autoincrement, system integer not null, id text, schema text not null, action text not null,
+  body text not null, before text, is_partial integer not null, cause integer, trail text, root integer, at integer not null, used integer
+);
+create unique index log_ids on log (system, id) where id is not null;
+
+-- The messages that went out. An id is the system's, shifted left by 40 bits, plus the `seq`.
+create table queue (
+  id integer primary key, schema text not null, action text not null, body text not null, before text, dependency text not null,
+  version integer not null, cause integer not null, causes text, passed text not null, root integer not null, at integer not null
+);
+
+create table instances (id integer primary key autoincrement, dependency text not null, state text not null, deadline integer);
+create index instance_deadlines on instances (deadline) where deadline is not null;
+create index instance_dependencies on instances (dependency);
+
+-- What each instance waits for, and has taken. The key is empty for a wait without `by`.
+create table waits (dependency text, arm integer, key text, instance integer, primary key (dependency, arm, key, instance)) without rowid;
+create index wait_instances on waits (instance);
+create table taken (instance integer, message integer, primary key (instance, message)) without rowid;
+create index taken_messages on taken (message);
+
+-- The messages that came before an instance waited for them.
+create table early (dependency text, arm integer, key text, message integer, at integer not null, primary key (dependency, arm, key, message)) without rowid;
+create index early_messages on early (message);
+
+create table tasks (
+  id integer primary key autoincrement, dependency text not null, instance integer, number integer not null, command text not null,
+  message integer not null, input text, is_parked integer not null default 0
+);
+
+-- A lane is a dependency, or the destination of a conflict. `resolution` is set by whoever wants it replayed or dropped.
+create table parked (
+  id integer primary key autoincrement, lane text not null, key text, old_key text, event text not null, message integer,
+  reason text not null, is_held integer not null, resolution text, at integer not null
+);
+create index parked_keys on parked (lane, key);
+create index parked_old_keys on parked (lane, old_key) where old_key is not null;
+create index parked_messages on parked (message);
+create index parked_resolutions on parked (resolution) where resolution is not null;
+
+-- Each row that a system will have once it has applied its queue, where changes to it may conflict. `seq` is that of the
+-- delivery which made it, if one did, and `earlier_seq` that of the delivery before.
+create table rows (
+  endpoint text, key text, body text, root integer not null, seq integer not null, earlier_seq integer not null, at integer not null,
+  primary key (endpoint, key)
+);
+create index deleted_rows on rows (at) where body is null;

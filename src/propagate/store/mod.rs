@@ -1,0 +1,138 @@
+//! One SQLite file, which any number of processes may read and mark while one hub writes it.
+
+mod inspect;
+mod sweep;
+mod tokens;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
+
+use super::error::{Error, Result};
+pub use inspect::{Delivered, Depth, Logged, Parked, Provenance, Resolution};
+pub use sweep::Sweeper;
+pub use tokens::Bearer;
+
+const FORMAT: u32 = 1;
+/// "iqls"
+const APPLICATION: u32 = 0x6971_6c73;
+pub const SEQ_BITS: u32 = 40;
+
+pub struct Store(pub(super) Connection);
+
+/// A system's row.
+#[derive(Clone, Copy)]
+pub struct Counters {
+    pub id: i64,
+    pub sent: i64,
+    pub acked: i64,
+}
+
+impl Counters {
+    /// The id in the queue of the message with this `seq`.
+    pub fn place(&self, seq: i64) -> i64 {
+        self.id << SEQ_BITS | seq
+    }
+}
+
+pub fn unusable(folder: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::Store(format!("cannot use the store in {}: {cause}", folder.display()))
+}
+
+impl Store {
+    /// It is made if it is not there, readable by its owner alone.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let mut builder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(folder).map_err(|error| unusable(folder, error))?;
+        let mut options = std::fs::OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        // Closing an existing file here would drop the locks that SQLite holds on it in this process.
+        drop(options.write(true).create_new(true).open(Self::file(folder)));
+        Connection::open(Self::file(folder))
+            .map_err(Error::from)
+            .and_then(Self::prepare)
+            .map_err(|error| unusable(folder, error))
+    }
+
+    pub fn exists(folder: &Path) -> bool {
+        Self::file(folder).exists()
+    }
+
+    fn file(folder: &Path) -> PathBuf {
+        folder.join("store.sqlite")
+    }
+
+    /// One that goes when it is dropped.
+    pub fn temporary() -> Result<Self> {
+        Self::prepare(Connection::open("")?)
+    }
+
+    fn prepare(mut connection: Connection) -> Result<Self> {
+        connection.busy_timeout(Duration::from_secs(30))?;
+        connection.set_prepared_statement_cache_capacity(64);
+        let stamps = |connection: &Connection| {
+            connection.query_row(
+                "select *, (select count(*) from sqlite_schema) from pragma_application_id, pragma_user_version",
+                [],
+                |row| <(u32, u32, u32)>::try_from(row),
+            )
+        };
+        if stamps(&connection)? == (0, 0, 0) {
+            connection.pragma_update(None, "journal_mode", "wal")?;
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            if stamps(&transaction)? == (0, 0, 0) {
+                transaction.execute_batch(include_str!("format.sql"))?;
+                transaction
+                    .execute_batch(&format!("pragma application_id = {APPLICATION}; pragma user_version = {FORMAT}"))?;
+            }
+            transaction.commit()?;
+        }
+        match stamps(&connection)? {
+            (APPLICATION, FORMAT, _) => {}
+            (APPLICATION, later, _) => {
+                return Err(Error::Store(format!("it has format {later}, which needs a later version of iql")));
+            }
+            _ => return Err(Error::Store("its file is some other database".into())),
+        }
+        connection.execute_batch(
+            "pragma synchronous = full; pragma cache_size = -16000; pragma journal_size_limit = 67108864",
+        )?;
+        Ok(Self(connection))
+    }
+
+    /// Gives how many rows it changed.
+    #[inline]
+    pub(super) fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
+        Ok(self.0.prepare_cached(sql)?.execute(parameters)?)
+    }
+
+    pub(super) fn insert(&self, sql: &str, parameters: impl Params) -> Result<i64> {
+        self.execute(sql, parameters).map(|_| self.0.last_insert_rowid())
+    }
+
+    /// The first row, as a tuple.
+    pub(super) fn one<T: for<'r> TryFrom<&'r Row<'r>, Error = rusqlite::Error>>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+    ) -> Result<Option<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_row(parameters, |row| row.try_into()).optional()?)
+    }
+
+    pub(super) fn all<T: for<'r> TryFrom<&'r Row<'r>, Error = rusqlite::Error>>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+    ) -> Result<Vec<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_map(parameters, |row| row.try_into())?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub(super) fn counters(&self, system: &str) -> Result<Option<Counters>> {
+        let row = self.one("select id, sent, acked from systems where name = ?", [system])?;
+        Ok(row.map(|(id, sent, acked)| Counters { id, sent, acked }))
+    }
+}

@@ -1,0 +1,300 @@
+//! One transaction: takes messages in, and runs each dependency over all of its own at once.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::deliver::Made;
+use super::error::{Error, Result, invalid};
+use super::hub::{Millis, Reply, Request, Tally};
+use super::intake::Incoming;
+use super::machine::{Effects, Instance, Machine, Questions};
+use super::message::{Message, Trail};
+use super::network::{Endpoint, Network};
+use super::parking::Event;
+use super::record::canonical;
+use super::route::Dependency;
+use super::store::{Counters, Store};
+use super::tool::Functions;
+use crate::value::{Name, Value};
+
+pub struct Turn<'a> {
+    pub store: &'a Store,
+    pub network: &'a Network,
+    pub functions: &'a mut dyn Functions,
+    pub version: i64,
+    pub now: Millis,
+    /// The systems that it has touched: as they were, and as they are.
+    systems: foldhash::HashMap<Name, [Counters; 2]>,
+    /// For some lanes, whether anything is parked in them.
+    pub lanes: foldhash::HashMap<Name, bool>,
+    /// What instances have made and is yet to be delivered.
+    pub made: Vec<Made<'a>>,
+    pub tally: Tally,
+}
+
+/// The arms that a message fits, each with its key, or else why it has none.
+pub type Fitted = std::result::Result<Vec<(usize, String)>, String>;
+
+/// A message in the log.
+#[derive(Clone)]
+pub struct Arrival {
+    pub number: i64,
+    pub from: Arc<Endpoint>,
+    pub message: Message,
+    pub cause: Option<i64>,
+    /// The id under which it was parked, if it is being replayed.
+    pub parked: Option<i64>,
+}
+
+/// An instance, and what moves it on.
+pub struct Job<'j> {
+    pub event: Event,
+    pub arrival: Option<&'j Arrival>,
+    /// The arms that the message fits, each with its key. It is yet to be offered while there are any.
+    pub arms: Vec<(usize, String)>,
+    /// Its row, if it has been waiting.
+    pub id: Option<i64>,
+    pub instance: Instance,
+    pub effects: Effects,
+    pub failure: Option<String>,
+}
+
+impl<'j> Job<'j> {
+    pub fn new(event: Event, id: Option<i64>, instance: Instance) -> Self {
+        Self { event, arrival: None, arms: Vec::new(), id, instance, effects: Effects::default(), failure: None }
+    }
+}
+
+/// Tells a fault of one message, which is given, from one that ends the transaction.
+pub fn fault<T>(outcome: Result<T>) -> Result<std::result::Result<T, String>> {
+    match outcome {
+        Err(Error::Invalid(reason)) => Ok(Err(reason)),
+        other => other.map(Ok),
+    }
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(
+        store: &'a Store,
+        network: &'a Network,
+        functions: &'a mut dyn Functions,
+        version: i64,
+        now: Millis,
+    ) -> Self {
+        let (systems, lanes, made, tally) = Default::default();
+        Self { store, network, functions, version, now, systems, lanes, made, tally }
+    }
+
+    pub fn counters(&mut self, system: &str) -> Result<&mut Counters> {
+        if !self.systems.contains_key(system) {
+            let Some(counters) = self.store.counters(system)? else { invalid!("there is no system `{system}`") };
+            self.systems.insert(system.into(), [counters; 2]);
+        }
+        Ok(&mut self.systems.get_mut(system).expect("it was just read")[1])
+    }
+
+    pub fn finish(mut self) -> Result<Tally> {
+        for (name, [old, new]) in
+            self.systems.into_iter().filter(|(_, [old, new])| (old.sent, old.acked) != (new.sent, new.acked))
+        {
+            self.store.execute("update systems set sent = ?, acked = ? where id = ?", [new.sent, new.acked, new.id])?;
+            self.tally.delivered.extend((new.sent > old.sent).then_some((name, new.sent - old.sent)));
+        }
+        Ok(self.tally)
+    }
+
+    pub fn serve(&mut self, requests: &[Request]) -> Result<Vec<Result<Reply>>> {
+        let (mut replies, mut arrivals) = (Vec::new(), Vec::new());
+        for request in requests {
+            let reply = match request {
+                Request::Send(messages) => self.accept(messages, &mut arrivals),
+                Request::Ack { system, seq } => self.acknowledge(system, *seq).map(|()| Reply::default()),
+                Request::Done(task, failure) => self.task_done(task, failure.as_deref()).map(|()| Reply::default()),
+            };
+            replies.push(fault(reply)?.map_err(Error::Invalid));
+        }
+        let (network, mut readers) = (self.network, BTreeMap::<usize, Vec<_>>::new());
+        for run in arrivals.chunk_by(|a, b| Arc::ptr_eq(&a.from, &b.from)) {
+            network
+                .readers
+                .get(&run[0].from.name)
+                .into_iter()
+                .flatten()
+                .for_each(|place| readers.entry(*place).or_default().extend(run));
+        }
+        readers.into_iter().try_for_each(|(place, arrivals)| self.run(&network.dependencies[place], &arrivals))?;
+        self.deliver(&arrivals).map(|()| replies)
+    }
+
+    fn acknowledge(&mut self, system: &str, seq: i64) -> Result<()> {
+        let counters = self.counters(system)?;
+        if !(0..=counters.sent).contains(&seq) {
+            invalid!("`{system}` has been sent no message {seq}; its last is {}", counters.sent);
+        }
+        counters.acked = counters.acked.max(seq);
+        Ok(())
+    }
+
+    /// Logs the messages that are new.
+    fn accept(&mut self, messages: &[Incoming], arrivals: &mut Vec<Arrival>) -> Result<Reply> {
+        let Some(system) = messages.first().map(|first| &first.from.system) else { return Ok(Reply::default()) };
+        let (counters, own) =
+            (*self.counters(system)?, Arc::new(Trail { passed: vec![system.to_string()], barred: Vec::new() }));
+        if let Some(seq) =
+            messages.iter().filter_map(|message| message.cause).find(|seq| !(1..=counters.sent).contains(seq))
+        {
+            invalid!("the `cause` {seq} is no message that `{system}` has been sent");
+        }
+        let sql = "insert or ignore into log (system, id, schema, action, body, before, is_partial, cause, trail, root, at) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let (mut insert, earlier) = (self.store.0.prepare_cached(sql)?, arrivals.len());
+        for Incoming { id, from, change, cause, texts: (body, before) } in messages {
+            let (trail, root) = cause.map(|seq| self.trail_of(system, counters.place(seq))).transpose()?.unzip();
+            let (stored, root) = (trail.as_ref().map(serde_json::to_string).transpose()?, root.flatten());
+            if insert.execute((
+                counters.id,
+                id,
+                &*from.schema,
+                change.action.name(),
+                body,
+                before,
+                change.is_partial,
+                cause,
+                stored,
+                root,
+                self.now,
+            ))? > 0
+            {
+                let (number, trail) = (self.store.0.last_insert_rowid(), trail.map_or_else(|| own.clone(), Arc::new));
+                let message =
+                    Message { change: change.clone(), tag: from.schema.clone(), trail, root: root.unwrap_or(number) };
+                arrivals.push(Arrival { number, from: from.clone(), message, cause: *cause, parked: None });
+            }
+        }
+        let accepted = arrivals.len() - earlier;
+        Ok(Reply { accepted, repeated: messages.len() - accepted })
+    }
+
+    /// The trail and the root of a change that applies the message at this place in the queue.
+    fn trail_of(&self, system: &str, place: i64) -> Result<(Trail, Option<i64>)> {
+        let (passed, root): (Option<String>, _) =
+            self.store.one("select passed, root from queue where id = ?", [place])?.unzip();
+        let passed: Vec<String> = passed.map_or(Ok(Vec::new()), |passed| serde_json::from_str(&passed))?;
+        let passed = passed.into_iter().chain([system.to_owned()]).unique().collect_vec();
+        Ok((Trail { barred: passed.clone(), passed }, root))
+    }
+
+    /// Runs a dependency over messages as if one after another. Those that cannot meet in an instance go together.
+    pub fn run(&mut self, dependency: &'a Dependency, arrivals: &[&Arrival]) -> Result<()> {
+        let (mut waves, mut latest) = (Vec::<Vec<_>>::new(), HashMap::new());
+        let are_all_keyed = dependency.arms.iter().all(|arm| arm.by.is_some());
+        for (arrival, arms) in arrivals.iter().zip(self.correlate(dependency, arrivals)?) {
+            let mut wave = if dependency.is_simple { 0 } else { waves.len() };
+            if !dependency.is_simple && are_all_keyed {
+                let keys = arms
+                    .iter()
+                    .flatten()
+                    .map(|(_, key)| key.clone())
+                    .chain(arrival.keys().into_iter().flatten())
+                    .collect_vec();
+                wave = keys.iter().filter_map(|key| latest.get(key)).max().map_or(0, |wave| wave + 1);
+                latest.extend(keys.into_iter().map(|key| (key, wave)));
+            }
+            waves.resize_with(waves.len().max(wave + 1), Vec::new);
+            waves[wave].push((*arrival, arms));
+        }
+        for wave in waves {
+            let mut jobs = Vec::with_capacity(wave.len());
+            for (arrival, arms) in wave {
+                jobs.extend(self.job_for(dependency, arrival, arms)?);
+            }
+            self.drive(dependency, jobs)?;
+        }
+        Ok(())
+    }
+
+    fn correlate(&mut self, dependency: &Dependency, arrivals: &[&Arrival]) -> Result<Vec<Fitted>> {
+        let mut all = vec![Ok(Vec::new()); arrivals.len()];
+        for (place, arm) in dependency.arms.iter().enumerate() {
+            let own = arrivals.iter().positions(|arrival| arrival.from.name == arm.from.name).collect_vec();
+            let Some(tool) = arm.by.as_ref().filter(|_| !own.is_empty()) else {
+                own.iter().for_each(|index| all[*index].iter_mut().for_each(|arms| arms.push((place, String::new()))));
+                continue;
+            };
+            let calls = own
+                .iter()
+                .map(|index| tool.call(&vec![Some(arrivals[*index].message.clone()); arm.slot + 1], false))
+                .collect_vec();
+            for (index, key) in own.iter().zip(tool.evaluate(&calls.iter().collect_vec(), self.functions)) {
+                match (fault(key.and_then(|key| spelled(&key)))?, &mut all[*index]) {
+                    (Ok(key), Ok(arms)) => arms.push((place, key)),
+                    (Err(reason), arms) => *arms = Err(reason),
+                    _ => {}
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// Takes the instances as far as they go, and keeps what each has done unless it fails.
+    pub fn drive(&mut self, dependency: &'a Dependency, mut jobs: Vec<Job>) -> Result<()> {
+        let (mut questions, mut active) =
+            (Questions::default(), jobs.iter_mut().filter(|job| job.failure.is_none()).collect_vec());
+        while !active.is_empty() {
+            let (early, mut asking) = (
+                |arm, key: &str, taken: &[i64]| self.early(dependency, arm, key, taken),
+                Vec::with_capacity(active.len()),
+            );
+            for job in active {
+                let mut machine = Machine {
+                    dependency,
+                    questions: &mut questions,
+                    effects: &mut job.effects,
+                    early: &early,
+                    now: self.now,
+                };
+                let mut asks = machine.advance(&mut job.instance);
+                if let (Ok(false), Some(arrival), false) = (&asks, job.arrival, job.arms.is_empty()) {
+                    if !job.instance.offer(dependency, arrival.number, &arrival.message, &std::mem::take(&mut job.arms))
+                    {
+                        job.instance.threads.clear();
+                    }
+                    asks = machine.advance(&mut job.instance);
+                }
+                match fault(asks)? {
+                    Ok(asks) => asking.extend(asks.then_some(job)),
+                    Err(reason) => job.failure = Some(reason),
+                }
+            }
+            active = asking;
+            let (open, first) = (std::mem::take(&mut questions.open), questions.answers.len());
+            questions.answers.resize(first + open.len(), Ok(Value::Null));
+            for (step, places) in (0..open.len()).into_group_map_by(|place| open[*place].0).into_iter().sorted() {
+                let tool = dependency.steps[step].0.tool().expect("only such a step asks");
+                let answers = tool.evaluate(&places.iter().map(|place| &open[*place].1).collect_vec(), self.functions);
+                places.into_iter().zip(answers).for_each(|(place, answer)| questions.answers[first + place] = answer);
+            }
+        }
+        jobs.into_iter().try_for_each(|job| self.conclude(dependency, job))
+    }
+}
+
+impl Arrival {
+    /// The key of its row, and its key before if that is another.
+    pub fn keys(&self) -> [Option<String>; 2] {
+        let change = &self.message.change;
+        let moved = change.before.as_ref().filter(|before| !self.from.same_key(before, &change.body));
+        [self.from.key_of(&change.body), moved.and_then(|before| self.from.key_of(before))]
+    }
+}
+
+/// A key as text, so that the number in a record meets the same one in XML. It is never empty.
+fn spelled(key: &Value) -> Result<String> {
+    Ok(match canonical(key) {
+        Value::Null => invalid!("its key for `by` is null"),
+        Value::Text(text) if text.is_empty() => invalid!("its key for `by` is empty"),
+        Value::Tuple(parts) => serde_json::to_string(&parts.iter().map(Value::plain).collect_vec())?,
+        single => single.plain(),
+    })
+}

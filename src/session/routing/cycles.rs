@@ -1,0 +1,122 @@
+//! The cycles among schemas, and whether their conflict policies bring all sides to the same row.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+use petgraph::algo::{is_cyclic_directed, kosaraju_scc};
+use petgraph::graphmap::DiGraphMap;
+
+use super::Routes;
+use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::propagate::network::{Endpoint, Field, Form};
+use crate::propagate::route::{Policy, Step};
+
+/// One way that changes go.
+#[derive(Clone, Copy)]
+struct Link<'r> {
+    from: &'r Endpoint,
+    to: &'r Endpoint,
+    policy: Option<&'r Policy>,
+    span: Span,
+}
+
+fn links(routes: &Routes) -> impl Iterator<Item = Link<'_>> {
+    routes.dependencies.values().flat_map(|dependency| {
+        let steps = dependency.steps.iter().zip(&*routes.spans[&dependency.name]);
+        steps.cartesian_product(&dependency.arms).filter_map(|(((step, _), span), arm)| match step {
+            Step::Propagate { to, policy, .. } => {
+                Some(Link { from: &arm.from, to, policy: policy.as_ref(), span: *span })
+            }
+            _ => None,
+        })
+    })
+}
+
+/// The links of each group of schemas that all reach one another.
+fn cycles(routes: &Routes) -> Vec<Vec<Link<'_>>> {
+    let graph: DiGraphMap<&str, ()> = links(routes).map(Link::ends).collect();
+    let groups: HashMap<_, _> = kosaraju_scc(&graph)
+        .into_iter()
+        .enumerate()
+        .flat_map(|(group, names)| names.into_iter().map(move |name| (name, group)))
+        .collect();
+    let inner = links(routes)
+        .filter(|link| link.from.name != link.to.name && groups[&*link.from.name] == groups[&*link.to.name]);
+    inner.into_group_map_by(|link| groups[&*link.to.name]).into_values().collect()
+}
+
+/// The schemas in which a change may meet another.
+pub fn contested(routes: &Routes) -> impl Iterator<Item = &Endpoint> {
+    links(routes).filter(|link| link.policy.is_some()).chain(cycles(routes).into_iter().flatten()).map(|link| link.to)
+}
+
+pub fn faults(routes: &Routes) -> Vec<Diagnostic> {
+    let fault = |cycle: Vec<Link>| {
+        let names = cycle.iter().map(|link| format!("`{}`", link.to.name)).unique().take(10).join(", ");
+        let labels = cycle
+            .iter()
+            .unique_by(|link| link.span)
+            .take(10)
+            .map(|link| (link.span, format!("from `{}`, {}", link.from.name, link.spelled())));
+        let hint =
+            "give all of them the same `newest FIELD`, or `park`; or `keep source` one way and `keep target` the other";
+        Diagnostic {
+            code: Code::Schema,
+            title: format!("a conflict could leave these different: {names}"),
+            labels: labels.collect(),
+            hint: Some(hint.into()),
+        }
+    };
+    cycles(routes).into_iter().filter(|cycle| !converges(cycle)).map(fault).collect()
+}
+
+/// It does if all of its links pick the same one of two changes. A parked change is left to a person.
+fn converges(cycle: &[Link]) -> bool {
+    let deciding = cycle.iter().filter(|link| link.policy != Some(&Policy::Park)).collect_vec();
+    let ways: HashSet<_> = cycle.iter().map(|link| link.ends()).collect();
+    let rank = |link: &&Link<'_>| {
+        let (from, to) = (link.from.name.clone(), link.to.name.clone());
+        match link.policy.filter(|_| ways.contains(&(&*to, &*from)))? {
+            Policy::KeepSource => Some((from, to)),
+            Policy::KeepTarget => Some((to, from)),
+            _ => None,
+        }
+    };
+    let is_ranked = |ranks: Vec<(_, _)>| {
+        let ranks: DiGraphMap<&str, ()> =
+            ranks.iter().map(|(winner, loser): &(crate::Name, crate::Name)| (&**winner, &**loser)).collect();
+        !is_cyclic_directed(&ranks)
+    };
+    // The field may have another name on each side, but then neither has the other's.
+    let agree = |(a, b): (&&Link, &&Link)| {
+        a.newest() == b.newest() || a.newest().is_some_and(|field| !b.fields().contains(&field))
+    };
+    cycle.iter().all(|link| link.policy.is_none())
+        || deciding.iter().all(|link| link.newest().is_some()) && deciding.iter().circular_tuple_windows().all(agree)
+        || deciding.iter().map(rank).collect::<Option<_>>().is_some_and(is_ranked)
+}
+
+impl<'r> Link<'r> {
+    fn ends(self) -> (&'r str, &'r str) {
+        (&self.from.name, &self.to.name)
+    }
+
+    fn fields(&self) -> Vec<&'r str> {
+        let Form::Record(Field::Record(fields)) = &self.to.form else { return Vec::new() };
+        fields.iter().map(|(name, _)| &**name).collect()
+    }
+
+    fn newest(&self) -> Option<&'r str> {
+        if let Some(Policy::Newest(field)) = self.policy { Some(self.fields()[*field]) } else { None }
+    }
+
+    fn spelled(&self) -> String {
+        match self.policy {
+            None => "without a policy".into(),
+            Some(Policy::KeepSource) => "keeping the source".into(),
+            Some(Policy::KeepTarget) => "keeping the target".into(),
+            Some(Policy::Park) => "parking".into(),
+            Some(Policy::Newest(field)) => format!("keeping the newest `{}`", self.fields()[*field]),
+        }
+    }
+}

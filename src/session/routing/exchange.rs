@@ -1,0 +1,323 @@
+//! `send`, `receive` and `advance`, on a hub of the session's own; and the network that a server runs.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::call::Function;
+use super::system::Address;
+use super::{Routes, Site};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::engine::Rows;
+use crate::io::array_of;
+use crate::propagate::network::{Endpoint, Form};
+use crate::propagate::{self, Action, Delivered, Error, Hub, Incoming, Millis, Network, Retention};
+use crate::session::compile::Checked;
+use crate::session::{Answer, LIBRARY, Messages, Script, Session, Writes};
+use crate::siql::{StepId, XmlCall};
+use crate::syntax::route::{Routing, Send};
+use crate::syntax::tree::{Inner, Spans, Word};
+use crate::value::{Name, Type, Value};
+
+#[derive(Default)]
+pub struct Exchange {
+    folder: Option<PathBuf>,
+    functions: Vec<Arc<Function>>,
+    /// The text of each stylesheet and XSD that routes name.
+    files: BTreeMap<String, String>,
+    /// Whether a source that functions read has had its columns change under them.
+    pub is_reshaped: bool,
+    /// With what its network was made of.
+    hub: Option<(Hub, Arc<Routes>)>,
+    /// How far `advance` has put the clock forward.
+    lead: Millis,
+    /// The system and the last `seq` of the messages that are being printed.
+    received: Option<(Name, i64)>,
+    /// The script and the offset whose line was last counted, and that line.
+    pub cursor: (Span, u64),
+}
+
+/// A statement that is ready to run, with the routes that were declared ahead of it.
+pub struct Request(Order, Arc<Routes>);
+
+enum Order {
+    Send { to: Arc<Endpoint>, action: Action, bodies: StepId, before: Option<StepId>, cause: Option<i64> },
+    Receive(Name),
+    Advance(Millis),
+}
+
+impl Exchange {
+    pub fn new(folder: Option<PathBuf>) -> Self {
+        Self { folder, ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, function: Function) -> usize {
+        self.functions.push(Arc::new(function));
+        self.functions.len() - 1
+    }
+
+    pub(super) fn function(&self, number: usize) -> Arc<Function> {
+        self.functions[number].clone()
+    }
+
+    /// The steps of the functions that read sources.
+    pub fn look_ups(&self) -> impl Iterator<Item = StepId> {
+        self.functions.iter().filter(|function| !function.look_ups.is_empty()).map(|function| function.step)
+    }
+}
+
+impl Request {
+    pub fn steps(&self) -> Vec<StepId> {
+        let Order::Send { bodies, before, .. } = self.0 else { return Vec::new() };
+        [bodies].into_iter().chain(before).collect()
+    }
+}
+
+pub fn action(word: &Word, spans: &Spans) -> Result<Action> {
+    Action::named(&word.name).ok_or_else(|| {
+        let error = Diagnostic::new(Code::Name, format!("unknown action `{}`", word.name), spans.at(word.spot), "here");
+        error.hint("an action is `insert`, `update` or `delete`")
+    })
+}
+
+/// Fails if bodies of a type could never fit a schema.
+pub fn expect_fit(ty: &Type, to: &Endpoint, span: Span) -> Result<()> {
+    let why = match (&to.form, ty) {
+        (_, Type::Text | Type::Xml { .. }) | (Form::Xml(_), Type::Record(_)) => None,
+        (Form::Record(field), _) => field.mismatch(ty, ""),
+        (Form::Xml(_), _) => Some(format!("this is `{ty}`, not XML or a record")),
+    };
+    let Some(why) = why else { return Ok(()) };
+    let hint = if let Form::Record(field) = &to.form {
+        format!("its schema is `{}`", field.ty())
+    } else {
+        "its schema is XML".into()
+    };
+    Err(Diagnostic::new(Code::Type, format!("this does not fit `{}`", to.name), span, why).hint(hint))
+}
+
+fn failure(error: Error, span: Span) -> Diagnostic {
+    match error {
+        Error::Cancelled => Diagnostic::cancelled(span),
+        Error::Invalid(cause) => Diagnostic::new(Code::Data, cause, span, "nothing was sent"),
+        Error::Full | Error::Store(_) => Diagnostic::new(Code::Target, error.to_string(), span, "here"),
+    }
+}
+
+impl Session {
+    /// Checks a script whole, and gives its systems and dependencies, whose [`propagate::Functions`] this session then is.
+    /// It runs no statement.
+    pub fn network(&mut self, script: &Script) -> Result<Arc<Network>, Vec<Diagnostic>> {
+        self.begin();
+        self.answered = None;
+        let prepared = self.prepare(script);
+        self.rest();
+        self.history.push(prepared?.file);
+        Ok(self.network_of(&self.scope.routes))
+    }
+
+    /// Ends a transaction's reading, so that the next one looks rows up in the sources as they are then.
+    pub fn rest(&mut self) {
+        self.runs += 1;
+        self.connections.close();
+    }
+
+    /// Whether its network has to be made anew, by a new session. That is so for as long as a script differs from its
+    /// file, and once after each change to another file.
+    pub fn is_stale(&self) -> bool {
+        let differs = |script: &Script| {
+            script
+                .path
+                .as_ref()
+                .is_some_and(|path| std::fs::read(path).is_ok_and(|bytes| bytes != script.text.as_bytes()))
+        };
+        self.engine.xml.refresh()
+            || self.exchange.is_reshaped
+            || self.scripts.iter().unique_by(|script| &script.path).any(differs)
+    }
+
+    /// Makes a stylesheet or an XSD part of the script's version.
+    pub(super) fn note_file(&mut self, call: XmlCall, location: &str) {
+        let xml = &self.engine.xml;
+        let text = xml.file(&xml.folder(call.named_at), call, location);
+        self.exchange
+            .files
+            .extend(text.ok().map(|text| (crate::io::secret::hidden(location).to_string(), text.to_string())));
+    }
+
+    /// What the rest of the script declares gets no messages yet, but keeps the instances that it has in the store.
+    fn network_of(&self, routes: &Routes) -> Arc<Network> {
+        let (whole, mut systems, mut dependencies) =
+            (&self.scope.routes, routes.systems.clone(), routes.dependencies.clone());
+        whole.systems.iter().for_each(|(name, it)| _ = systems.entry(name.clone()).or_insert_with(|| it.clone()));
+        whole
+            .dependencies
+            .iter()
+            .for_each(|(name, it)| _ = dependencies.entry(name.clone()).or_insert_with(|| it.clone()));
+        let scripts = self.scripts[LIBRARY.len()..].iter().unique_by(|script| (&script.name, &script.text));
+        let scripts = scripts.map(|script| (script.name.clone(), self.secrets.masked(&script.text).into_owned()));
+        let files = scripts.chain(self.exchange.files.clone()).collect();
+        Arc::new(Network::new(systems, dependencies, routes.dependencies.len(), routes.mirrored(), files))
+    }
+
+    pub(super) fn lower_request(&mut self, routing: &Routing, site: &Site) -> Checked<Request> {
+        let order = match routing {
+            Routing::Send(send) => self.lower_send(send, site)?,
+            Routing::Receive(system) => {
+                if !self.scope.routes.systems.contains_key(&system.name) {
+                    self.endpoint(&Address {
+                        system: system.name.clone(),
+                        schema: None,
+                        span: site.spans.at(system.spot),
+                    })?;
+                }
+                Order::Receive(system.name.clone())
+            }
+            Routing::Advance(time) if self.exchange.folder.is_some() => {
+                let error =
+                    Diagnostic::new(Code::Call, "a store that lasts keeps real time", site.spans.at(time.spot), "here");
+                return Err(error.hint("`advance` is for trying routes without `--store`").into());
+            }
+            Routing::Advance(time) => Order::Advance(self.duration(time, site)?),
+            _ => unreachable!("the grammar puts the others in blocks"),
+        };
+        Ok(Request(order, self.scope.routes.clone()))
+    }
+
+    fn lower_send(
+        &mut self,
+        Send { system, schema, action: verb, body, before, cause }: &Send,
+        site: &Site,
+    ) -> Checked<Order> {
+        let (spans, action) = (&site.spans, action(verb, &site.spans)?);
+        let span = spans.at(system.spot).to(spans.at(schema.as_ref().unwrap_or(system).spot));
+        let to = self.endpoint(&Address {
+            system: system.name.clone(),
+            schema: schema.as_ref().map(|it| it.name.clone()),
+            span,
+        })?;
+        let mut lower = |inner: &Inner| -> Checked<StepId> {
+            let (span, context) =
+                (spans.at(inner.spot), self.check_statement(&spans.locate(inner), &site.locals, false).1?);
+            let meaning = self.lowering.evaluate(inner.expression(), &context)?;
+            if before.is_some() && (meaning.is_bag() || action != Action::Update) {
+                let error = Diagnostic::new(Code::Type, "only one update has a `from`", span, "here");
+                return Err(error.hint("write `send hr.person update NEW from OLD;`").into());
+            }
+            let step = self.lowering.step(&meaning, span)?;
+            expect_fit(&self.lowering.pathway[step].ty, &to, span)?;
+            Ok(step)
+        };
+        let (bodies, before) = (lower(body)?, before.as_ref().map(lower).transpose()?);
+        let cause = cause.as_ref().map(|seq| self.count(seq, site)).transpose()?.map(|seq| seq as i64);
+        Ok(Order::Send { to, action, bodies, before, cause })
+    }
+
+    pub(in crate::session) fn exchange(
+        &mut self,
+        Request(order, routes): &Request,
+        span: Span,
+    ) -> Result<Option<Answer>> {
+        let mut requests = Vec::new();
+        if let Order::Send { to, action, bodies, before, cause } = order {
+            let before = before.map(|before| self.single(before, span)).transpose()?;
+            let incoming = |body: Value| Incoming::new(to.clone(), *action, &body, before.as_ref(), *cause);
+            let messages = self.rows(*bodies, None, span)?.iter().map(incoming).try_collect();
+            requests.push(propagate::Request::Send(messages.map_err(|error| failure(error, span))?));
+        }
+        self.with_hub(routes, span, |session, hub| {
+            session.settle(hub, requests)?;
+            match order {
+                Order::Send { .. } => {}
+                Order::Receive(system) => {
+                    let delivered = hub.store().pending(system, usize::MAX, usize::MAX)?;
+                    session.exchange.received = delivered.last().map(|last| (system.clone(), last.seq));
+                    return Ok(Some(Answer::Messages(Messages { rows: table(&delivered), delivered })));
+                }
+                Order::Advance(time) => {
+                    let lead = session.exchange.lead.saturating_add(*time);
+                    while let Some(due) = hub.next_due()?.map(|due| due - propagate::now()).filter(|due| *due <= lead) {
+                        session.exchange.lead = due.max(session.exchange.lead);
+                        session.settle(hub, Vec::new())?;
+                    }
+                    session.exchange.lead = lead;
+                }
+            }
+            Ok(None)
+        })
+    }
+
+    /// Acknowledges the messages that have just been given out, if any.
+    pub(in crate::session) fn acknowledge(&mut self, span: Span) -> Result<()> {
+        let (Some((system, seq)), Some((_, routes))) = (self.exchange.received.take(), &self.exchange.hub) else {
+            return Ok(());
+        };
+        let request = propagate::Request::Ack { system: system.to_string(), seq };
+        self.with_hub(&routes.clone(), span, |session, hub| session.settle(hub, vec![request]))
+    }
+
+    fn with_hub<T>(
+        &mut self,
+        routes: &Arc<Routes>,
+        span: Span,
+        work: impl FnOnce(&mut Self, &mut Hub) -> propagate::Result<T>,
+    ) -> Result<T> {
+        let folder = self.exchange.folder.as_deref().filter(|_| self.writes != Writes::Nothing);
+        let open = || {
+            Hub::open(folder, Retention::default())
+                .map(|hub| (hub, Arc::default()))
+                .map_err(|error| failure(error, span))
+        };
+        let (mut hub, mut loaded) = self.exchange.hub.take().map_or_else(open, Ok)?;
+        let load = || {
+            if !Arc::ptr_eq(&loaded, routes) {
+                let (network, now) = (self.network_of(routes), propagate::now() + self.exchange.lead);
+                let tally = hub.load(network, self, now)?;
+                self.tell_parked(tally.parked);
+                loaded = routes.clone();
+            }
+            work(self, &mut hub)
+        };
+        let done = load().map_err(|error| failure(error, span));
+        self.exchange.hub = Some((hub, loaded));
+        done
+    }
+
+    fn settle(&mut self, hub: &mut Hub, requests: Vec<propagate::Request>) -> propagate::Result<()> {
+        let (lead, runs_programs) = (self.exchange.lead, self.writes != Writes::Nothing);
+        hub.settle(requests, self, &|| propagate::now().saturating_add(lead), runs_programs)
+            .map(|parked| self.tell_parked(parked))
+    }
+
+    fn tell_parked(&self, parked: Vec<(Name, String)>) {
+        const MOST_TOLD: usize = 10;
+        let rest =
+            parked.len().checked_sub(MOST_TOLD + 1).map(|more| format!("{} more messages were parked", more + 1));
+        let told =
+            parked.iter().take(MOST_TOLD).map(|(lane, reason)| format!("a message for `{lane}` was parked: {reason}"));
+        told.chain(rest).for_each(|note| self.control.note(note));
+    }
+}
+
+fn table(messages: &[Delivered]) -> Rows {
+    let body = |json: &String| Value::text(&serde_json::from_str::<String>(json).unwrap_or_else(|_| json.clone()));
+    let row = |it: &Delivered| {
+        [
+            Value::Int(it.seq),
+            Value::text(&it.schema),
+            Value::text(&it.action),
+            body(&it.body),
+            it.before.as_ref().map_or(Value::Null, body),
+        ]
+    };
+    let fields = ["seq", "schema", "action", "body", "before"]
+        .map(|name| (name.into(), if name == "seq" { Type::Int } else { Type::Text }));
+    let (rows, width) =
+        (messages.iter().map(row).collect_vec(), 4 + usize::from(messages.iter().any(|it| it.before.is_some())));
+    let column = |place: usize| {
+        array_of(&rows.iter().map(|row| &row[place]).collect_vec(), &fields[place].1).expect("the types are as listed")
+    };
+    Rows::of_columns(&fields[..width], (0..width).map(column).collect())
+}
