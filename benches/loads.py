@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
@@ -49,7 +49,8 @@ def server() -> Iterator[tuple[str, Path]]:
     if not found:
         raise SystemExit("the part `postgres` needs PostgreSQL's programs on the PATH")
     programs, user = Path(found).resolve().parent, NOBODY if os.getuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
+    # A script on standard input records its sources in the current folder.
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.chown(folder, user or -1, -1)
         run = partial(subprocess.run, check=True, cwd=folder, user=user, stdout=subprocess.DEVNULL)
         run([programs / "initdb", *"-D data -U bench -A trust -E UTF8 --locale C --no-sync".split()])
