@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::conflict::Verdict;
+use super::conflict::{Standing, Verdict};
 use super::error::Result;
 use super::json;
 use super::message::{Action, Change, Message};
@@ -103,34 +104,27 @@ impl Turn<'_> {
         let mut all = std::mem::take(&mut self.made);
         all.sort_by_key(|made| made.order);
         let mut all = all.iter().peekable();
-        for arrival in arrivals {
-            let (crossed, mut winner) = (self.note_own(arrival)?, None);
-            while let Some(made) = all.next_if(|made| made.order <= arrival.number) {
-                for delivery in made.deliveries() {
-                    let is_contested = self.network.mirrored.contains(&delivery.to.name);
-                    winner = winner.or((self.send(delivery, false, None)? && is_contested).then_some(made));
-                }
-            }
-            // What is on its way to the sender would undo a change that has won, so that follows it.
-            if let (true, Some(made)) = (crossed, winner) {
-                let (to, message) = (&*arrival.from, arrival.message.clone());
-                let (dependency, causes) = (&*made.dependency.name, &made.causes[..]);
-                self.send(Delivery { to, message, policy: None, dependency, causes }, true, None)?;
-            }
+        for arrival in arrivals.iter().filter(|arrival| self.network.mirrored.contains_key(&arrival.from.name)) {
+            self.send_all(all.peeking_take_while(|made| made.order < arrival.number))?;
+            let own = all.peeking_take_while(|made| made.order == arrival.number);
+            self.arbitrate(arrival, own.flat_map(Made::deliveries).collect())?;
         }
-        all.flat_map(Made::deliveries).try_for_each(|delivery| self.send(delivery, false, None).map(drop))
+        self.send_all(all)
     }
 
-    /// Says whether it went out. If it is `forced`, it wins any conflict.
-    fn send(&mut self, mut delivery: Delivery, is_forced: bool, parked: Option<i64>) -> Result<bool> {
+    fn send_all<'m>(&mut self, all: impl Iterator<Item = &'m Made<'m>>) -> Result<()> {
+        all.flat_map(Made::deliveries).try_for_each(|delivery| self.send(delivery, Standing::Open, None).map(drop))
+    }
+
+    /// Says whether it went out.
+    pub fn send(&mut self, mut delivery: Delivery, standing: Standing, parked: Option<i64>) -> Result<bool> {
         let to = delivery.to;
-        if !self.network.mirrored.contains(&to.name) {
+        if !self.network.mirrored.contains_key(&to.name) {
             return self.enqueue(&delivery).map(|_| true);
         }
-        let key = to.key_of(&delivery.message.change.body).expect("only rows with keys are mirrored");
-        let is_held = self.is_blocked(&to.name, || [Some(key.clone()), None], parked)?;
-        let row = self.row(to, &key)?;
-        let reason = match row.as_ref().map_or(Verdict::Deliver, |row| row.judge(&delivery, is_forced)) {
+        let (key, row) = (to.key_of(&delivery.message.change.body), self.row(to, &delivery.message.change.body)?);
+        let is_held = standing != Standing::Settled && self.is_blocked(&to.name, || [key.clone(), None], parked)?;
+        let reason = match row.as_ref().map_or(Verdict::Deliver, |row| row.judge(&delivery, standing)) {
             _ if is_held => None,
             Verdict::Drop => return Ok(false),
             Verdict::Park(reason) => Some(reason),
@@ -139,7 +133,7 @@ impl Turn<'_> {
                     delivery.message.change = Arc::new(change);
                 }
                 let seq = self.enqueue(&delivery)?;
-                return self.set_row(to, &key, &delivery.message, seq, row.as_ref()).map(|()| true);
+                return self.note_delivered(to, &delivery.message, seq, row).map(|()| true);
             }
         };
         let Delivery { message, policy, dependency, causes, .. } = delivery;
@@ -152,8 +146,7 @@ impl Turn<'_> {
             dependency: dependency.into(),
             causes: causes.into(),
         };
-        self.park(&to.name, [Some(key), None], &Event::Delivery(Box::new(parcel)), latest, reason, parked)
-            .map(|()| false)
+        self.park(&to.name, [key, None], &Event::Delivery(Box::new(parcel)), latest, reason, parked).map(|()| false)
     }
 
     pub fn redeliver(&mut self, parcel: &Parcel, is_forced: bool, id: i64) -> Result<()> {
@@ -163,17 +156,17 @@ impl Turn<'_> {
             before: change.before.as_ref().map(|it| to.fit(it)).transpose()?,
             ..**change
         };
-        let (message, policy) = (parcel.message.with(Arc::new(change)), parcel.policy.as_ref());
-        self.send(
-            Delivery { to, message, policy, dependency: &parcel.dependency, causes: &parcel.causes },
-            is_forced,
-            Some(id),
-        )
-        .map(drop)
+        // It takes its place among the changes now, and not where it came.
+        let sql = "update sqlite_sequence set seq = seq + 1 where name = 'log' returning seq";
+        let (root,) = self.store.one(sql, [])?.unwrap_or_default();
+        let (message, policy) = (Message { root, ..parcel.message.with(Arc::new(change)) }, parcel.policy.as_ref());
+        let delivery = Delivery { to, message, policy, dependency: &parcel.dependency, causes: &parcel.causes };
+        let has_gone = self.send(delivery, if is_forced { Standing::Forced } else { Standing::Open }, Some(id))?;
+        parcel.causes.last().filter(|_| has_gone).map_or(Ok(()), |number| self.reinstate(*number, to, root))
     }
 
     /// Gives its `seq`.
-    fn enqueue(&mut self, Delivery { to, message, dependency, causes, .. }: &Delivery) -> Result<i64> {
+    pub fn enqueue(&mut self, Delivery { to, message, dependency, causes, .. }: &Delivery) -> Result<i64> {
         let counters = self.counters(&to.system)?;
         counters.sent += 1;
         let (seq, place, change) = (counters.sent, counters.place(counters.sent), &message.change);

@@ -1,6 +1,6 @@
 //! A script's systems and dependencies, ready to run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -31,8 +31,8 @@ pub struct Network {
     pub(crate) dependencies: IndexMap<Name, Arc<Dependency>>,
     /// The places of the dependencies that wait for each endpoint's messages.
     pub(crate) readers: HashMap<Name, Vec<usize>>,
-    /// The endpoints whose rows are kept, to tell when two changes conflict.
-    pub(crate) mirrored: HashSet<Name>,
+    /// The endpoints whose rows are kept, to tell when two changes conflict, each with the number of its cycle if it is in one.
+    pub(crate) mirrored: HashMap<Name, Option<usize>>,
     /// The name and text of each file of its script.
     pub(crate) files: Vec<(String, String)>,
 }
@@ -43,7 +43,7 @@ impl Network {
         systems: IndexMap<Name, Vec<Arc<Endpoint>>>,
         dependencies: IndexMap<Name, Arc<Dependency>>,
         active: usize,
-        mirrored: HashSet<Name>,
+        mirrored: HashMap<Name, Option<usize>>,
         files: Vec<(String, String)>,
     ) -> Self {
         let read = |(place, dependency): (usize, &Arc<Dependency>)| {
@@ -56,6 +56,11 @@ impl Network {
             mirrored,
             files,
         }
+    }
+
+    pub(super) fn share_cycle(&self, a: &Endpoint, b: &Endpoint) -> bool {
+        let [a, b] = [a, b].map(|endpoint| self.mirrored.get(&endpoint.name).copied().flatten());
+        a.is_some() && a == b
     }
 
     pub fn systems(&self) -> impl Iterator<Item = &str> {

@@ -2,6 +2,7 @@
 
 mod changes;
 mod cli;
+mod convergence;
 mod databases;
 mod export;
 mod functions;

@@ -55,9 +55,9 @@ create index parked_messages on parked (message);
 create index parked_resolutions on parked (resolution) where resolution is not null;
 
 -- Each row that a system will have once it has applied its queue, where changes to it may conflict. `seq` is that of the
--- delivery which made it, if one did, and `earlier_seq` that of the delivery before.
+-- delivery which made it, if one did, and `doubt` the one to be acknowledged before a change from this body shows that it was applied.
 create table rows (
-  endpoint text, key text, body text, root integer not null, seq integer not null, earlier_seq integer not null, at integer not null,
+  endpoint text, key text, body text, root integer not null, seq integer not null, doubt integer not null, at integer not null,
   primary key (endpoint, key)
 );
 create index deleted_rows on rows (at) where body is null;

@@ -10,6 +10,7 @@ use super::Routes;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::propagate::network::{Endpoint, Field, Form};
 use crate::propagate::route::{Policy, Step};
+use crate::value::Name;
 
 /// One way that changes go.
 #[derive(Clone, Copy)]
@@ -45,9 +46,14 @@ fn cycles(routes: &Routes) -> Vec<Vec<Link<'_>>> {
     inner.into_group_map_by(|link| groups[&*link.to.name]).into_values().collect()
 }
 
-/// The schemas in which a change may meet another.
-pub fn contested(routes: &Routes) -> impl Iterator<Item = &Endpoint> {
-    links(routes).filter(|link| link.policy.is_some()).chain(cycles(routes).into_iter().flatten()).map(|link| link.to)
+/// The schemas with keys in which a change may meet another, each with the number of its cycle if it is in one.
+pub fn mirrored(routes: &Routes) -> HashMap<Name, Option<usize>> {
+    let guarded = links(routes).filter(|link| link.policy.is_some()).map(|link| (link.to, None));
+    let cyclic = cycles(routes)
+        .into_iter()
+        .enumerate()
+        .flat_map(|(number, cycle)| cycle.into_iter().map(move |link| (link.to, Some(number))));
+    guarded.chain(cyclic).filter(|(to, _)| !to.key.is_empty()).map(|(to, cycle)| (to.name.clone(), cycle)).collect()
 }
 
 pub fn faults(routes: &Routes) -> Vec<Diagnostic> {
@@ -84,7 +90,7 @@ fn converges(cycle: &[Link]) -> bool {
     };
     let is_ranked = |ranks: Vec<(_, _)>| {
         let ranks: DiGraphMap<&str, ()> =
-            ranks.iter().map(|(winner, loser): &(crate::Name, crate::Name)| (&**winner, &**loser)).collect();
+            ranks.iter().map(|(winner, loser): &(Name, Name)| (&**winner, &**loser)).collect();
         !is_cyclic_directed(&ranks)
     };
     // The field may have another name on each side, but then neither has the other's.

@@ -159,7 +159,7 @@ impl Session {
         let scripts = self.scripts[LIBRARY.len()..].iter().unique_by(|script| (&script.name, &script.text));
         let scripts = scripts.map(|script| (script.name.clone(), self.secrets.masked(&script.text).into_owned()));
         let files = scripts.chain(self.exchange.files.clone()).collect();
-        Arc::new(Network::new(systems, dependencies, routes.dependencies.len(), routes.mirrored(), files))
+        Arc::new(Network::new(systems, dependencies, routes.dependencies.len(), super::cycles::mirrored(routes), files))
     }
 
     pub(super) fn lower_request(&mut self, routing: &Routing, site: &Site) -> Checked<Request> {

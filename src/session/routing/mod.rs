@@ -10,7 +10,7 @@ mod system;
 mod tool;
 mod xrl;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -176,15 +176,5 @@ impl Session {
             self.control.note(format!("a system was declared again, so these have to be too: {gone}"));
         }
         if progress.declared.is_empty() { Vec::new() } else { cycles::faults(routes) }
-    }
-}
-
-impl Routes {
-    /// Those whose rows the store keeps, to tell when changes conflict.
-    fn mirrored(&self) -> HashSet<Name> {
-        cycles::contested(self)
-            .filter(|endpoint| !endpoint.key.is_empty())
-            .map(|endpoint| endpoint.name.clone())
-            .collect()
     }
 }
