@@ -16,6 +16,7 @@ import queries
 import reading
 import smoked
 import steps
+import stylesheets
 from harness import Bench, print_header, print_row
 
 WORKLOADS = ["tpch", "text", "skewed"]
@@ -49,6 +50,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "exports": lambda: exports.measure(bench.binary, bench.cache, (options.scales or ["1"])[0], bench.rounds),
         "postgres": partial(loads.postgres, bench, (options.scales or ["1"])[0]),
         "rejects": partial(loads.rejects, bench, (options.scales or ["1"])[0]),
+        "xslt": partial(stylesheets.measure, bench),
         "reading": lambda: reading.measure(bench.binary, bench.cache, bench.rounds),
     }
 
