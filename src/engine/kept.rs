@@ -234,6 +234,19 @@ impl Engine {
         Ok(())
     }
 
+    /// Text is parsed a row at a time, so the first of a plan's scans of it decodes the columns of all.
+    pub(super) fn share_scans(&self, plan: &mut Plan) {
+        for (source, scans) in plan.scans().into_iter().into_group_map() {
+            let (source, leaves) =
+                (&self.sources[&source], scans.iter().flatten().copied().sorted().dedup().collect_vec());
+            let is_shared = scans.len() > 1 && source.is_parsed_by_row();
+            if is_shared {
+                self.keep_pages(source, &leaves);
+            }
+            source.kept().shared = if is_shared { leaves } else { Vec::new() };
+        }
+    }
+
     /// From now on, the pages of these flat columns stay decoded while there is room.
     fn keep_pages(&self, source: &Source, leaves: &[usize]) {
         let used: usize = self.sources.values().map(|source| source.kept().bytes).sum();

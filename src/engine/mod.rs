@@ -132,11 +132,9 @@ impl Engine {
 
     /// The columns of sources' tables that computing these steps may read.
     pub fn columns_read(&self, pathway: &Pathway, steps: &[StepId]) -> Vec<(SourceId, usize)> {
-        let read = [true, false]
-            .map(|reorder| optimize::plan(pathway, steps, &|_| None, &Default::default(), reorder).columns_read());
-        read.into_iter()
-            .flatten()
-            .filter_map(|(source, leaf)| Some((source, self.sources.get(&source)?.column_of(leaf))))
+        let scans = |reorder| optimize::plan(pathway, steps, &|_| None, &Default::default(), reorder).scans();
+        let read = [true, false].into_iter().flat_map(scans).filter(|(source, _)| self.sources.contains_key(source));
+        read.flat_map(|(id, leaves)| leaves.into_iter().map(move |leaf| (id, self.sources[&id].column_of(leaf))))
             .collect()
     }
 
@@ -168,7 +166,8 @@ impl Engine {
         }
     }
 
-    fn run(&mut self, plan: Plan, steps: &[StepId], careful: bool, statement: Span) -> Result<()> {
+    fn run(&mut self, mut plan: Plan, steps: &[StepId], careful: bool, statement: Span) -> Result<()> {
+        self.share_scans(&mut plan);
         let mut run = Run::new(self, plan.stages, careful);
         self.attempt(statement, || steps.iter().try_for_each(|step| run.stage(plan.results[step].stage).map(drop)))?;
         let mut stored = run.stored;

@@ -152,6 +152,7 @@ impl Scan {
     fn read(self: &Arc<Self>, morsel: &Morsel) -> Result<Batches> {
         self.control.count_rows(morsel.rows.len());
         let (Self { source, leaves, bags, .. }, mut rows, mut held) = (&**self, morsel.rows.clone(), None);
+        source.decode_shared(morsel.part, bags);
         let chunks = match (&morsel.shared, &morsel.rows) {
             (Some(shared), _) if let Some(chunks) = shared.get() => chunks.clone(),
             (None, Selection::Picked(picks)) if !source.has_pages(morsel.part, leaves) => {

@@ -33,6 +33,8 @@ pub struct Kept {
     /// The flat columns whose chunks are worth keeping, and how many bytes they may take.
     pub wanted: HashSet<usize>,
     pub most: usize,
+    /// The flat columns that are decoded together, for several scans.
+    pub shared: Vec<usize>,
     pub bytes: usize,
     pub is_full: bool,
     /// Whether some chunk holds the numbers of bags.
@@ -74,6 +76,19 @@ impl Source {
         let column = self.column_of(leaf);
         let is_nested = matches!(self.table.columns()[column].1, Type::Tuple(_) | Type::Record(_) | Type::Bag { .. });
         if is_nested { None } else { self.table.bounds(part, column) }
+    }
+
+    pub fn is_parsed_by_row(&self) -> bool {
+        self.table.selectable().is_none()
+            && !self.table.parts().is_empty()
+            && (0..self.width()).all(|leaf| self.pages(0, leaf).is_none())
+    }
+
+    /// Decodes and keeps the columns of a part that scans share. One that cannot be read fails only the scans of it.
+    pub fn decode_shared(&self, part: usize, bags: &Bags) {
+        let shared =
+            Some(self.kept()).filter(|kept| !kept.is_full && !kept.shared.is_empty()).map(|kept| kept.shared.clone());
+        shared.into_iter().for_each(|leaves| drop(self.chunks(part, &leaves, bags)));
     }
 
     /// Whether a few rows of these flat columns can be had without decoding the others.

@@ -35,13 +35,13 @@ pub struct Plan {
 pub type Hubs = BTreeMap<StepId, Vec<usize>>;
 
 impl Plan {
-    /// The flat columns that it reads of sources.
-    pub fn columns_read(mut self) -> Vec<(SourceId, usize)> {
+    /// The source and the flat columns of each scan.
+    pub fn scans(&mut self) -> Vec<(SourceId, Vec<usize>)> {
         let (mut read, mut waiting) =
             (Vec::new(), Vec::from_iter(self.stages.values_mut().map(|stage| &mut stage.node)));
         while let Some(node) = waiting.pop() {
             if let Node::Scan { origin: Origin::Source(source), columns, .. } = node {
-                read.extend(columns.iter().map(|(column, _)| (*source, *column)));
+                read.push((*source, columns.iter().map(|(column, _)| *column).collect()));
             }
             waiting.extend(node.inputs_mut());
         }
