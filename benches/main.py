@@ -14,6 +14,7 @@ import graph
 import loads
 import queries
 import reading
+import server
 import smoked
 import steps
 import stylesheets
@@ -51,6 +52,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "postgres": partial(loads.postgres, bench, (options.scales or ["1"])[0]),
         "rejects": partial(loads.rejects, bench, (options.scales or ["1"])[0]),
         "xslt": partial(stylesheets.measure, bench),
+        "server": partial(server.measure, bench, (options.scales or ["1"])[0]),
         "reading": lambda: reading.measure(bench.binary, bench.cache, bench.rounds),
     }
 

@@ -26,6 +26,7 @@ mod lower;
 mod optimize;
 pub mod output;
 pub mod propagate;
+pub mod server;
 mod session;
 mod siql;
 mod stack;

@@ -14,6 +14,7 @@ use itertools::Itertools;
 use super::progress::Progress;
 use super::run::Parameters;
 use super::runner::new_session;
+use super::settings::TableOrJson;
 use super::{Result, Stop, read_script, terminal};
 
 #[derive(Args)]
@@ -53,14 +54,8 @@ pub struct Metrics {
     #[command(flatten)]
     subject: Subject,
     /// How to print them
-    #[arg(long, value_enum, default_value_t = MetricsFormat::Table)]
-    format: MetricsFormat,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum MetricsFormat {
-    Table,
-    Json,
+    #[arg(long, value_enum, default_value_t = TableOrJson::Table)]
+    format: TableOrJson,
 }
 
 #[derive(Args)]
@@ -163,8 +158,8 @@ impl Metrics {
     pub fn execute(self) -> Result {
         let architecture = self.subject.architecture()?;
         print(|out| match self.format {
-            MetricsFormat::Table => write_metrics_table(out, &architecture),
-            MetricsFormat::Json => write_metrics_json(out, &architecture),
+            TableOrJson::Table => write_metrics_table(out, &architecture),
+            TableOrJson::Json => write_metrics_json(out, &architecture),
         })
     }
 }

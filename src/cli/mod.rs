@@ -5,11 +5,14 @@ mod golden;
 mod graph;
 mod printer;
 mod progress;
+mod queue;
 mod run;
 mod runner;
+mod serve;
 mod settings;
 mod stop;
 pub mod terminal;
+mod token;
 mod xslt;
 
 use std::path::{Path, PathBuf};
@@ -59,6 +62,12 @@ enum Command {
     Metrics(graph::Metrics),
     /// Transform an XML document with a stylesheet
     Xslt(xslt::Xslt),
+    /// Carry changes between a script's systems, over HTTP
+    Serve(Box<serve::Serve>),
+    /// Print a new token for the server, or revoke tokens
+    Token(token::Token),
+    /// Show a store's queues, replay or drop parked messages, and trace delivered ones
+    Queue(queue::Queue),
     /// Compare what scripts print with the .out files beside them
     Test {
         /// Scripts, or folders to search for .iql and .path files (those named `lib` are skipped)
@@ -79,6 +88,9 @@ impl Arguments {
             Some(Command::Graph(graph)) => graph.execute(),
             Some(Command::Metrics(metrics)) => metrics.execute(),
             Some(Command::Xslt(xslt)) => xslt.execute(),
+            Some(Command::Serve(serve)) => serve.execute(),
+            Some(Command::Token(token)) => token.execute(),
+            Some(Command::Queue(queue)) => queue.execute(),
             Some(Command::Test { paths, bless }) => golden::test(&paths, bless),
         }
     }

@@ -26,8 +26,11 @@ pub fn new_session(options: Options) -> Result<Session> {
 
 impl Runner {
     pub fn new(settings: Settings, options: Options, lift_limit: &'static str) -> Result<Self> {
-        let session =
-            ManuallyDrop::new(new_session(Options { threads: settings.threads, memory: settings.memory, ..options })?);
+        let session = ManuallyDrop::new(new_session(Options {
+            threads: settings.resources.threads,
+            memory: settings.resources.memory,
+            ..options
+        })?);
         let printer = Printer { control: session.control(), lift_limit, follows_another: false };
         Ok(Self { session, settings, printer })
     }

@@ -22,6 +22,12 @@ pub struct Settings {
     /// Show how long each statement takes
     #[arg(long)]
     pub timing: bool,
+    #[command(flatten)]
+    pub resources: Resources,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Resources {
     /// Compute on N threads [default: one a core]
     #[arg(long, value_name = "N", value_parser = threads)]
     pub threads: Option<NonZero<usize>>,
@@ -54,6 +60,12 @@ pub enum Format {
     Table,
     Json,
     Csv,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum TableOrJson {
+    Table,
+    Json,
 }
 
 /// The most rows to print, if there is a most.

@@ -63,6 +63,12 @@ impl Stop {
     }
 }
 
+impl From<iql::propagate::Error> for Stop {
+    fn from(error: iql::propagate::Error) -> Self {
+        Self::Fault(error.to_string())
+    }
+}
+
 /// The system's words, without its error number.
 fn cause(error: &io::Error) -> String {
     error.to_string().split(" (os error").take(1).collect()

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::bags::Bags;
 use super::vector::value_at;
+use crate::io::array_of;
 use crate::value::{Name, Type, Value};
 
 /// The rows of a bag in the order in which they print, perhaps only the first of them.
@@ -20,13 +21,18 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// Records of single values, given by column.
-    pub(crate) fn of_columns(fields: &[(Name, Type)], columns: Vec<ArrayRef>) -> Self {
-        let count = columns[0].len();
-        let present: ArrayRef = Arc::new(BooleanArray::from(vec![true; count]));
+    /// Records of the first cells of each row, one for each name. A column's cells are single values of one type, or null.
+    pub(crate) fn of_table<const N: usize>(names: &[&str], rows: &[[Value; N]]) -> Self {
+        let column = |(place, name): (usize, &&str)| {
+            let cells = rows.iter().map(|row| &row[place]).collect_vec();
+            let ty = cells.iter().map(|cell| Type::of_scalar(cell)).find(|ty| *ty != Type::Null).unwrap_or(Type::Text);
+            (array_of(&cells, &ty).expect("the cells are of one type"), (Name::from(*name), ty))
+        };
+        let (columns, fields): (Vec<_>, Vec<_>) = names.iter().enumerate().map(column).unzip();
+        let present: ArrayRef = Arc::new(BooleanArray::from(vec![true; rows.len()]));
         let named = [present].into_iter().chain(columns).map(|column| ("", column, true));
         let batch = RecordBatch::try_from_iter_with_nullable(named).expect("the columns are of one length");
-        Self { ty: Type::Record(fields.into()), count, batches: vec![batch], bags: Bags::default() }
+        Self { ty: Type::Record(fields.into()), count: rows.len(), batches: vec![batch], bags: Bags::default() }
     }
 
     /// The type of one row.

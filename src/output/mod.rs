@@ -13,4 +13,4 @@ pub use json::write_json;
 pub use openlineage::write_openlineage;
 pub use report::report_lines;
 pub(crate) use table::is_unsafe;
-pub use table::{Style, escaped, one_line, write_table};
+pub use table::{Style, counted, escaped, one_line, write_table};

@@ -44,6 +44,10 @@ impl Incoming {
         Self::checked(None, Change::new(action, from.fit(body)?, before), from, cause)
     }
 
+    pub fn system(&self) -> &str {
+        &self.from.system
+    }
+
     fn checked(id: Option<String>, change: Change, from: Arc<Endpoint>, cause: Option<i64>) -> Result<Self> {
         if change.before.is_some() && change.action != Action::Update {
             invalid!("only an update has `before`");
@@ -98,9 +102,18 @@ impl Network {
     }
 
     /// The message whose body is an XML document, in any encoding.
-    pub fn parse_document(&self, system: &str, envelope: Envelope, bytes: &[u8]) -> Result<Incoming> {
+    pub fn parse_document(
+        &self,
+        system: &str,
+        envelope: Envelope,
+        bytes: &[u8],
+        before: Option<&str>,
+    ) -> Result<Incoming> {
         self.open(system, envelope, |from, action| {
-            Ok(Change::new(action, from.fit(&Value::text(&crate::xml::decode(bytes)?))?, None))
+            let before = before
+                .map(|before| from.fit(&Value::text(before)).map_err(|error| error.within("before")))
+                .transpose()?;
+            Ok(Change::new(action, from.fit(&Value::text(&crate::xml::decode(bytes)?))?, before))
         })
     }
 

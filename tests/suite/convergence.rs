@@ -112,7 +112,7 @@ impl World {
             let moved =
                 (0..self.systems.len()).filter(|n| self.send(*n, usize::MAX) | self.apply(*n, usize::MAX)).count();
             if moved == 0 {
-                let Some(parked) = self.hub.store().parked(1).unwrap().pop() else { return };
+                let Some(parked) = self.hub.store().parked(0, 1).unwrap().pop() else { return };
                 self.story.push(format!("replay {}", parked.reason));
                 self.hub.store().resolve(None, Resolution::Replay).unwrap();
                 self.commit(&[]);

@@ -63,13 +63,13 @@ fn no_setting_changes_what_a_golden_script_prints() {
 }
 
 /// A fenced block of a Markdown page.
-struct Block<'a> {
+pub struct Block<'a> {
     line: usize,
-    language: &'a str,
-    text: String,
+    pub language: &'a str,
+    pub text: String,
 }
 
-fn blocks(page: &str) -> Vec<Block<'_>> {
+pub fn blocks(page: &str) -> Vec<Block<'_>> {
     let (mut lines, mut blocks) = (page.lines().zip(1..), Vec::new());
     while let Some((language, line)) = lines.find_map(|(text, line)| Some((text.strip_prefix("```")?, line))) {
         let body = lines.by_ref().map(|(text, _)| text).take_while(|text| *text != "```");

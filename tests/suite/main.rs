@@ -17,6 +17,7 @@ mod properties;
 mod regressions;
 mod remote;
 mod seeds;
+mod server;
 mod targets;
 mod xml;
 mod xml_language;

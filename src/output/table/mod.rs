@@ -73,6 +73,6 @@ pub fn write_table(out: &mut impl Write, outcome: &Outcome, style: &Style) -> Re
     Ok(())
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }

@@ -162,11 +162,11 @@ impl Store {
         self.all("select name, text from script_files where version = ? order by rowid", [version])
     }
 
-    /// The oldest first.
-    pub fn parked(&self, count: usize) -> Result<Vec<Parked>> {
+    /// Those whose ids come after this one, the oldest first.
+    pub fn parked(&self, after: i64, count: usize) -> Result<Vec<Parked>> {
         let rows = self.all(
-            "select id, lane, key, reason, is_held, message, at from parked order by id limit ?",
-            [count.min(1 << 40) as i64],
+            "select id, lane, key, reason, is_held, message, at from parked where id > ? order by id limit ?",
+            [after, count.min(1 << 40) as i64],
         )?;
         let parked = |(id, lane, key, reason, is_held, message, at): (_, _, _, _, _, Option<i64>, _)| {
             Ok(Parked {

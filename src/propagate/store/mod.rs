@@ -104,6 +104,19 @@ impl Store {
         Ok(Self(connection))
     }
 
+    /// How many of its bytes are in use.
+    pub fn size(&self) -> Result<i64> {
+        let sql = "select (page_count - freelist_count) * page_size from pragma_page_count, pragma_freelist_count, pragma_page_size";
+        Ok(self.one(sql, [])?.map_or(0, |(bytes,)| bytes))
+    }
+
+    /// Through this connection, it is full once its file has so many bytes.
+    pub fn limit_size(&self, bytes: u64) -> Result<()> {
+        let page: u32 = self.0.pragma_query_value(None, "page_size", |row| row.get(0))?;
+        let pages = u32::try_from(bytes / u64::from(page)).unwrap_or(u32::MAX);
+        Ok(self.0.pragma_update(None, "max_page_count", pages.max(1))?)
+    }
+
     /// Gives how many rows it changed.
     #[inline]
     pub(super) fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {

@@ -17,7 +17,7 @@ pub enum Bearer {
 }
 
 impl Bearer {
-    fn system(&self) -> Option<&str> {
+    pub fn system(&self) -> Option<&str> {
         if let Self::System(name) = self { Some(name) } else { None }
     }
 }

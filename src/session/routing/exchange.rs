@@ -11,7 +11,6 @@ use super::system::Address;
 use super::{Routes, Site};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::engine::Rows;
-use crate::io::array_of;
 use crate::propagate::network::{Endpoint, Form};
 use crate::propagate::{self, Action, Delivered, Error, Hub, Incoming, Millis, Network, Retention};
 use crate::session::compile::Checked;
@@ -312,12 +311,6 @@ fn table(messages: &[Delivered]) -> Rows {
             it.before.as_ref().map_or(Value::Null, body),
         ]
     };
-    let fields = ["seq", "schema", "action", "body", "before"]
-        .map(|name| (name.into(), if name == "seq" { Type::Int } else { Type::Text }));
-    let (rows, width) =
-        (messages.iter().map(row).collect_vec(), 4 + usize::from(messages.iter().any(|it| it.before.is_some())));
-    let column = |place: usize| {
-        array_of(&rows.iter().map(|row| &row[place]).collect_vec(), &fields[place].1).expect("the types are as listed")
-    };
-    Rows::of_columns(&fields[..width], (0..width).map(column).collect())
+    let width = 4 + usize::from(messages.iter().any(|it| it.before.is_some()));
+    Rows::of_table(&["seq", "schema", "action", "body", "before"][..width], &messages.iter().map(row).collect_vec())
 }

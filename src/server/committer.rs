@@ -1,0 +1,224 @@
+//! The hub's thread. The requests that come during one transaction go together into the next, and share its sync.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use super::Loaded;
+use super::programs::Programs;
+use super::refusal::{Refusal, Result};
+use super::state::{Current, State};
+use crate::Session;
+use crate::propagate::{self, Hub, Network, Reply, Request, Tally, Task, now};
+
+/// How often it looks for marks on parked messages and for a changed script, and sweeps when there is no other work.
+const TICK: Duration = Duration::from_millis(500);
+
+type Answer<T> = oneshot::Sender<Result<T>>;
+type Client = (Answer<Option<Reply>>, Option<Parsed>);
+
+pub enum Job {
+    /// There is no reply to messages that were checked against another network than the one that runs.
+    Commit {
+        request: Request,
+        parsed: Option<Parsed>,
+        reply: Answer<Option<Reply>>,
+    },
+    Done(Task, Option<String>),
+    /// Does what is due.
+    Flush(Answer<()>),
+    /// Gives the script's version.
+    Load(Box<Loaded>, Answer<i64>),
+    /// Stops once no program runs.
+    Drain,
+    Abort,
+}
+
+/// What messages were checked against, and the room that they take.
+pub struct Parsed {
+    pub network: Arc<Network>,
+    pub _room: OwnedSemaphorePermit,
+}
+
+/// The requests of one transaction, and for each who waits for it.
+#[derive(Default)]
+struct Group {
+    requests: Vec<Request>,
+    clients: Vec<Option<Client>>,
+    messages: usize,
+}
+
+pub struct Committer {
+    hub: Hub,
+    session: Session,
+    state: Arc<State>,
+    jobs: mpsc::Receiver<Job>,
+    programs: Programs,
+    /// The ends of programs that the store has failed to take.
+    unrecorded: Vec<Request>,
+    /// Whether the last transaction failed. Timers then wait for the next tick, lest it spin.
+    is_failing: bool,
+    may_have_tasks: bool,
+    /// A session may tell of a change only once.
+    is_stale: bool,
+}
+
+impl Group {
+    fn add(&mut self, request: Request, client: Option<Client>) {
+        self.messages += if let Request::Send(messages) = &request { messages.len() } else { 1 };
+        self.requests.push(request);
+        self.clients.push(client);
+    }
+}
+
+impl Committer {
+    pub fn new(mut hub: Hub, loaded: Loaded, state: Arc<State>, jobs: mpsc::Receiver<Job>) -> propagate::Result<Self> {
+        let Loaded { mut session, network } = loaded;
+        let tally = hub.load(network, &mut session, now())?;
+        let (programs, unrecorded, is_failing, is_stale) = Default::default();
+        let mut committer =
+            Self { hub, session, state, jobs, programs, unrecorded, is_failing, may_have_tasks: true, is_stale };
+        committer.publish(&tally);
+        Ok(committer)
+    }
+
+    pub fn run(mut self) {
+        let (mut tick, mut is_draining) = (Instant::now(), false);
+        while !(is_draining && self.programs.are_done()) {
+            if self.may_have_tasks && !*self.state.stopping.borrow() {
+                self.may_have_tasks = self.programs.start(self.hub.store(), &self.state).is_err();
+            }
+            let (mut group, other) = self.gather(tick);
+            if Instant::now() >= tick {
+                self.look_at_script();
+                self.unrecorded.drain(..).for_each(|request| group.add(request, None));
+                tick = Instant::now() + TICK;
+            }
+            let committed = self.commit(group);
+            match other {
+                Some(Job::Flush(reply)) => _ = reply.send(committed),
+                Some(Job::Load(loaded, reply)) => _ = reply.send(self.load(*loaded)),
+                Some(Job::Drain) => is_draining = true,
+                Some(Job::Abort) => break,
+                _ => {}
+            }
+        }
+        self.programs.stop();
+    }
+
+    /// Waits for a job, a timer or the tick. Takes the requests that are there, up to a job of another kind.
+    fn gather(&self, tick: Instant) -> (Group, Option<Job>) {
+        let due = self.hub.next_due().ok().flatten().filter(|_| !self.is_failing);
+        let due = due.map_or(TICK, |due| Duration::from_millis(due.saturating_sub(now()).max(0) as u64));
+        let first = self.jobs.recv_timeout(tick.saturating_duration_since(Instant::now()).min(due)).ok();
+        let mut group = Group::default();
+        for job in first.into_iter().chain(self.jobs.try_iter()) {
+            match job {
+                Job::Commit { parsed: Some(parsed), reply, .. }
+                    if !Arc::ptr_eq(&parsed.network, self.hub.network()) =>
+                {
+                    let _ = reply.send(Ok(None));
+                }
+                Job::Commit { request, parsed, reply } => group.add(request, Some((reply, parsed))),
+                Job::Done(task, failure) => group.add(Request::Done(task, failure), None),
+                other => return (group, Some(other)),
+            }
+            if group.messages >= self.state.settings.batch.get() {
+                break;
+            }
+        }
+        (group, None)
+    }
+
+    /// If a transaction fails, each of its requests is tried alone: a full disk may still take an acknowledgement.
+    fn commit(&mut self, Group { requests, clients, .. }: Group) -> Result<()> {
+        let together = self.transact(&requests);
+        for (place, (request, client)) in requests.iter().zip(clients).enumerate() {
+            let reply = match &together {
+                Ok(replies) => replies[place].clone().map_err(Refusal::from),
+                Err(refusal) if requests.len() == 1 => Err(refusal.clone()),
+                Err(_) => self.transact(std::slice::from_ref(request)).and_then(|mut replies| Ok(replies.remove(0)?)),
+            };
+            match (request, &reply) {
+                (Request::Send(messages), Ok(reply)) if let Some(first) = messages.first() => {
+                    self.state.metrics.note_reply(first.system(), reply);
+                }
+                (Request::Done(task, _), Ok(_)) => {
+                    self.programs.note_done(&task.dependency);
+                    self.may_have_tasks = true;
+                }
+                (Request::Done(task, failure), Err(_)) => {
+                    self.unrecorded.push(Request::Done(task.clone(), failure.clone()))
+                }
+                _ => {}
+            }
+            if let Some((client, _)) = client {
+                let _ = client.send(reply.map(Some));
+            }
+        }
+        together.map(drop)
+    }
+
+    fn transact(&mut self, requests: &[Request]) -> Result<Vec<propagate::Result<Reply>>> {
+        let started = Instant::now();
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.hub.commit(requests, &mut self.session, now())));
+        self.session.rest();
+        // What a stylesheet says may quote a message, so it stays out of the log.
+        self.session.control().take_notes();
+        let outcome = outcome.map_err(|_| Refusal::internal()).and_then(|outcome| Ok(outcome?));
+        if let (Err(refusal), false) = (&outcome, self.is_failing) {
+            tracing::error!(reason = refusal.reason, "a transaction failed");
+        }
+        self.is_failing = outcome.is_err();
+        let tally = outcome?;
+        if !requests.is_empty() {
+            self.state.metrics.commit_seconds.observe(started.elapsed().as_secs_f64());
+        }
+        self.announce(&tally);
+        Ok(tally.replies)
+    }
+
+    /// A reason for parking may quote a message too.
+    fn announce(&mut self, tally: &Tally) {
+        self.may_have_tasks |= tally.has_tasks;
+        tally.delivered.iter().for_each(|(system, _)| self.state.gate(Some(system)).delivered.notify_waiters());
+        for (lane, count) in tally.parked.iter().counts_by(|(lane, _)| &**lane) {
+            self.state.metrics.note_parked(lane, count);
+            tracing::warn!(lane, count, "messages are parked; `iql queue parked` says why");
+        }
+    }
+
+    fn look_at_script(&mut self) {
+        self.is_stale = self.is_stale || self.session.is_stale();
+        if self.is_stale {
+            self.state.stale.notify_waiters();
+        }
+    }
+
+    fn load(&mut self, Loaded { mut session, network }: Loaded) -> Result<i64> {
+        let tally = self.hub.load(network, &mut session, now())?;
+        (self.session, self.is_stale) = (session, false);
+        self.publish(&tally);
+        Ok(self.hub.version())
+    }
+
+    /// Has the other threads use the network that the hub has just loaded.
+    fn publish(&mut self, tally: &Tally) {
+        let (network, control, version) = (self.hub.network().clone(), self.session.control(), self.hub.version());
+        self.session.rest();
+        control.take_notes().into_iter().for_each(|note| tracing::info!(note));
+        tracing::info!(
+            version,
+            systems = network.systems().count(),
+            dependencies = network.dependencies().count(),
+            "the script is loaded"
+        );
+        self.state.metrics.script_version.set(version);
+        self.state.metrics.script_refused.set(0);
+        self.state.set_current(Current { network, control });
+        self.announce(tally);
+    }
+}

@@ -1,0 +1,135 @@
+//! The requests of a system: it sends messages, fetches its own, and acknowledges them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::{Path, State};
+use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::committer::{Job, Parsed};
+use super::gate::ANSWER_BYTES;
+use super::refusal::{Refusal, Result, json};
+use super::report::{JSON_LINES, lines};
+use super::request::{Held, most, parameters, parsed, read_body};
+use super::state::{INTAKE_BYTES, Shared, aside};
+use crate::propagate::{Delivered, Envelope, Incoming, Network, Reply, Request};
+
+const MOST_MESSAGES: usize = 50_000;
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+/// Messages as they were sent.
+struct Posted {
+    system: String,
+    uri: Uri,
+    is_xml: bool,
+    body: Held,
+}
+
+impl Posted {
+    fn parse(&self, network: &Network) -> Result<Vec<Incoming>> {
+        let Self { system, uri, body: Held { bytes, .. }, .. } = self;
+        if !network.has_system(system) {
+            return Err(unknown(system));
+        } else if self.is_xml {
+            let [id, schema, action, cause, before] = parameters(uri, ["id", "schema", "action", "cause", "before"])?;
+            let envelope = Envelope { id, schema, action, cause };
+            return Ok(vec![network.parse_document(system, envelope, bytes, before.as_deref())?]);
+        }
+        let [] = parameters(uri, [])?;
+        let text = std::str::from_utf8(bytes).map_err(|error| {
+            let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
+            Refusal::invalid(format!("line {line}: this is not UTF-8 text"))
+        })?;
+        Ok(network.parse_lines(system, text)?)
+    }
+}
+
+fn unknown(system: &str) -> Refusal {
+    Refusal::not_found(format!("the script has no system `{system:.60}`"))
+}
+
+/// Whether the body is XML, or else JSON Lines.
+fn is_xml(headers: &HeaderMap) -> Result<bool> {
+    let unsupported = |reason| Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, reason));
+    if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+        return unsupported("the body has to come without a `Content-Encoding`");
+    }
+    let kind = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    match &*kind.unwrap_or_default().trim().to_ascii_lowercase() {
+        JSON_LINES | "application/jsonl" | "application/json" => Ok(false),
+        "application/xml" | "text/xml" => Ok(true),
+        _ => unsupported("the `Content-Type` has to be `application/x-ndjson` or `application/xml`"),
+    }
+}
+
+pub async fn send(
+    State(state): Shared,
+    Path(system): Path<String>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Result {
+    let (gate, is_xml) = (state.gate(Some(&system)), is_xml(&headers)?);
+    let body = read_body(body, &gate, &state.settings).await?;
+    let (size, posted) = (body.bytes.len().min(INTAKE_BYTES) as u32, Arc::new(Posted { system, uri, is_xml, body }));
+    // The hub hands back messages that were checked against a script which it has since replaced.
+    loop {
+        let room = state.intake.clone().acquire_many_owned(size).await.expect("it is never closed");
+        let (network, own) = (state.current().network, posted.clone());
+        let (messages, parsed) = aside(move || Ok((own.parse(&network)?, Parsed { network, _room: room }))).await?;
+        gate.pay_for(messages.len())?;
+        let job = |reply| Job::Commit { request: Request::Send(messages), parsed: Some(parsed), reply };
+        if let Some(Reply { accepted, repeated }) = state.ask(job).await? {
+            return Ok(json(json!({"accepted": accepted, "repeated": repeated})));
+        }
+    }
+}
+
+pub async fn receive(State(state): Shared, Path(system): Path<String>, uri: Uri) -> Result {
+    const WAIT: &str = "`wait` is a number of seconds";
+    let [max, wait] = parameters(&uri, ["max", "wait"])?;
+    let (count, seconds) = (most(max.as_deref())?.min(MOST_MESSAGES), wait.map_or(Ok(0.0), |it| parsed(&it, WAIT))?);
+    let wait = Duration::try_from_secs_f64(seconds).map_err(|_| Refusal::invalid(WAIT))?;
+    let (gate, deadline) = (state.gate(Some(&system)), Instant::now() + wait.min(LONGEST_WAIT));
+    let body = loop {
+        // It is notified from here on, so no message slips in between the look and the wait.
+        let delivered = gate.delivered.notified();
+        let (mut room, name) = (gate.outgoing.take(ANSWER_BYTES as u32).await?, system.clone());
+        let text =
+            state.with_store(move |store| Ok(lines(&store.pending(&name, count, ANSWER_BYTES)?, Delivered::write)));
+        let bytes = text.await?.into_bytes();
+        drop(room.split(ANSWER_BYTES.saturating_sub(bytes.len())));
+        if !bytes.is_empty() {
+            break Bytes::from_owner(Held { bytes, _room: room });
+        } else if !state.current().network.has_system(&system) {
+            return Err(unknown(&system));
+        } else if wait.is_zero() {
+            break Bytes::new();
+        }
+        tokio::select! {
+            () = delivered => {}
+            () = tokio::time::sleep_until(deadline) => break Bytes::new(),
+            () = state.stopped() => break Bytes::new(),
+        }
+    };
+    Ok(([(CONTENT_TYPE, JSON_LINES)], body).into_response())
+}
+
+pub async fn acknowledge(State(state): Shared, Path(system): Path<String>, uri: Uri, body: Body) -> Result {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Ack {
+        seq: i64,
+    }
+    let [] = parameters(&uri, [])?;
+    let ack = serde_json::from_slice(&read_body(body, &state.gate(Some(&system)), &state.settings).await?.bytes);
+    let Ack { seq } = ack.map_err(|error| Refusal::invalid(format!(r#"the body has to be {{"seq": N}}: {error}"#)))?;
+    state.ask(|reply| Job::Commit { request: Request::Ack { system, seq }, parsed: None, reply }).await?;
+    Ok(json(json!({"acknowledged": seq})))
+}
