@@ -16,6 +16,7 @@ use super::input::Input;
 use super::write::{self, Staging};
 use super::{ReadError, Source};
 use crate::control::Control;
+use crate::value::Name;
 
 const VERSION: u32 = 1;
 
@@ -37,12 +38,18 @@ fn stamp(input: &Input) -> Option<String> {
     input.identity().map(|identity| digest(identity.as_bytes()))
 }
 
-/// Each file, after the name that its source knows it by.
-fn files<'a>(sources: &[&'a Source]) -> impl Iterator<Item = (String, &'a Input)> {
-    let inputs = sources.iter().flat_map(|source| &source.files).flat_map(|files| &files.inputs);
+/// The files of some sources, and those on this machine among some documents, each a folder and a path from there.
+pub fn inputs(sources: &[&Source], documents: &[(PathBuf, Name)], control: &Control) -> Result<Vec<Input>, ReadError> {
+    let tables = sources.iter().flat_map(|source| &source.files).flat_map(|files| &files.inputs);
+    let paths = documents.iter().map(|(folder, name)| (folder.join(&**name), name)).filter(|(path, _)| path.is_file());
+    tables.cloned().map(Ok).chain(paths.map(|(path, name)| Input::local(&path, name.clone(), control))).collect()
+}
+
+/// Each file, after the name that its script knows it by.
+fn files(inputs: &[Input]) -> impl Iterator<Item = (String, &Input)> {
     let mut seen = HashMap::<_, usize>::new();
     // Scripts in different folders may know different files by one name.
-    inputs.map(move |input| match *seen.entry(input.shown()).and_modify(|times| *times += 1).or_insert(1) {
+    inputs.iter().map(move |input| match *seen.entry(input.shown()).and_modify(|times| *times += 1).or_insert(1) {
         1 => (input.shown().to_string(), input),
         times => (format!("{} ({times})", input.shown()), input),
     })
@@ -62,10 +69,10 @@ pub fn place(destination: &Destination, folder: &Path) -> PathBuf {
 }
 
 impl Record {
-    /// Stages the record of those sources that are files, if there are any.
-    pub fn stage(sources: &[&Source], place: &Path, staging: &mut Staging, control: &Control) -> Result<(), ReadError> {
+    /// Stages the record of these files, if there are any.
+    pub fn stage(inputs: &[Input], place: &Path, staging: &mut Staging, control: &Control) -> Result<(), ReadError> {
         let print = |input: &Input| input.digest().map(|it| Fingerprint { digest: it.into(), stamp: stamp(input) });
-        let files = files(sources).map(|(name, input)| print(input).map(|print| (name, print))).try_collect()?;
+        let files = files(inputs).map(|(name, input)| print(input).map(|print| (name, print))).try_collect()?;
         let written = DateTime::<Utc>::from(SystemTime::now()).format("%FT%TZ").to_string();
         let record = Self { version: VERSION, written, files };
         if record.files.is_empty() && !place.exists() {
@@ -90,10 +97,10 @@ impl Record {
         serde_json::from_value(json).map_err(|error| unusable(&error))
     }
 
-    /// How the sources' files differ from those recorded, such as `a.csv has changed`.
-    pub fn changes(&self, sources: &[&Source]) -> Result<Vec<String>, ReadError> {
+    /// How these files differ from those recorded, such as `a.csv has changed`.
+    pub fn changes(&self, inputs: &[Input]) -> Result<Vec<String>, ReadError> {
         let (mut changes, mut unseen) = (Vec::new(), self.files.keys().collect::<BTreeSet<_>>());
-        for (name, input) in files(sources) {
+        for (name, input) in files(inputs) {
             match self.files.get(&name) {
                 None => changes.push(format!("{} was added", input.shown())),
                 Some(old) if old.stamp.is_some() && old.stamp == stamp(input) || old.digest == input.digest()? => {}

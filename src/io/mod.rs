@@ -41,6 +41,7 @@ pub use cache::Entry;
 pub use database::Connections;
 pub use dataset::Dataset;
 pub use error::{ReadError, excerpt};
+pub use input::Input;
 pub use memory::MemoryTable;
 pub use nested::array_of;
 pub use permitted::{Permitted, locate, locate_folder};
@@ -53,7 +54,7 @@ pub use table::{BATCH_ROWS, Batches, Pages, Table, arrow_type, nested_type};
 use crate::control::Control;
 use crate::value::Name;
 use format::Format;
-use input::{Files, Input};
+use input::Files;
 
 /// One version of what a `source` statement names.
 #[derive(Clone, Debug)]

@@ -15,8 +15,11 @@ use crate::value::Value;
 const PATTERNS: &[&str] = &[
     // `://user:secret@`, up to the last `@`. After a port, one in a web path or a later literal does not count.
     r#"(?i)https?://[^:/@"\s]*:\d+/|://[^:/"\s]*:\d+/[^"@\s\\]*"[ ;]|://[^:/"\n]*:({line}*)@"#,
-    // The same with a mistyped scheme, or none.
-    r#"(?i)https?://[^:/@"\s]*:\d+/|\w:([^\s"/](?:\\.|[^\s"\\])*)@|\w:/[^\s"/:]*:((?:\\.|[^\s"\\])*)@"#,
+    // The same with a mistyped scheme, or none. In a call or a stylesheet, an XPath such as `m:item/@id` is no such thing.
+    concat!(
+        r#"\b(?:xpath(?:Nodes|Texts)?\s+|(?:select|test|match|use)=)(?:""".*?"""|"(?:\\.|[^"\\\n])*")|"#,
+        r#"(?i)https?://[^:/@"\s]*:\d+/|\w:([^\s"/](?:\\.|[^\s"\\])*)@|\w:/[^\s"/:]*:((?:\\.|[^\s"\\])*)@"#,
+    ),
     // Cut off before its `@`, so that the secret stands where a port would.
     r#"://[^:/@"\[\s]*:(?:\d*(?:[/?,"\s]|$)|{c}*@|({c}+))"#,
     // A parameter of a URL or of a connection string, with all that follows it.
@@ -176,6 +179,7 @@ mod tests {
             "postgres://ann:QZ",
             "https://ann:QZ@web/a.csv",
             "https://QZ@web/a.csv",
+            "ann:QZ/@db",
         ];
         let spelled = locations.iter().flat_map(|location| passwords.map(|password| location.replace("{}", password)));
         for location in spelled.chain(mistyped.map(String::from)) {
@@ -216,6 +220,8 @@ mod tests {
             "C:\\data\\orders.csv",
             "[{to: \"ann@example.com\"} | u <- users, u.password == \"\"]",
             "let password = env \"PASSWORD\";",
+            r#"xpath "//m:item/@id" d ++ xpathTexts """child::a[@b="c"]/@d""" d"#,
+            r#"<xsl:value-of select="m:item[@id=1]"/>"#,
         ];
         for text in plain {
             assert_eq!((&*hidden(text), &*masked(text)), (text, text));

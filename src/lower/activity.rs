@@ -21,6 +21,7 @@ pub struct Rejection {
     failed: Option<QueryId>,
     /// The rejects, if the activity says itself which they are.
     stated: Option<QueryId>,
+    rejects_errors: bool,
 }
 
 impl Lowering {
@@ -57,12 +58,13 @@ impl Lowering {
             this.bag_in_order(&meaning, at(body))
         };
         let input = first.expect("the grammar demands an input");
-        let mut rejection = Rejection { input, output: body(self, &written.body, &scope)?, failed: None, stated: None };
+        let output = body(self, &written.body, &scope)?;
+        let mut rejection = Rejection { input, output, failed: None, stated: None, rejects_errors };
         if rejects_errors && let Some((good, failed)) = self.screen(input, rejection.output, span)? {
             let input = self.entrance(good, span);
             scope.bind(inputs[0].0.clone(), Meaning::Bag(input));
             rejection =
-                Rejection { input, output: body(self, &written.body, &scope)?, failed: Some(failed), stated: None };
+                Rejection { input, output: body(self, &written.body, &scope)?, failed: Some(failed), ..rejection };
         }
         let name = written.name.name.clone();
         let (meaning, output) = self.own_view(&Meaning::Bag(rejection.output), name.clone(), span)?;
@@ -101,7 +103,7 @@ impl Lowering {
     pub fn rejected(&mut self, rejection: &Rejection, quote: Quote, span: Span) -> Result<[Meaning; 2]> {
         let dropped = match rejection.stated {
             Some(rows) => self.map(rows, span, |_, row| Ok(Expr::pair(text("rejected"), row)))?,
-            None => self.dropped(rejection.input, rejection.output, quote, span)?,
+            None => self.dropped(rejection.input, rejection.output, rejection.rejects_errors, quote, span)?,
         };
         let reasons = match rejection.failed {
             Some(failed) => self.union(&[failed, dropped], span)?,

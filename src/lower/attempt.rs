@@ -31,6 +31,13 @@ impl Lowering {
     pub(super) fn error_of(&mut self, expr: &Expr, span: Span) -> Result<Expr> {
         Ok(Attempt::new(self, span).error(expr)?.unwrap_or(Expr::null(Type::Text)))
     }
+
+    /// A text or, where computing it fails, the error.
+    pub(super) fn text_or_error(&mut self, text: &Expr, span: Span) -> Result<Expr> {
+        let mut attempt = Attempt::new(self, span);
+        let Some(error) = attempt.error(text)? else { return Ok(text.clone()) };
+        Op::Coalesce.call(vec![error, attempt.or_null(text)?], span)
+    }
 }
 
 impl<'a> Attempt<'a> {
@@ -54,8 +61,15 @@ impl<'a> Attempt<'a> {
         if !subqueries.any(|value| matches!(value.kind(), Kind::Call(Op::If, ..))) {
             return Ok(Some(error));
         }
-        // A subquery's error is not at hand, only that there is one.
-        let known = Expr::constant(Value::text("an expression with a subquery fails"));
+        // A subquery's error is not at hand, only that there is one. That of a value which is looked up is.
+        let mut known = Expr::constant(Value::text("an expression with a subquery fails"));
+        for variable in paths.iter().filter_map(Expr::variable).unique().collect_vec().into_iter().rev() {
+            if let Some((Subquery::Member(_, probe, _), _)) = self.lowering.queries.subquery(variable)
+                && let Some(own) = self.error(&probe)?
+            {
+                known = Op::Coalesce.call(vec![own, known], self.span)?;
+            }
+        }
         Op::If.call(vec![error.is_null(), Expr::null(Type::Text), known], self.span).map(Some)
     }
 
@@ -93,9 +107,12 @@ impl<'a> Attempt<'a> {
                 Ok((self.unless(outcome.is_null(), outcome.part(0))?, None))
             }
             Subquery::Member(bag, probe, matching) => {
-                let ((bag, mut failures), mut own) = (self.lenient(bag)?, Vec::new());
+                // The value that is looked up is the row's own, whatever the bag reads.
+                let is_own = is_blamed || !self.lowering.queries.free(&probe).is_empty();
+                let ((bag, failures), mut own) = (self.lenient(bag)?, Vec::new());
                 let probe = self.tried(&probe, &[], &mut own)?;
-                failures = self.any(own.into_iter().chain(failures).collect())?;
+                let blamed = own.into_iter().filter(|_| is_own).chain(failures.filter(|_| is_blamed));
+                let failures = self.any(blamed.collect())?;
                 Ok((self.lowering.queries.defer(Subquery::Member(bag, probe, matching), span), failures))
             }
             // Ints are summed as decimals, so that it is the conversion back that overflows.
@@ -106,14 +123,14 @@ impl<'a> Attempt<'a> {
                 Ok((
                     Op::Function(Function::ToInt)
                         .call(vec![self.lowering.aggregate(Aggregate::Sum, decimals, span)?], span)?,
-                    failures,
+                    failures.filter(|_| is_blamed),
                 ))
             }
             Subquery::Aggregate(aggregate, bag) => self.lenient(bag).map(|(bag, failures)| {
-                (self.lowering.queries.defer(Subquery::Aggregate(aggregate, bag), span), failures)
+                (self.lowering.queries.defer(Subquery::Aggregate(aggregate, bag), span), failures.filter(|_| is_blamed))
             }),
         })?;
-        let value = match failures.filter(|_| is_blamed) {
+        let value = match failures {
             Some(failures) => {
                 let count = self.lowering.aggregate(Aggregate::Count, failures, span)?;
                 self.unless(count.differs_from_zero(), value)?

@@ -49,11 +49,18 @@ pub(super) fn text(text: &str) -> Expr {
 }
 
 impl Lowering {
-    /// The pairs `(reason, row)`.
-    pub(super) fn dropped(&mut self, input: QueryId, output: QueryId, quote: Quote, span: Span) -> Result<QueryId> {
+    /// The pairs `(reason, row)`. If the activity `rejects_errors`, a reason that fails gives way to its error.
+    pub(super) fn dropped(
+        &mut self,
+        input: QueryId,
+        output: QueryId,
+        rejects_errors: bool,
+        quote: Quote,
+        span: Span,
+    ) -> Result<QueryId> {
         let (ways, mut bags) = (self.ways(input, output)?, Vec::new());
         for way in &ways {
-            match Sieve::new(self, way, quote, span).sift()?[..] {
+            match Sieve::new(self, way, quote, span).sift(rejects_errors)?[..] {
                 [] => {
                     let pair = Type::pair(Type::Text, self.queries[input].ty.clone());
                     return Ok(self.queries.add(Nested::Literal(Vec::new()), pair, span));
@@ -108,12 +115,18 @@ impl<'a> Sieve<'a> {
         }
     }
 
-    fn sift(mut self) -> Result<Vec<QueryId>> {
+    fn sift(mut self, rejects_errors: bool) -> Result<Vec<QueryId>> {
         for stage in &self.way.stages {
             match stage {
                 Stage::Compute(_) => {}
                 Stage::Define(variable, value) => self.define(variable, value),
-                Stage::Test(condition) => self.test(condition, self.lowering.reasons.get(condition).cloned())?,
+                Stage::Test(condition) => {
+                    let reason = match self.lowering.reasons.get(condition).cloned() {
+                        Some(reason) if rejects_errors => Some(self.lowering.text_or_error(&reason, self.span)?),
+                        reason => reason,
+                    };
+                    self.test(condition, reason)?
+                }
                 Stage::Given(clause) => self.partners.push(clause.clone()),
                 Stage::Draw(variable, bag) => {
                     self.meet_conditions()?;
@@ -175,7 +188,7 @@ impl<'a> Sieve<'a> {
             self.meet_conditions()?;
         }
         if is_direct {
-            let reason = reason.unwrap_or_else(|| self.wording("fails", std::slice::from_ref(condition)));
+            let reason = self.reason(reason, "fails", std::slice::from_ref(condition))?;
             self.demand_of_row(condition.clone(), reason);
             return Ok(());
         }
@@ -184,6 +197,15 @@ impl<'a> Sieve<'a> {
         demand.conditions.push(condition.clone());
         (demand.clauses, demand.reason) = (self.partners.len(), reason);
         Ok(())
+    }
+
+    /// The reason that is given. Where there is none or it is null, the conditions are quoted.
+    fn reason(&self, given: Option<Expr>, verb: &str, conditions: &[Expr]) -> Result<Expr> {
+        match given {
+            Some(given) if matches!(given.as_constant(), Some(Value::Text(_))) => Ok(given),
+            Some(given) => Op::Coalesce.call(vec![given, self.wording(verb, conditions)], self.span),
+            None => Ok(self.wording(verb, conditions)),
+        }
     }
 
     fn wording(&self, verb: &str, conditions: &[Expr]) -> Expr {
@@ -203,14 +225,13 @@ impl<'a> Sieve<'a> {
     fn meet(&mut self) -> Result<()> {
         let Some(Demand { clauses, draws, conditions, reason }) = self.demand.take() else { return Ok(()) };
         let reason = match reason {
-            Some(reason) if self.is_own(&reason) => reason,
-            Some(reason) => {
+            Some(reason) if !self.is_own(&reason) => {
                 let reaching = self.partners[..clauses - conditions.len()].to_vec();
                 let reasons = self.lowering.comprehension(reaching, reason, self.span);
                 let reason = self.lowering.aggregate(Aggregate::Min, reasons, self.span)?;
                 Op::Coalesce.call(vec![reason, text("has no partner")], self.span)?
             }
-            None => self.wording(if draws { "no match for" } else { "fails" }, &conditions),
+            own => self.reason(own, if draws { "no match for" } else { "fails" }, &conditions)?,
         };
         let found = self.lowering.comprehension(self.partners[..clauses].to_vec(), Expr::bool(true), self.span);
         let is_met = self.lowering.holds(found, Expr::bool(true), self.span);

@@ -107,7 +107,8 @@ impl Session {
         let (mut records, mut notes) = (Staging::default(), Vec::new());
         let delivery = self.on_threads(|| Delivery::stage(&contents, is_dry, control));
         for target in targets.iter().filter(|_| !is_dry && delivery.is_ok()) {
-            let staged = Record::stage(&self.sources_of(target), &target.record, &mut records, control);
+            let staged =
+                self.files_of(target).and_then(|files| Record::stage(&files, &target.record, &mut records, control));
             notes.extend(
                 staged.err().map(|error| format!("the sources of `{}` are not recorded: {error}", target.name)),
             );

@@ -12,7 +12,7 @@ use super::source::{column_type, fit};
 use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
 use crate::io::delivery::Destination;
 use crate::io::fingerprint::{self, Record};
-use crate::io::{ReadError, Source};
+use crate::io::{Input, ReadError};
 use crate::lower::{Context, Meaning};
 use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Op, StepId, Target};
 use crate::syntax::tree;
@@ -152,13 +152,15 @@ impl Session {
         Ok(Some(Key { faults: pathway.add(Form::Join(vec![counts], vec![is_faulty]), span), span }))
     }
 
-    /// The opened sources that a target rests on.
-    pub(super) fn sources_of(&self, target: &Declared) -> Vec<&Source> {
+    /// The files that a target rests on.
+    pub(super) fn files_of(&self, target: &Declared) -> std::result::Result<Vec<Input>, ReadError> {
         let pathway = &self.lowering.pathway;
-        let sources = pathway.sources_among(&pathway.below(&[target.rows], |_| false)).into_iter();
+        let steps = pathway.below(&[target.rows], |_| false);
+        let sources = pathway.sources_among(&steps).into_iter();
         let read: BTreeSet<_> = sources.map(|id| pathway[id].rejected_by.unwrap_or(id)).collect();
         let opened = self.opened.iter().filter(|opened| opened.rows.iter().any(|id| read.contains(id)));
-        opened.map(|opened| &opened.source).collect()
+        let sources = opened.map(|opened| &opened.source).collect_vec();
+        fingerprint::inputs(&sources, &self.named_documents(&steps), &self.control)
     }
 
     /// Says which of the targets among a trace's steps were written from other files than it reads.
@@ -167,7 +169,7 @@ impl Session {
         for target @ Declared { name, .. } in steps.iter().filter_map(|step| self.targets.get(step)) {
             let note = Record::read(&target.record).and_then(|record| {
                 let Some(record) = record else { return Ok(None) };
-                let (changes, written) = (record.changes(&self.sources_of(target))?, &record.written);
+                let (changes, written) = (record.changes(&self.files_of(target)?)?, &record.written);
                 let more = (changes.len() > MOST_LISTED).then(|| format!("{} more", changes.len() - MOST_LISTED));
                 let listed = changes.iter().take(MOST_LISTED).chain(&more).join(", ");
                 Ok((!changes.is_empty()).then(|| {

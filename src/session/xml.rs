@@ -1,5 +1,7 @@
 //! What a session does for XML: `allow`, the check of constant paths and stylesheets, and the export of a document.
 
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -11,7 +13,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::engine::Fault;
 use crate::io::write::resolve;
 use crate::lower::Context;
-use crate::siql::{Expr, Kind, Op, XmlCall};
+use crate::siql::{Expr, Function, Kind, Op, StepId, XmlCall};
 use crate::syntax::tree;
 use crate::value::{Name, Value};
 
@@ -56,6 +58,22 @@ impl Session {
             errors if errors.is_empty() => Ok(()),
             errors => Err(Errors(errors)),
         }
+    }
+
+    /// The documents, stylesheets and schemas that these steps name by a constant, each after its script's folder.
+    pub(super) fn named_documents(&self, steps: &BTreeSet<StepId>) -> Vec<(PathBuf, Name)> {
+        let mut exprs = steps.iter().flat_map(|step| self.lowering.pathway[*step].form.exprs()).collect_vec();
+        let (mut seen, mut named) = (HashSet::new(), BTreeSet::new());
+        while let Some(expr) = exprs.pop() {
+            exprs.extend(expr.children().iter().filter(|child| seen.insert(child.identity())));
+            if let Some((call, location)) = constant_subject(expr)
+                && call.is_named
+                && !matches!(call.function, Function::XPath | Function::XPathNodes | Function::XPathTexts)
+            {
+                named.insert((self.engine.xml.folder(call.named_at), location));
+            }
+        }
+        named.into_iter().collect()
     }
 
     /// Forgets the results that may rest on a stylesheet or a document that has changed.

@@ -220,6 +220,23 @@ impl Form {
         own.into_iter().chain(exprs.iter().flat_map(Expr::members).map(|(test, ..)| test.set)).collect()
     }
 
+    /// The expressions that it evaluates.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Constant(exprs) | Self::Join(_, exprs) => exprs.iter().collect(),
+            Self::Map(_, expr)
+            | Self::Unnest(_, expr)
+            | Self::Outer { key: expr, .. }
+            | Self::Member(_, Membership { probe: expr, .. }) => vec![expr],
+            Self::Sort(_, keys) => keys.iter().map(|key| &key.value).collect(),
+            Self::Window(_, window) => {
+                let added = if let Windowing::Total(added) = &window.function { Some(added) } else { None };
+                window.order.iter().map(|key| &key.value).chain([&window.partition]).chain(added).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether computing it from its inputs could be an error.
     pub(super) fn can_fail(&self) -> bool {
         match self {

@@ -53,6 +53,14 @@ impl Files {
     }
 }
 
+impl Input {
+    /// The bytes of a file on this machine, of any format.
+    pub fn local(path: &Path, shown: Name, control: &Control) -> Result<Self, ReadError> {
+        let stored = open(path, &shown, &mut Allowance::default(), control)?;
+        Ok(Self::new(shown, stored, None, &std::sync::Arc::default(), control))
+    }
+}
+
 /// Excel keeps one beside each workbook that is open.
 pub fn is_lock_file(path: impl AsRef<Path>) -> bool {
     path.as_ref().file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"))

@@ -31,3 +31,19 @@ fn a_later_trace_says_which_files_have_changed() {
         assert!(trace().contains("it is of version 2, and this iql reads 1"), "{}", trace());
     }
 }
+
+#[test]
+fn the_documents_and_stylesheets_that_a_script_names_are_recorded() {
+    let script = r#"target T = [{n: xslt "s.xsl" (toXml n)} | n <- xpathNodes "//a" (xmlFile "d.xml")] to "t.csv";
+                    target U = [{n: xpath "." (xmlFile "other.xml")}] to "u.csv";"#;
+    let stylesheet = r#"<o xsl:version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform"/>"#;
+    let folder =
+        Folder::with(&[("load.iql", script), ("d.xml", "<a>1</a>"), ("other.xml", "<a/>"), ("s.xsl", stylesheet)]);
+    let trace = || folder.load(r#"import "load.iql"; trace origin _ in T;"#);
+    folder.load(script);
+    folder.write("other.xml", "<b/>");
+    assert_eq!(trace(), "");
+    folder.write("d.xml", "<a>2</a>");
+    folder.write("s.xsl", stylesheet.replace("<o", "<p"));
+    assert!(trace().contains("(d.xml has changed, s.xsl has changed)"), "{}", trace());
+}
