@@ -17,7 +17,7 @@ fn the_walk_through_runs() {
     let address = format!("127.0.0.1:{}", crate::databases::server::free_port());
     let [commands, shown] = ["sh", "text"].map(|language| all(language).replace("127.0.0.1:7070", &address));
     let (folder, binary) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_BIN_EXE_iql")));
-    let script = format!("PATH=\"$0:$PATH\"; trap 'kill $! 2>/dev/null' EXIT; set -e\n{commands}");
+    let script = format!("PATH=\"$0:$PATH\"; trap 'kill $! 2>/dev/null || true' EXIT; set -e\n{commands}");
     let mut shell = Command::new("sh");
     let output = shell
         .args(["-c", &script])
