@@ -48,11 +48,12 @@ pub use outcome::{
 };
 use scope::Scope;
 
-const LIBRARY: [(&str, &str); 4] = [
+const LIBRARY: [(&str, &str); 5] = [
     ("prelude.iql", include_str!("../../stdlib/prelude.iql")),
     ("models.path", include_str!("../../stdlib/models.path")),
     ("restructure.path", include_str!("../../stdlib/restructure.path")),
     ("etl.iql", include_str!("../../stdlib/etl.iql")),
+    ("routes.iql", include_str!("../../stdlib/routes.iql")),
 ];
 
 #[derive(Clone, Debug)]

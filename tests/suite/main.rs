@@ -16,6 +16,7 @@ mod pages;
 mod properties;
 mod regressions;
 mod remote;
+mod routes;
 mod seeds;
 mod server;
 mod targets;
