@@ -318,7 +318,7 @@ impl Layout<'_> {
             ("first", Some(Wait), _) if self.token(index + 2) == OpenCurly || next == OpenRound => Mode,
             ("for", Some(Wait), _) if next != Dot => For,
             ("until", Some(Wait | Timeout), _) if starts_operand(next) => Until,
-            ("timeout", None, Some(Wait)) => Timeout,
+            ("timeout", Some(CloseBlock), Some(Wait)) => Timeout,
             ("transform", None, _) => Transform,
             ("filter", None, _) => Filter,
             ("propagate", None, _) => Propagate,

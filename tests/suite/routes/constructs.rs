@@ -226,6 +226,23 @@ fn a_timeout_runs_its_fallback_when_its_time_is_up() {
 }
 
 #[test]
+fn a_timeout_of_the_first_wait_counts_from_its_first_message() {
+    expect(
+        r#"route r {
+          wait all { a as p by p.id; b as q by q.id; } timeout "1 hour";
+          transform p with \p -> {..p, n: q.n};
+          propagate p to out;
+        }
+        advance "3 hours";
+        send a insert {id: 1, n: 1};
+        advance "50 minutes";
+        receive out;  #>
+        advance "10 minutes";
+        receive out;  #> insert 1,null"#,
+    );
+}
+
+#[test]
 fn timers_follow_one_another_within_one_advance() {
     expect(
         r#"route r {
