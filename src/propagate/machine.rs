@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{Result, invalid};
 use super::hub::Millis;
-use super::message::{Change, Message};
+use super::message::{Action, Change, Message};
 use super::route::{Aspect, Dependency, Join, Step, Timeout, Tool};
 use super::tool::Call;
+use super::turn::fault;
 use crate::value::Value;
 
 /// How often a thread may go round its loops without waiting.
@@ -69,6 +70,8 @@ enum Outcome {
     Stopped,
     /// It goes on once for each of these, in its `slot`.
     Split(usize, Vec<Message>),
+    /// It takes its step again twice, with the updates of this root as deletes and then as inserts.
+    Halved(i64),
 }
 
 /// What an instance has done that others will see.
@@ -110,6 +113,16 @@ struct Pass<'m, 'a> {
     has_turn: bool,
     is_terminated: bool,
     detached: Vec<Thread>,
+    /// The root of an update that has moved its row between the branches of the `choice` at hand.
+    moved: Option<i64>,
+}
+
+/// A branch's place in its fork.
+struct Seat<'h> {
+    branch: usize,
+    holder: &'h mut Option<usize>,
+    /// The roots of the updates by which a `choice` picks its branch, if it waits for nothing else.
+    deciding: &'h [i64],
 }
 
 impl Instance {
@@ -182,8 +195,9 @@ impl Machine<'_> {
     /// Takes an instance as far as it can go. Says whether it needs answers to go further.
     pub fn advance(&mut self, instance: &mut Instance) -> Result<bool> {
         let mut threads = std::mem::take(&mut instance.threads);
-        let mut pass = Pass { machine: self, instance, has_turn: true, is_terminated: false, detached: Vec::new() };
-        pass.run(&mut threads, &mut None, 0)?;
+        let mut pass =
+            Pass { machine: self, instance, has_turn: true, is_terminated: false, detached: Vec::new(), moved: None };
+        pass.run(&mut threads, &mut Seat { branch: 0, holder: &mut None, deciding: &[] })?;
         threads.append(&mut pass.detached);
         let (is_terminated, is_asking) = (pass.is_terminated, !pass.has_turn);
         instance.threads = if is_terminated { Vec::new() } else { threads };
@@ -193,18 +207,14 @@ impl Machine<'_> {
 
 impl Pass<'_, '_> {
     /// Runs the threads of one branch. Gives the messages of the first that comes to its end.
-    fn run(
-        &mut self,
-        threads: &mut Vec<Thread>,
-        holder: &mut Option<usize>,
-        branch: usize,
-    ) -> Result<Option<Vec<Option<Message>>>> {
+    fn run(&mut self, threads: &mut Vec<Thread>, seat: &mut Seat) -> Result<Option<Vec<Option<Message>>>> {
         let (mut left, mut result) = (std::mem::take(threads), None);
         left.reverse();
         while !self.is_terminated
+            && self.moved.is_none()
             && let Some(mut thread) = left.pop()
         {
-            let outcome = self.thread(&mut thread, holder, branch).map_err(|error| match error {
+            let outcome = self.thread(&mut thread, seat).map_err(|error| match error {
                 // A branch's error has its place already.
                 _ if matches!(thread.state, State::Forked { .. }) => error,
                 _ => error.within(&self.machine.dependency.steps[thread.step].1),
@@ -217,6 +227,13 @@ impl Pass<'_, '_> {
                     let mut copy = thread.clone();
                     copy.slots[slot] = Some(message);
                     copy
+                })),
+                Outcome::Halved(root) => left.extend([Action::Insert, Action::Delete].map(|action| {
+                    let mut half = thread.clone();
+                    for message in half.slots.iter_mut().flatten().filter(|message| message.root == root) {
+                        message.change = message.change.half(action);
+                    }
+                    half
                 })),
             }
         }
@@ -243,10 +260,10 @@ impl Pass<'_, '_> {
         };
         thread.state = State::Ready;
         let mut values = own.iter_mut().map(|answer| std::mem::replace(answer, Ok(Value::Null)));
-        Ok(Some((values.next().expect("it asked")?, values.next().transpose()?)))
+        Ok(Some((values.next().expect("it asked")?, if_sound(values.next())?)))
     }
 
-    fn thread(&mut self, thread: &mut Thread, holder: &mut Option<usize>, branch: usize) -> Result<Outcome> {
+    fn thread(&mut self, thread: &mut Thread, seat: &mut Seat) -> Result<Outcome> {
         let dependency = self.machine.dependency;
         loop {
             let (step, mut next) = (&dependency.steps[thread.step].0, thread.step + 1);
@@ -267,7 +284,22 @@ impl Pass<'_, '_> {
                         let passed = if picks_changes { Some(passes) } else { earlier.as_ref().map(is_true) };
                         let passed = message.change.filtered(passes, passed).filter(|_| passes || !picks_changes);
                         let Some(change) = passed else { return Ok(Outcome::Stopped) };
+                        let moves = change.action != message.change.action
+                            && seat.holder.is_none()
+                            && seat.deciding.contains(&message.root);
+                        if moves && !self.has_turn {
+                            return Ok(Outcome::Paused);
+                        } else if moves && earlier.is_some() {
+                            self.moved = Some(message.root);
+                            return Ok(Outcome::Stopped);
+                        }
                         thread.slots[*to] = Some(Message { change, ..message });
+                        // The row may have been in this branch, which gets the delete, but it belongs in a later one.
+                        if moves {
+                            self.detached.push(Thread { step: next, ..thread.clone() });
+                            self.has_turn = false;
+                            return Ok(Outcome::Stopped);
+                        }
                     } else {
                         tool.reads
                             .iter()
@@ -299,7 +331,7 @@ impl Pass<'_, '_> {
                     let change = Change {
                         action: *action,
                         body: fit(body)?,
-                        before: before.as_ref().map(fit).transpose()?,
+                        before: if_sound(before.as_ref().map(fit))?,
                         is_partial: *is_partial,
                     };
                     self.machine.effects.outputs.push((thread.step, message.with(Arc::new(change))));
@@ -339,7 +371,7 @@ impl Pass<'_, '_> {
                         other => return Ok(other),
                     }
                 }
-                Step::Claim if *holder.get_or_insert(branch) != branch => return Ok(Outcome::Paused),
+                Step::Claim if *seat.holder.get_or_insert(seat.branch) != seat.branch => return Ok(Outcome::Paused),
                 Step::Claim => {}
                 Step::Finish => return Ok(Outcome::Finished),
                 Step::Stop => return Ok(Outcome::Stopped),
@@ -401,9 +433,20 @@ impl Pass<'_, '_> {
         let State::Forked { branches, holder } = &mut thread.state else { unreachable!("it has just forked") };
         let finished =
             |branches: &[Branch]| branches.iter().filter(|it| it.threads.is_empty() && it.result.is_some()).count();
+        let steps = &self.machine.dependency.steps;
+        let is_prompt = |start: &usize| {
+            matches!(steps[*start..].iter().find(|(step, _)| !step.is_private()), Some((Step::Claim, _)))
+        };
+        let updates =
+            thread.slots.iter().flatten().filter(|it| join == Join::Choice && it.change.action == Action::Update);
+        let deciding: Vec<_> = updates.map(|update| update.root).filter(|_| starts.iter().all(is_prompt)).collect();
         let mut place = 0;
         while let Some(branch) = branches.get_mut(place).filter(|_| !self.is_terminated) {
-            let result = self.run(&mut branch.threads, holder, place)?;
+            let result = self.run(&mut branch.threads, &mut Seat { branch: place, holder, deciding: &deciding })?;
+            if let Some(root) = self.moved.take() {
+                thread.state = State::Ready;
+                return Ok(Outcome::Halved(root));
+            }
             branch.result = branch.result.take().or(result);
             let (holds, is_over) = (*holder == Some(place), branch.threads.is_empty());
             place += 1;
@@ -435,6 +478,11 @@ impl Pass<'_, '_> {
         }
         Ok(Outcome::Finished)
     }
+}
+
+/// A `before` that fails counts as unknown. Otherwise no update could ever mend a bad row.
+fn if_sound(before: Option<Result<Value>>) -> Result<Option<Value>> {
+    Ok(before.map(fault).transpose()?.and_then(std::result::Result::ok))
 }
 
 fn is_true(value: &Value) -> bool {

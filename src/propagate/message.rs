@@ -74,6 +74,12 @@ impl Change {
         Some(Arc::new(Self::new(action, body.clone(), None)))
     }
 
+    /// The delete or the insert that an update amounts to. Any other change stays as it is.
+    pub fn half(self: &Arc<Self>, action: Action) -> Arc<Self> {
+        let body = self.before.as_ref().filter(|_| action == Action::Delete).unwrap_or(&self.body);
+        if self.action == Action::Update { Arc::new(Self::new(action, body.clone(), None)) } else { self.clone() }
+    }
+
     /// The changes that it is, given the bodies that a transform makes of its body and of its `before`.
     pub fn transformed(&self, mut bodies: Vec<Value>, befores: Option<Vec<Value>>) -> Vec<Self> {
         let Some(mut befores) = befores else {

@@ -93,7 +93,7 @@ fn any_order_runs_one_branch_at_a_time() {
 }
 
 #[test]
-fn a_choice_takes_the_first_branch_whose_filters_pass() {
+fn a_choice_takes_the_first_branch_that_passes_and_an_update_may_move_a_row() {
     expect(
         r"route r {
           wait a as m;
@@ -102,11 +102,25 @@ fn a_choice_takes_the_first_branch_whose_filters_pass() {
             sequence { filter m with \m -> m.n > 5; propagate m to c; }
             propagate m to out;
           }
+          propagate m to other;
         }
         send a insert [{id: 1, n: 20}, {id: 2, n: 7}, {id: 3, n: 1}];
         receive b;  #> insert 1,20
         receive c;  #> insert 2,7
-        receive out;  #> insert 3,1",
+        receive out;  #> insert 3,1
+        receive other;  #> insert 1,20 | insert 2,7 | insert 3,1
+        send a update {id: 1, n: 1} from {id: 1, n: 20};
+        send a update {id: 1, n: 30} from {id: 1, n: 1};
+        send a update {id: 1, n: 40} from {id: 1, n: 30};
+        receive b;  #> delete 1,20 | insert 1,30 | update 1,40 from 1,30
+        receive c;  #>
+        receive out;  #> insert 1,1 | delete 1,1
+        receive other;  #> update 1,1 from 1,20 | update 1,30 from 1,1 | update 1,40 from 1,30
+        send a update {id: 1, n: 2};
+        receive b;  #> delete 1,2
+        receive c;  #> delete 1,2
+        receive out;  #> update 1,2
+        receive other;  #> update 1,2",
     );
 }
 

@@ -116,3 +116,12 @@ fn a_fault_holds_back_only_its_own_key() {
     );
     assert!(notes.len() == 2 && notes[0].contains("division by zero") && notes[1].contains("behind"), "{notes:?}");
 }
+
+#[test]
+fn the_update_that_mends_a_bad_row_is_not_failed_by_its_before() {
+    expect(
+        r"dependency d = forwardAs(a, out, \m -> {id: m.id, n: div 100 m.n});
+        send a update {id: 1, n: 4} from {id: 1, n: 0};
+        receive out;  #> update 1,25",
+    );
+}
