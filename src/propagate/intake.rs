@@ -41,7 +41,10 @@ impl Incoming {
         cause: Option<i64>,
     ) -> Result<Self> {
         let before = before.map(|before| from.fit(before).map_err(|error| error.within("before"))).transpose()?;
-        Self::checked(None, Change::new(action, from.fit(body)?, before), from, cause)
+        let whole = from.fit(body)?;
+        let is_partial =
+            matches!((body, &whole), (Value::Record(given), Value::Record(all)) if given.len() < all.len());
+        Self::checked(None, Change { action, body: whole, before, is_partial }, from, cause)
     }
 
     pub fn system(&self) -> &str {

@@ -246,6 +246,19 @@ impl Endpoint {
         self.check_key(&fitted).map(|()| fitted)
     }
 
+    /// The type with a null for each field that it lacks, apart from the key, since a delete needs no more.
+    pub fn completed(&self, ty: &Type) -> Type {
+        let (Form::Record(Field::Record(fields)), Type::Record(given), [_, ..]) = (&self.form, ty, &self.key[..])
+        else {
+            return ty.clone();
+        };
+        let lacking = fields
+            .iter()
+            .enumerate()
+            .filter(|(place, (name, _))| !self.key.contains(place) && ty.position(name).is_none());
+        Type::Record(given.iter().cloned().chain(lacking.map(|(_, (name, _))| (name.clone(), Type::Null))).collect())
+    }
+
     pub fn check_key(&self, body: &Value) -> Result<()> {
         match body {
             Value::Null => invalid!("the body is null"),

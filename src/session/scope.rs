@@ -156,7 +156,7 @@ impl Session {
         }
         let scheme = scheme_name(std::slice::from_ref(name));
         self.scope.unless_doubted([name, &scheme], || {
-            let near = near.as_ref().or_else(|| nearest(name, self.scope.names()));
+            let near = near.as_ref().or_else(|| nearest(name, self.scope.names().chain(self.scope.routes.systems())));
             let hint = near
                 .map_or("define it with `let` or `source` first; text goes in \"double quotes\"".to_owned(), |near| {
                     format!("did you mean `{near}`?")

@@ -72,9 +72,8 @@ fn example(keyword: Token) -> &'static str {
         }
         Token::Target => "a target looks like `target totals key (country) = revenue to \"out/totals.csv\";`",
         Token::Trace => "a trace looks like `trace origin (\"FR\", total) in revenue where total > 0;`",
-        Token::Pathway | Token::For | Token::When => {
-            "a pathway looks like `pathway tidy(r) { for a in attributes <<$r>> { ... } }`"
-        }
+        Token::When => "write `if (p.age >= 18) { ... } else { ... }`; in a route, the condition needs its brackets",
+        Token::Pathway | Token::For => "a pathway looks like `pathway tidy(r) { for a in attributes <<$r>> { ... } }`",
         Token::System | Token::Schema => "a system looks like `system hr { schema person = {id: int} key (id); }`",
         Token::Route => "a route looks like `route copy { wait hr.person as p; propagate p to crm.contact; }`",
         Token::Wait => "write `wait hr.person as p by p.id timeout \"1 hour\";` or `wait all { a.x as x; b.y as y; }`",

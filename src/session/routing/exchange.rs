@@ -127,10 +127,11 @@ impl Session {
     /// file, and once after each change to another file.
     pub fn is_stale(&self) -> bool {
         let differs = |script: &Script| {
-            script
-                .path
-                .as_ref()
-                .is_some_and(|path| std::fs::read(path).is_ok_and(|bytes| bytes != script.text.as_bytes()))
+            // An XRL file may be in another encoding than its text.
+            let is_same = |bytes: &[u8]| {
+                bytes == script.text.as_bytes() || crate::xml::decode(bytes).is_ok_and(|text| text == script.text)
+            };
+            script.path.as_ref().is_some_and(|path| std::fs::read(path).is_ok_and(|bytes| !is_same(&bytes)))
         };
         self.engine.xml.refresh()
             || self.exchange.is_reshaped
@@ -206,7 +207,8 @@ impl Session {
                 return Err(error.hint("write `send hr.person update NEW from OLD;`").into());
             }
             let step = self.lowering.step(&meaning, span)?;
-            expect_fit(&self.lowering.pathway[step].ty, &to, span)?;
+            let ty = &self.lowering.pathway[step].ty;
+            expect_fit(&if action == Action::Delete { to.completed(ty) } else { ty.clone() }, &to, span)?;
             Ok(step)
         };
         let (bodies, before) = (lower(body)?, before.as_ref().map(lower).transpose()?);

@@ -61,6 +61,12 @@ impl Site {
     }
 }
 
+impl Routes {
+    pub fn systems(&self) -> impl Iterator<Item = &Name> {
+        self.systems.keys()
+    }
+}
+
 impl Progress {
     /// A later script may replace what an earlier one declared, but within one that would silently cut a system off.
     fn declare(&mut self, kind: &'static str, name: &Word, spans: &Spans) -> Checked<()> {
@@ -69,6 +75,18 @@ impl Progress {
         let error =
             Diagnostic::new(Code::Name, format!("the {kind} `{}` is declared twice", name.name), at, "again here");
         Err(error.label(first, "first here").hint("rename or remove one of them").into())
+    }
+}
+
+impl Errors {
+    /// Those in a template or an XRL file also point at the dependency that uses it.
+    fn for_dependency(self, dependency: Span) -> Self {
+        let is_in_it =
+            |place: Span| place.file == dependency.file && (dependency.start..=dependency.end).contains(&place.start);
+        let placed = |error: Diagnostic| {
+            if is_in_it(error.place()) { error } else { error.label(dependency, "for this dependency") }
+        };
+        Self(self.0.into_iter().map(placed).collect())
     }
 }
 
@@ -146,17 +164,8 @@ impl Session {
             }
         }
         self.check_xml(pass)?;
-        let placed = |error: Diagnostic| match error.place() {
-            place
-                if place.file == located.span.file
-                    && (located.span.start..=located.span.end).contains(&place.start) =>
-            {
-                error
-            }
-            _ => error.label(located.span, "for this dependency"),
-        };
         let done = self.depend(name, &caller.spans, &template.syntax.body, &site, pass);
-        done.map_err(|errors| Errors(errors.0.into_iter().map(placed).collect()))
+        done.map_err(|errors| errors.for_dependency(located.span))
     }
 
     /// Makes a route active under a name, which has its own `spans`.

@@ -198,9 +198,10 @@ fn checked(ty: &Type, purpose: Purpose, span: Span) -> Result<Type, Diagnostic> 
     let (title, hint) = match (purpose, each) {
         (Purpose::Transform, Type::Record(_)) => return Ok(each.clone()),
         (Purpose::Transform, Type::Xml { .. }) => return Ok(Type::XML),
-        (Purpose::Transform, _) => {
-            ("a transform gives a record or XML, or a bag of those", "write `\\p -> {id: p.id}`")
-        }
+        (Purpose::Transform, _) => (
+            "a transform gives a record or XML, or a bag of those",
+            "write `\\p -> {id: p.id}`; `toXml` makes XML of a text",
+        ),
         (Purpose::Filter | Purpose::Condition, _) if *ty != Type::Bool => {
             ("this has to be true or false", "compare it, as in `p.age >= 18`")
         }

@@ -36,10 +36,12 @@ fn a_schema_does_not_match() {
         route r { wait a.nope as m; }  =>  no schema `nope`
         route r { wait a as m; propagate m to outt; }  =>  did you mean `out`
         dependency d = forward(a.x, outt.o);  =>  did you mean `out`
+        dependency d = forward(a, outt);  =>  did you mean `out`
         dependency d = forwardAs(a, out, \m -> {id: m.id});  =>  `n` is missing
         dependency d = foward(a, out);  =>  did you mean `forward`
         dependency d = forward(a);  =>  takes 2 arguments
         send a insert {id: 1};  =>  `n` is missing
+        send a delete {n: 1};  =>  `id` is missing
         send a upsert {id: 1, n: 1};  =>  unknown action
         system s { schema r = {id: int} key (di); }  =>  no field `di`
         system s { schema r = xml; schema q = xml; } send s insert "<r/>";  =>  several schemas
@@ -73,6 +75,7 @@ fn a_setting_is_wrong() {
         route r { wait a as m; exec [toString m.n]; }  =>  cannot say what to run
         route r { wait a as m; propagate m to b on conflict newest when; }  =>  no field `when`
         route r { wait a as m; propagate m to b on conflict keep both; }  =>  unknown policy
+        route r { wait a as m; if m.n > 1 { stop; } }  =>  brackets
         route r { wait a as m; forward m to b; }  =>  a step"#,
     );
 }

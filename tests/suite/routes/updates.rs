@@ -22,6 +22,15 @@ fn an_update_enters_and_leaves_a_filter() {
 }
 
 #[test]
+fn a_delete_of_just_a_key_passes_every_filter() {
+    expect(
+        r"dependency d = forwardIf(a, out, \m -> m.n >= 18);
+        send a delete {id: 1};
+        receive out;  #> delete 1,null",
+    );
+}
+
+#[test]
 fn a_changed_key_is_a_delete_and_an_insert() {
     expect(
         r"dependency plain = forward(a, out);
