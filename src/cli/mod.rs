@@ -13,6 +13,7 @@ mod settings;
 mod stop;
 pub mod terminal;
 mod token;
+mod xrl;
 mod xslt;
 
 use std::path::{Path, PathBuf};
@@ -68,6 +69,8 @@ enum Command {
     Token(token::Token),
     /// Show a store's queues, replay or drop parked messages, and trace delivered ones
     Queue(queue::Queue),
+    /// Print an XRL+ script as a route
+    Xrl(xrl::Xrl),
     /// Compare what scripts print with the .out files beside them
     Test {
         /// Scripts, or folders to search for .iql and .path files (those named `lib` are skipped)
@@ -91,6 +94,7 @@ impl Arguments {
             Some(Command::Serve(serve)) => serve.execute(),
             Some(Command::Token(token)) => token.execute(),
             Some(Command::Queue(queue)) => queue.execute(),
+            Some(Command::Xrl(xrl)) => xrl.execute(),
             Some(Command::Test { paths, bless }) => golden::test(&paths, bless),
         }
     }

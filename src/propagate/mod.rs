@@ -18,6 +18,7 @@ mod task;
 mod tool;
 mod turn;
 mod waiting;
+pub(crate) mod xrl;
 
 pub use error::{Error, Result};
 pub use hub::{Hub, Millis, Reply, Request, Retention, Tally, now};

@@ -91,11 +91,16 @@ impl Session {
         Err(reported(pass.errors))
     }
 
-    /// Gives the script a number, and parses it. Also gives the place where it starts.
-    pub(super) fn parse(&mut self, script: &Script) -> (Arc<Parsed>, Span) {
-        let file = FileId(self.scripts.len() as u32);
+    /// From now on, errors can point into the script.
+    pub(super) fn number(&mut self, script: &Script) -> FileId {
         self.scripts.push(script.clone());
         self.engine.xml.add_script(&script.folder, &script.text);
+        FileId(self.scripts.len() as u32 - 1)
+    }
+
+    /// Gives the script a number, and parses it. Also gives the place where it starts.
+    pub(super) fn parse(&mut self, script: &Script) -> (Arc<Parsed>, Span) {
+        let file = self.number(script);
         (
             crate::stack::grow(|| check::parse(&self.db, File::new(&self.db, file, script.text.clone()))),
             Span { file, start: 0, end: 0 },

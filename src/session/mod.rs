@@ -124,13 +124,23 @@ impl Script {
     }
 
     pub fn read(path: &Path) -> std::io::Result<Self> {
+        std::fs::read_to_string(path).map(|text| Self::of_file(path, text))
+    }
+
+    /// An XML file, in the encoding that it declares.
+    pub fn read_xml(path: &Path) -> std::io::Result<Self> {
+        let bytes = std::fs::read(path)?;
+        Ok(Self::of_file(path, crate::xml::decode(&bytes).map_err(std::io::Error::other)?.into_owned()))
+    }
+
+    fn of_file(path: &Path, text: String) -> Self {
         let folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
-        Ok(Self {
-            name: path.display().to_string(),
-            text: std::fs::read_to_string(path)?,
-            folder,
-            path: Some(path.to_owned()),
-        })
+        Self { name: path.display().to_string(), text, folder, path: Some(path.to_owned()) }
+    }
+
+    /// What diagnostics call a file that it names.
+    fn name_beside(&self, written: &str) -> String {
+        Path::new(&self.name).with_file_name(written).display().to_string()
     }
 }
 

@@ -47,7 +47,7 @@ impl Session {
             .into());
         }
         if !pass.imported.contains(&file) {
-            let name = std::path::Path::new(&self.script(at).name).with_file_name(&written).display().to_string();
+            let name = self.script(at).name_beside(&written);
             let script = Script { name, ..Script::read(&path).map_err(unreadable)? };
             pass.imported.push(file.clone());
             pass.importing.push(file);

@@ -25,6 +25,10 @@ impl Spans {
         Self(vec![span; self.0.len()].into())
     }
 
+    pub fn map(&self, place: impl Fn(Span) -> Span) -> Self {
+        Self(self.0.iter().copied().map(place).collect())
+    }
+
     pub fn locate(&self, inner: &Inner) -> Located {
         Located { statement: inner.statement.clone(), span: self.at(inner.spot), spans: self.clone() }
     }

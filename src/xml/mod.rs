@@ -20,7 +20,7 @@ mod xslt;
 pub use encoding::{decode, encode};
 pub use error::{Error, File, Place, Result};
 pub use files::{Files, Version, read_text};
-pub(crate) use name::{continues_name, starts_name};
+pub(crate) use name::{continues_name, is_name, starts_name};
 pub use query::Query;
 pub use schema::Schema;
 pub use tree::{Document, Kind, Node};

@@ -79,6 +79,11 @@ impl Document {
         Self::read(text, Reading::default())
     }
 
+    /// For a script or a schema: it has no comments, and its nodes know their places.
+    pub(crate) fn with_places(text: &str) -> Result<Self> {
+        Self::read(text, Reading { is_stylesheet: true, ..Reading::default() })
+    }
+
     pub(super) fn read(text: &str, reading: Reading) -> Result<Self> {
         if text.len() > MAX_BYTES {
             fail!("a document may have 1 GiB of text");

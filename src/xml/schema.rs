@@ -64,7 +64,7 @@ impl Schema {
     /// The error is the first fault, at its element or attribute. The document's own `schemaLocation` is not followed.
     pub fn validate(&self, text: &str, control: &Control) -> Result<()> {
         // As with a stylesheet, the places of nodes are needed and comments are not.
-        let document = Document::read(text, Reading { is_stylesheet: true, ..Reading::default() })?;
+        let document = Document::with_places(text)?;
         self.with_validator(text.len(), |set, validator| {
             let first = Cell::new(None);
             let mut runtime = validator.start_run(First(&first));

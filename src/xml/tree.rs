@@ -261,7 +261,7 @@ impl<'a> Node<'a> {
     }
 
     /// Where a stylesheet has it.
-    pub(super) fn place(self) -> Place {
+    pub(crate) fn place(self) -> Place {
         let (file, places) = self.document.places.as_ref().expect("it is read as a stylesheet");
         let Slice(start, end) = places[self.id as usize];
         Place { file: file.clone(), bytes: start as usize..end as usize }

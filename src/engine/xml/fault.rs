@@ -33,7 +33,9 @@ impl Xml {
         }
         let script = lock(&self.scripts).get(named_at.file.0 as usize)?.1.clone();
         let literal = Some(&script[named_at.start..named_at.end]).filter(|_| matches!(fault, Fault::InPath(_)))?;
-        let at = |offset| Some(named_at.start + offset_in_literal(literal, offset)?);
+        // An XRL script has its paths without quotes.
+        let is_bare = literal == place.file.text;
+        let at = |offset| Some(named_at.start + if is_bare { offset } else { offset_in_literal(literal, offset)? });
         Some(Span { start: at(place.bytes.start)?, end: at(place.bytes.end)?, ..named_at })
     }
 

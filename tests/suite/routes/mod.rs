@@ -6,6 +6,7 @@ mod lasting;
 mod library;
 mod messages;
 mod updates;
+mod xrl;
 
 use iql::{Answer, Options, Script, Session};
 use itertools::Itertools;
