@@ -42,6 +42,7 @@ fn errors(lines: &str) -> impl Iterator<Item = (&str, &str)> {
 fn the_reference_is_right() {
     run_examples(include_str!("../../docs/functions.md").split('`'));
     run_examples(include_str!("../../docs/etl.md").split('`'));
+    run_examples(include_str!("../../docs/routes.md").split('`'));
     run_examples(include_str!("../../docs/xml.md").split('`'));
 }
 
