@@ -149,7 +149,7 @@ impl Hub {
 
     /// When a transaction would next have something to do by itself.
     pub fn next_due(&self) -> Result<Option<Millis>> {
-        let sql = "select iif(exists (select 1 from parked where resolution is not null), 0, (select min(deadline) from instances where deadline is not null))";
+        let sql = "select iif(exists (select 1 from parked where resolution is not null), 0, (select min(deadline) from instances where deadline is not null and held_by is null))";
         Ok(self.store.one(sql, [])?.and_then(|(due,)| due))
     }
 

@@ -1,12 +1,11 @@
-//! An instance of a route. Its threads take their turns in the order written, each until it waits or needs a value.
+//! Moves an instance on. Its threads take their turns in the order written, each until it waits or needs a value.
 //! A thread may compute ahead of its turn, so that many values are asked for at once.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::error::{Result, invalid};
 use super::hub::Millis;
+use super::instance::{Branch, Instance, State, Thread};
 use super::message::{Action, Change, Message};
 use super::route::{Aspect, Dependency, Join, Step, Timeout, Tool};
 use super::tool::Call;
@@ -17,52 +16,6 @@ use crate::value::Value;
 const MAX_ROUNDS: u32 = 1000;
 /// How many messages the transforms of an instance may make between two waits.
 const MAX_MADE: usize = 1_000_000;
-/// An instance remembers this many of the messages that it has taken, the latest.
-const MAX_CAUSES: usize = 1000;
-
-#[derive(Serialize, Deserialize)]
-pub struct Instance {
-    pub threads: Vec<Thread>,
-    /// What it shares with the messages of its waits that have a `by`.
-    pub key: String,
-    /// The numbers of the messages that it has taken.
-    pub causes: Vec<i64>,
-    /// How many programs it has started.
-    tasks: u32,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Thread {
-    step: usize,
-    slots: Vec<Option<Message>>,
-    state: State,
-    rounds: u32,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-enum State {
-    Ready,
-    /// The place of its first answer.
-    #[serde(skip)]
-    Asking(usize),
-    Waiting {
-        taken: Vec<usize>,
-        deadline: Option<Millis>,
-    },
-    Executing(u32),
-    /// The holder is the branch that has claimed a `choice` or an `any order`.
-    Forked {
-        branches: Vec<Branch>,
-        holder: Option<usize>,
-    },
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Branch {
-    threads: Vec<Thread>,
-    /// The messages of the thread that came to its end, if one has.
-    result: Option<Vec<Option<Message>>>,
-}
 
 enum Outcome {
     Paused,
@@ -123,72 +76,6 @@ struct Seat<'h> {
     holder: &'h mut Option<usize>,
     /// The roots of the updates by which a `choice` picks its branch, if it waits for nothing else.
     deciding: &'h [i64],
-}
-
-impl Instance {
-    pub fn new(dependency: &Dependency, key: String) -> Self {
-        let thread = Thread { step: 0, slots: vec![None; dependency.slots.len()], state: State::Ready, rounds: 0 };
-        Self { threads: vec![thread], key, causes: Vec::new(), tasks: 0 }
-    }
-
-    fn note_cause(&mut self, number: i64) {
-        self.causes.drain(..(self.causes.len() + 1).saturating_sub(MAX_CAUSES));
-        self.causes.push(number);
-    }
-
-    /// Gives a message to each thread that waits for one of these arms, and says whether any does.
-    pub fn offer(&mut self, dependency: &Dependency, number: i64, message: &Message, arms: &[(usize, String)]) -> bool {
-        let (key, mut is_taken) = (&self.key, false);
-        visit(&mut self.threads, &mut |Thread { step, slots, state, .. }| {
-            let (Step::Wait { arms: own, .. }, State::Waiting { taken, .. }) = (&dependency.steps[*step].0, state)
-            else {
-                return;
-            };
-            let is_wanted = |(arm, its_key): &&(usize, String)| {
-                own.contains(arm) && !taken.contains(arm) && (its_key.is_empty() || its_key == key)
-            };
-            if let Some((arm, _)) = arms.iter().find(is_wanted) {
-                taken.push(*arm);
-                (slots[dependency.arms[*arm].slot], is_taken) = (Some(message.clone()), true);
-            }
-        });
-        if is_taken {
-            self.note_cause(number);
-        }
-        is_taken
-    }
-
-    /// Lets the thread that waits for a program go on.
-    pub fn complete(&mut self, task: u32) {
-        visit(&mut self.threads, &mut |thread| {
-            if matches!(thread.state, State::Executing(own) if own == task) {
-                (thread.step, thread.state) = (thread.step + 1, State::Ready);
-            }
-        });
-    }
-
-    /// The arms that it waits for, and its first deadline.
-    pub fn wants(&mut self, dependency: &Dependency) -> (Vec<usize>, Option<Millis>) {
-        let (mut wanted, mut deadlines) = (Vec::new(), Vec::new());
-        visit(&mut self.threads, &mut |thread| {
-            if let (Step::Wait { arms, .. }, State::Waiting { taken, deadline }) =
-                (&dependency.steps[thread.step].0, &thread.state)
-            {
-                wanted.extend(arms.iter().filter(|arm| !taken.contains(arm)));
-                deadlines.extend(deadline);
-            }
-        });
-        (wanted, deadlines.into_iter().min())
-    }
-}
-
-fn visit(threads: &mut [Thread], work: &mut impl FnMut(&mut Thread)) {
-    for thread in threads {
-        match &mut thread.state {
-            State::Forked { branches, .. } => branches.iter_mut().for_each(|branch| visit(&mut branch.threads, work)),
-            _ => work(thread),
-        }
-    }
 }
 
 impl Machine<'_> {

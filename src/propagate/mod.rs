@@ -5,6 +5,7 @@ mod conflict;
 mod deliver;
 mod error;
 mod hub;
+mod instance;
 mod intake;
 mod json;
 mod machine;

@@ -115,6 +115,10 @@ impl Turn<'_> {
                 continue;
             };
             let (event, drops) = (serde_json::from_str(&event)?, resolution.as_deref() == Some("drop"));
+            store.execute(
+                "update instances set held_by = null where held_by = ? and dependency = ?",
+                (message, &**lane),
+            )?;
             let done = match &event {
                 Event::Message(_) | Event::Delivery(_) if drops => Ok(()),
                 Event::Message(_) if dependency.is_none() => {

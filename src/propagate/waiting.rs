@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::deliver::Made;
 use super::error::{Error, Result};
 use super::hub::Millis;
-use super::machine::Instance;
+use super::instance::Instance;
 use super::message::{Action, Change, Message, Trail};
 use super::parking::Event;
 use super::route::Dependency;
@@ -106,15 +106,16 @@ impl<'a> Turn<'a> {
     pub fn conclude(&mut self, dependency: &'a Dependency, job: Job) -> Result<()> {
         let Job { event, arrival, id, mut instance, effects, failure, .. } = job;
         let (store, name) = (self.store, &*dependency.name);
-        if let Some(arrival) = arrival
-            && self.hold_back(&dependency.name, arrival)?
-        {
+        let is_held = arrival.map_or(Ok(false), |arrival| self.hold_back(&dependency.name, arrival))?;
+        match id.filter(|_| is_held || failure.is_some()).map(|id| (id, arrival)) {
+            Some((id, Some(it))) => store.execute("update instances set held_by = ? where id = ?", [it.number, id])?,
+            Some((id, None)) => store.execute("update instances set deadline = null where id = ?", [id])?,
+            None => 0,
+        };
+        if is_held {
             return Ok(());
         }
         if let Some(reason) = failure {
-            if arrival.is_none() {
-                store.execute("update instances set deadline = null where id = ?", [id])?;
-            }
             let (keys, message) = (
                 arrival.map(Arrival::keys).unwrap_or_default(),
                 arrival.map(|it| it.number).or(instance.causes.last().copied()),
@@ -145,7 +146,7 @@ impl<'a> Turn<'a> {
     fn save(&mut self, dependency: &Dependency, id: Option<i64>, instance: &mut Instance) -> Result<i64> {
         let (store, name, (arms, deadline)) = (self.store, &*dependency.name, instance.wants(dependency));
         let id = store.insert(
-            "insert into instances values (?, ?, ?, ?)",
+            "insert into instances values (?, ?, ?, ?, null)",
             (id, name, serde_json::to_string(instance)?, deadline),
         )?;
         for arm in arms {
@@ -182,7 +183,7 @@ impl<'a> Turn<'a> {
 
     pub fn fire_timers(&mut self) -> Result<()> {
         let due = self.store.all(
-            "select id from instances where deadline <= ? order by deadline, id limit ?",
+            "select id from instances where deadline <= ? and held_by is null order by deadline, id limit ?",
             [self.now, MOST_TIMERS],
         )?;
         due.into_iter().try_for_each(|(id,)| self.resume(id, None))

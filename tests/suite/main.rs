@@ -8,6 +8,7 @@ mod export;
 mod functions;
 mod golden;
 mod graph;
+mod hub;
 mod install;
 mod large;
 mod limits;

@@ -25,8 +25,10 @@ create table queue (
   version integer not null, cause integer not null, causes text, passed text not null, root integer not null, at integer not null
 );
 
-create table instances (id integer primary key autoincrement, dependency text not null, state text not null, deadline integer);
-create index instance_deadlines on instances (deadline) where deadline is not null;
+-- An instance's time is not up while a message for it is parked: the one that it is `held_by`.
+create table instances (id integer primary key autoincrement, dependency text not null, state text not null, deadline integer, held_by integer);
+create index instance_deadlines on instances (deadline) where deadline is not null and held_by is null;
+create index instance_holders on instances (held_by) where held_by is not null;
 create index instance_dependencies on instances (dependency);
 
 -- What each instance waits for, and has taken. The key is empty for a wait without `by`.

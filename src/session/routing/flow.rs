@@ -1,7 +1,5 @@
 //! Makes a dependency's steps of a route's statements, and follows which messages exist at each.
 
-use std::sync::Arc;
-
 use indexmap::IndexSet;
 use itertools::Itertools;
 
@@ -9,11 +7,10 @@ use super::Site;
 use super::exchange::{action, expect_fit};
 use super::tool::{Messages, Purpose};
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
-use crate::propagate::network::{Endpoint, Field, Form};
-use crate::propagate::route::{Arm, Dependency, Join, Policy, Step, Tool};
+use crate::propagate::network::Form;
+use crate::propagate::route::{Arm, Dependency, Join, Step, Tool};
 use crate::session::Session;
 use crate::session::compile::{Checked, Errors, Pass};
-use crate::session::pathway::Argument;
 use crate::syntax::route::{self, Call, Count, Group, Routing};
 use crate::syntax::tree::{ExprKind, Inner, Statement, Word};
 use crate::value::{Name, Type, Value};
@@ -177,7 +174,7 @@ impl Compiler<'_> {
                 let action = verb.as_ref().map(|verb| action(verb, &self.site.spans)).transpose()?;
                 for to in self.session.endpoints(to, self.site)? {
                     expect_fit(&ty, &to, self.site.spans.at(message.spot))?;
-                    let policy = self.policy(policy, &to)?;
+                    let policy = super::setting::policy(policy, &to, self.site)?;
                     self.add(Step::Propagate { from, to, action, policy }, span);
                 }
             }
@@ -256,44 +253,6 @@ impl Compiler<'_> {
             Count::One => Ok(1),
             Count::First(count) => self.session.count(count, self.site),
         }
-    }
-
-    fn policy(&self, words: &[Word], to: &Arc<Endpoint>) -> Checked<Option<Policy>> {
-        let (Some(first), Some(last)) = (words.first(), words.last()) else { return Ok(None) };
-        let span = self.site.spans.at(first.spot).to(self.site.spans.at(last.spot));
-        let refuse =
-            |title: String, hint: &str| Err(Diagnostic::new(Code::Schema, title, span, "here").hint(hint).into());
-        let (Form::Record(Field::Record(fields)), [_, ..]) = (&to.form, &to.key[..]) else {
-            return refuse(
-                format!("`{}` has no key, and so no rows to conflict", to.name),
-                "declare it as a record with a `key`",
-            );
-        };
-        Ok(Some(match words.iter().map(|word| &*word.name).collect_vec()[..] {
-            ["keep", "source"] => Policy::KeepSource,
-            ["keep", "target"] => Policy::KeepTarget,
-            ["park"] => Policy::Park,
-            ["newest", name] => {
-                let name = if let Some(Argument::Value { text: Some(text), .. }) = self.site.locals.argument(name) {
-                    text
-                } else {
-                    name
-                };
-                let is_ordered = |ty: Type| ty.is_number() || matches!(ty, Type::Text | Type::Date | Type::Timestamp);
-                match fields.iter().position(|(own, field)| **own == *name && is_ordered(field.ty())) {
-                    Some(place) => Policy::Newest(place),
-                    None => {
-                        return refuse(
-                            format!("`{}` has no field `{name}` to compare", to.name),
-                            "name a timestamp, a date or a version number",
-                        );
-                    }
-                }
-            }
-            _ => {
-                return refuse("unknown policy".into(), "write `keep source`, `keep target`, `newest FIELD` or `park`");
-            }
-        }))
     }
 
     fn either(&mut self, condition: &Inner, yes: &[Inner], no: &[Inner], flow: &mut Flow, span: Span) -> Checked<()> {

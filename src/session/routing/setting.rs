@@ -1,13 +1,54 @@
-//! The constants of a route: counts, times, and the places of its steps.
+//! The constants of a route: conflict policies, counts, times, and the places of its steps.
+
+use itertools::Itertools;
 
 use super::Site;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::propagate::Millis;
-use crate::propagate::route::Timeout;
+use crate::propagate::network::{Endpoint, Field, Form};
+use crate::propagate::route::{Policy, Timeout};
 use crate::session::Session;
 use crate::session::compile::Checked;
-use crate::syntax::tree::Inner;
-use crate::value::{Name, Value, time};
+use crate::session::pathway::Argument;
+use crate::syntax::tree::{Inner, Word};
+use crate::value::{Name, Type, Value, time};
+
+pub fn policy(words: &[Word], to: &Endpoint, site: &Site) -> Checked<Option<Policy>> {
+    let (Some(first), Some(last)) = (words.first(), words.last()) else { return Ok(None) };
+    let span = site.spans.at(first.spot).to(site.spans.at(last.spot));
+    let refuse = |title: String, hint: &str| Err(Diagnostic::new(Code::Schema, title, span, "here").hint(hint).into());
+    let (Form::Record(Field::Record(fields)), [_, ..]) = (&to.form, &to.key[..]) else {
+        return refuse(
+            format!("`{}` has no key, and so no rows to conflict", to.name),
+            "declare it as a record with a `key`",
+        );
+    };
+    Ok(Some(match words.iter().map(|word| &*word.name).collect_vec()[..] {
+        ["keep", "source"] => Policy::KeepSource,
+        ["keep", "target"] => Policy::KeepTarget,
+        ["park"] => Policy::Park,
+        ["newest", name] => {
+            let name = if let Some(Argument::Value { text: Some(text), .. }) = site.locals.argument(name) {
+                text
+            } else {
+                name
+            };
+            let is_ordered = |ty: Type| ty.is_number() || matches!(ty, Type::Text | Type::Date | Type::Timestamp);
+            match fields.iter().position(|(own, field)| **own == *name && is_ordered(field.ty())) {
+                Some(place) => Policy::Newest(place),
+                None => {
+                    return refuse(
+                        format!("`{}` has no field `{name}` to compare", to.name),
+                        "name a timestamp, a date or a version number",
+                    );
+                }
+            }
+        }
+        _ => {
+            return refuse("unknown policy".into(), "write `keep source`, `keep target`, `newest FIELD` or `park`");
+        }
+    }))
+}
 
 impl Session {
     /// `file:line`. Lines are counted on from the last one asked for, since a script may have very many routes.

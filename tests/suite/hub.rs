@@ -1,0 +1,86 @@
+//! The hub as a library, on a clock of the test's own.
+
+use iql::propagate::{Hub, Millis, Request, Resolution, Retention};
+use iql::{Options, Script, Session};
+
+struct Running(Session, Hub);
+
+impl Running {
+    fn new(script: &str, retention: Retention) -> Self {
+        let mut session = Session::new(Options::default()).unwrap();
+        let network = session.network(&Script::new("routes", script)).unwrap();
+        let mut hub = Hub::open(None, retention).unwrap();
+        hub.load(network, &mut session, 0).unwrap();
+        Self(session, hub)
+    }
+
+    fn commit(&mut self, requests: &[Request], now: Millis) {
+        self.1.commit(requests, &mut self.0, now).unwrap().replies.into_iter().for_each(|reply| _ = reply.unwrap());
+    }
+
+    fn insert(&mut self, system: &str, bodies: impl IntoIterator<Item = impl std::fmt::Display>, now: Millis) {
+        let lines: Vec<_> = bodies.into_iter().map(|body| format!(r#"{{"action":"insert","body":{body}}}"#)).collect();
+        self.commit(&[Request::Send(self.1.network().parse_lines(system, &lines.join("\n")).unwrap())], now);
+    }
+
+    fn bodies(&self, system: &str) -> Vec<String> {
+        self.1.store().pending(system, usize::MAX, usize::MAX).unwrap().into_iter().map(|it| it.body).collect()
+    }
+}
+
+#[test]
+fn a_function_leaves_arrays_and_digits_as_they_came() {
+    let schema = "{id: int, price: decimal, tags: [string], lines: [{n: int}]}";
+    let script = format!(
+        r"system a {{ schema x = {schema}; }} system b {{ schema x = {schema}; }}
+          route r {{ wait a as m; transform m with \m -> {{..m, id: m.id + 1}}; propagate m to b; }}"
+    );
+    let body = |id| format!(r#"{{"id":{id},"price":1.25,"tags":["z","a","z"],"lines":[{{"n":2}},null,{{"n":1}}]}}"#);
+    let mut running = Running::new(&script, Retention::default());
+    running.insert("a", [body(1)], 0);
+    assert_eq!(running.bodies("b"), [body(2)]);
+}
+
+#[test]
+fn only_the_faulty_messages_of_a_batch_are_parked() {
+    let script = r"system a { schema x = {n: int}; } system b { schema x = {n: int}; }
+        route r { wait a as m; transform m with \m -> {n: m.n + div 0 (mod m.n 100)}; propagate m to b; }";
+    let mut running = Running::new(script, Retention::default());
+    let body = |n| format!(r#"{{"n":{n}}}"#);
+    running.insert("a", (1..=1000).map(body), 0);
+    assert_eq!(running.bodies("b"), (1..=1000).filter(|n| n % 100 > 0).map(body).collect::<Vec<_>>());
+    assert_eq!(running.1.store().parked(100).unwrap().len(), 10);
+}
+
+#[test]
+fn time_is_not_up_while_the_awaited_message_is_parked() {
+    let script = r#"system orders { schema x = {id: int}; } system paid { schema x = {id: int}; } system late { schema x = {id: int}; }
+        route r {
+          wait orders as o by o.id;
+          wait paid as p by p.id timeout "1 second" { propagate o to late; stop; }
+          filter p with \p -> div 1 (p.id - 1) = 0;
+        }"#;
+    let mut running = Running::new(script, Retention::default());
+    running.insert("orders", [r#"{"id":1}"#], 0);
+    running.insert("paid", [r#"{"id":1}"#], 500);
+    running.commit(&[], 5000);
+    assert!(running.bodies("late").is_empty());
+    running.1.store().resolve(None, Resolution::Drop).unwrap();
+    running.commit(&[], 6000);
+    assert_eq!(running.bodies("late"), [r#"{"id":1}"#]);
+}
+
+#[test]
+fn only_what_is_acknowledged_and_old_is_swept() {
+    let script = "system a { schema x = {n: int}; } system b { schema x = {n: int}; } route r { wait a as m; propagate m to b; }";
+    let mut running = Running::new(script, Retention { time: 10_000, messages: 1000 });
+    running.insert("a", (1..=4).map(|n| format!(r#"{{"n":{n}}}"#)), 0);
+    running.commit(&[Request::Ack { system: "b".into(), seq: 2 }], 5000);
+    let causes = |running: &Running| {
+        [1, 2, 3, 4].map(|seq| running.1.store().provenance("b", seq).unwrap().map(|it| it.causes.len()))
+    };
+    assert_eq!(causes(&running), [Some(1); 4]);
+    running.commit(&[], 20_000);
+    assert_eq!(causes(&running), [None, None, Some(1), Some(1)]);
+    assert_eq!([2, 3].map(|number| running.1.store().logged(number).unwrap().is_some()), [false, true]);
+}
