@@ -106,7 +106,8 @@ def postgres(bench: Bench, scale: str) -> None:
         bench.compare(f"Orders from CSV into PostgreSQL, scale {scale}", [("iql ms", "psql ms")], rows)
 
 
-def script(bench: Bench, scale: str, extension: str, is_tracked: bool, out: str) -> str:
+def script(bench: Bench, scale: str, extension: str, is_tracked: bool, kept: str | None, out: str) -> str:
+    """`kept` is what a target keeps of each rejected row, if there is one."""
     data = generate(bench.cache, "tpch", scale)
     lineitem = as_csv(bench, scale, "lineitem") if extension == "csv" else data / "lineitem.parquet"
     files = {"lineitem": lineitem, "part": data / "part.parquet", "supplier": data / "supplier.parquet"}
@@ -119,17 +120,19 @@ def script(bench: Bench, scale: str, extension: str, is_tracked: bool, out: str)
         else:
             lines.append(f"let {name} = {query.format(input=provider, require='', why='')};")
     targets = {"FACTS": "Placed", "TOTALS": "Summary"}
-    if is_tracked:
-        targets["REJECTED"] = "[{..l, why} | (why, l) <- reasons Valid ++ reasons Keyed]"
+    if is_tracked and kept:
+        targets["REJECTED"] = f"[{kept} | (why, l) <- reasons Valid ++ reasons Keyed]"
     lines += [f"target {name} = {rows} to {json.dumps(f'{out}/{name}.{extension}')};" for name, rows in targets.items()]
     return "\n".join(lines)
 
 
 def rejects(bench: Bench, scale: str) -> None:
-    def row(extension: str) -> Pairs:
+    def row(extension: str, kept: str | None) -> Pairs:
         with tempfile.TemporaryDirectory(dir=bench.cache) as out:
-            scripts = [script(bench, scale, extension, is_tracked, out) for is_tracked in (True, False)]
+            scripts = [script(bench, scale, extension, is_tracked, kept, out) for is_tracked in (True, False)]
             times = bench.race(*(partial(run_iql, bench.binary, text) for text in scripts))
+            if not kept:
+                return times
             files = [f"{out}/{name}.{extension}" for name in ("FACTS", "REJECTED")]
             files.append(str(generate(bench.cache, "tpch", scale) / "lineitem.parquet"))
             facts, rejected, given = (
@@ -139,5 +142,12 @@ def rejects(bench: Bench, scale: str) -> None:
             raise Fault(f"{facts} rows are loaded and {rejected} rejected, of {given}")
         return times
 
-    rows: dict[str, Callable[[], Pairs]] = {f"`.{it}`": partial(row, it) for it in ("csv", "parquet")}
+    kinds = {
+        "counted": None,
+        "keys written": "{order: l.l_orderkey, line: l.l_linenumber, why}",
+        "written whole": "{..l, why}",
+    }
+    rows: dict[str, Callable[[], Pairs]] = {
+        f"`.{it}`, {kind}": partial(row, it, kept) for it in ("csv", "parquet") for kind, kept in kinds.items()
+    }
     bench.compare(f"A load of lineitem, scale {scale}", [("With rejects ms", "Without ms")], rows)
