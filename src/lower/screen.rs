@@ -66,8 +66,13 @@ impl Attempt<'_> {
             for clause in written {
                 let lenient = match clause {
                     Clause::Generator(variable, bag) => {
-                        let size = self.lowering.aggregate(Aggregate::Count, bag, span)?;
-                        watch(self, &mut clauses, &size)?;
+                        // A bag that is computed as one value has its own error at hand.
+                        let query = &self.lowering.queries[bag];
+                        let drawn = match &query.form {
+                            Nested::Held(held) if !query.free.is_empty() => held.clone(),
+                            _ => self.lowering.aggregate(Aggregate::Count, bag, span)?,
+                        };
+                        watch(self, &mut clauses, &drawn)?;
                         Clause::Generator(variable, self.lenient(bag)?.0)
                     }
                     Clause::Condition(condition) => {
