@@ -223,10 +223,17 @@ impl Pass<'_, '_> {
                     };
                     self.machine.effects.outputs.push((thread.step, message.with(Arc::new(change))));
                 }
-                Step::Unless(tool, otherwise) => match self.ask(thread, tool, false)? {
-                    Some((value, _)) => next = if is_true(&value) { next } else { *otherwise },
-                    None => return Ok(Outcome::Paused),
-                },
+                Step::Unless { tool, next: otherwise, divides } => {
+                    let mut read = tool.reads.iter().filter_map(|(slot, _)| thread.slots[*slot].as_ref());
+                    let update = read.find(|it| *divides && it.change.before.is_some()).map(|it| it.root);
+                    let Some((value, earlier)) = self.ask(thread, tool, update.is_some())? else {
+                        return Ok(Outcome::Paused);
+                    };
+                    if let Some(root) = update.filter(|_| earlier.is_some_and(|it| is_true(&it) != is_true(&value))) {
+                        return Ok(Outcome::Halved(root));
+                    }
+                    next = if is_true(&value) { next } else { *otherwise };
+                }
                 Step::Jump(place) => {
                     (thread.rounds, next) = (thread.rounds + u32::from(*place <= thread.step), *place);
                     if thread.rounds > MAX_ROUNDS {

@@ -61,7 +61,12 @@ pub enum Step {
         command: Tool,
         input: Option<usize>,
     },
-    Unless(Tool, usize),
+    /// One that `divides` rows among destinations takes an update both ways if it moves its row.
+    Unless {
+        tool: Tool,
+        next: usize,
+        divides: bool,
+    },
     Jump(usize),
     /// The messages in the slots that it `shares` come out of its branches.
     Fork {
@@ -138,7 +143,7 @@ impl Tool {
 impl Step {
     /// Whether nothing outside its thread can tell that it has run.
     pub fn is_private(&self) -> bool {
-        matches!(self, Self::Transform { .. } | Self::Filter { .. } | Self::Unless(..) | Self::Jump(_))
+        matches!(self, Self::Transform { .. } | Self::Filter { .. } | Self::Unless { .. } | Self::Jump(_))
     }
 
     pub fn tool(&self) -> Option<&Tool> {
@@ -146,7 +151,7 @@ impl Step {
             Self::Transform { tool, .. }
             | Self::Filter { tool, .. }
             | Self::Exec { command: tool, .. }
-            | Self::Unless(tool, _) => Some(tool),
+            | Self::Unless { tool, .. } => Some(tool),
             _ => None,
         }
     }
@@ -170,7 +175,7 @@ impl Dependency {
                 format!("wait {} {count} {next};", arms.collect::<Vec<_>>().join(","))
             }
             Step::Transform { from, to, .. } | Step::Filter { from, to, .. } => format!("{from} {to};"),
-            Step::Unless(_, next) | Step::Jump(next) => format!("to {next};"),
+            Step::Unless { next, .. } | Step::Jump(next) => format!("to {next};"),
             Step::Fork { branches, join, next, .. } => format!("{join:?} {branches:?} {next};"),
             Step::Exec { .. } => "exec;".into(),
             Step::Propagate { .. } | Step::Claim | Step::Finish | Step::Stop | Step::Terminate => ";".into(),

@@ -49,7 +49,7 @@ fn only_the_faulty_messages_of_a_batch_are_parked() {
     let body = |n| format!(r#"{{"n":{n}}}"#);
     running.insert("a", (1..=1000).map(body), 0);
     assert_eq!(running.bodies("b"), (1..=1000).filter(|n| n % 100 > 0).map(body).collect::<Vec<_>>());
-    assert_eq!(running.1.store().parked(100).unwrap().len(), 10);
+    assert_eq!(running.1.store().parked(0, 100).unwrap().len(), 10);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::exchange::{action, expect_fit};
 use super::tool::{Messages, Purpose};
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
 use crate::propagate::network::Form;
-use crate::propagate::route::{Arm, Dependency, Join, Step, Tool};
+use crate::propagate::route::{Arm, Aspect, Dependency, Join, Step, Tool};
 use crate::session::Session;
 use crate::session::compile::{Checked, Errors, Pass};
 use crate::syntax::route::{self, Call, Count, Group, Routing};
@@ -98,7 +98,7 @@ impl Compiler<'_> {
     /// Has the step at this place go on at the next one that is added.
     fn lead_here(&mut self, place: usize) {
         let here = self.steps.len();
-        if let Step::Wait { next, .. } | Step::Fork { next, .. } | Step::Unless(_, next) | Step::Jump(next) =
+        if let Step::Wait { next, .. } | Step::Fork { next, .. } | Step::Unless { next, .. } | Step::Jump(next) =
             &mut self.steps[place].0
         {
             *next = here;
@@ -263,19 +263,26 @@ impl Compiler<'_> {
                 .into());
         }
         let (tool, _) = self.tool(condition, Purpose::Condition, &flow.messages)?;
-        let (test, mut other) = (self.add(Step::Unless(tool, 0), span), flow.clone());
+        let (test, mut other) = (self.add(Step::Unless { tool, next: 0, divides: false }, span), flow.clone());
         self.block(yes, flow)?;
         let jump = self.add(Step::Jump(0), span);
         self.lead_here(test);
         self.block(no, &mut other)?;
         self.lead_here(jump);
+        let has = |wanted: fn(&Step) -> bool| self.steps[test..].iter().any(|(step, _)| wanted(step));
+        let only_delivers = has(|it| matches!(it, Step::Propagate { .. }))
+            && !has(|it| matches!(it, Step::Wait { .. } | Step::Exec { .. }));
+        if let Step::Unless { tool, divides, .. } = &mut self.steps[test].0 {
+            *divides = only_delivers && !tool.reads(Aspect::Action) && !tool.reads(Aspect::Before);
+        }
         *flow = either_of(vec![flow.clone(), other], span);
         Ok(())
     }
 
     fn repeat(&mut self, condition: &Inner, body: &[Inner], flow: &mut Flow, span: Span) -> Checked<()> {
         let (tool, _) = self.tool(condition, Purpose::Condition, &flow.messages)?;
-        let (test, mut inside) = (self.add(Step::Unless(tool, 0), span), Flow { in_loop: true, ..flow.clone() });
+        let (test, mut inside) =
+            (self.add(Step::Unless { tool, next: 0, divides: false }, span), Flow { in_loop: true, ..flow.clone() });
         self.block(body, &mut inside)?;
         self.add(Step::Jump(test), span);
         self.lead_here(test);

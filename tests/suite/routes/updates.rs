@@ -134,3 +134,19 @@ fn the_update_that_mends_a_bad_row_is_not_failed_by_its_before() {
         receive out;  #> update 1,25",
     );
 }
+
+#[test]
+fn a_row_that_moves_between_the_ways_of_an_if_leaves_one_and_enters_the_other() {
+    expect(
+        r"route r {
+          wait a as m;
+          if (m.n > 10) { propagate m to b; } else { propagate m to c; }
+          propagate m to out;
+        }
+        send a update {id: 1, n: 1} from {id: 1, n: 20};
+        send a update {id: 1, n: 2} from {id: 1, n: 1};
+        receive b;  #> delete 1,20
+        receive c;  #> insert 1,1 | update 1,2 from 1,1
+        receive out;  #> update 1,1 from 1,20 | update 1,2 from 1,1",
+    );
+}
