@@ -31,8 +31,14 @@ pub struct Task {
 impl Store {
     /// The first program of each dependency that has any to run.
     pub fn next_tasks(&self) -> Result<Vec<Task>> {
-        let sql = "select min(tasks.id), dependency, command, coalesce((select id from log where log.number = message), cast(message as text)), input
-            from tasks where not is_parked group by dependency";
+        // It steps from one dependency to the next in the index, so that a backlog of programs costs nothing.
+        let sql = "with recursive firsts (id) as (
+                select (select id from tasks where not is_parked order by dependency, id)
+                union all select (select id from tasks where not is_parked and dependency > last.dependency order by dependency, id)
+                from firsts join tasks as last using (id)
+            )
+            select id, dependency, command, coalesce((select log.id from log where log.number = message), cast(message as text)), input
+            from firsts cross join tasks using (id)";
         let task = |(id, dependency, command, message, input): (_, _, String, _, _)| {
             Ok(Task { id, dependency, command: serde_json::from_str(&command)?, message, input })
         };

@@ -45,6 +45,7 @@ create table tasks (
   id integer primary key autoincrement, dependency text not null, instance integer, number integer not null, command text not null,
   message integer not null, input text, is_parked integer not null default 0
 );
+create index task_order on tasks (dependency) where not is_parked;
 
 -- A lane is a dependency, or the destination of a conflict. `resolution` is set by whoever wants it replayed or dropped.
 create table parked (

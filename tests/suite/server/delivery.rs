@@ -124,6 +124,7 @@ fn a_change_goes_once_round_a_ring_of_three() {
 fn programs_run_beside_the_hub_in_order_and_again_after_a_crash() {
     let script = format!(
         r#"{FORWARD} system ops {{ schema job = {{name: string}}; }} system done {{ schema job = {{name: string}}; }}
+        route later {{ wait hr as p; exec ["true"]; propagate p to crm; }}
         route jobs {{ wait ops as j; exec ["sh", "job.sh", j.name] with j; propagate j to done; }}"#
     );
     let mut served = Served::new(&script, &[]);
@@ -136,7 +137,7 @@ fn programs_run_beside_the_hub_in_order_and_again_after_a_crash() {
     served.send("ops", &[job("one", "$HOME; *"), job("two", "b")]);
     eventually(|| !served.read("ran").is_empty());
     served.send("hr", &[person(1, 1)]);
-    assert_eq!((served.pending("crm").len(), served.pending("done").len()), (1, 0));
+    assert_eq!((served.take("crm", 2).len(), served.pending("done").len()), (2, 0));
     served.restart(&[]);
     served.folder.write("go", "");
     assert_eq!(served.take("done", 2)[1]["body"]["name"], "b");
