@@ -4,14 +4,14 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{ArgGroup, Args, CommandFactory, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 use iql::output::{Style, counted, escaped, write_table};
 use iql::propagate::{Provenance, Resolution, Store};
 use iql::server::report;
 use iql::{Answer, Outcome, Rows};
 
 use super::settings::TableOrJson;
-use super::{Arguments, Result, Stop, terminal};
+use super::{Result, Stop, terminal};
 
 #[derive(Args)]
 pub struct Queue {
@@ -73,7 +73,7 @@ impl Queue {
     pub fn execute(self) -> Result {
         // clap cannot require a flag that may stand on either side of a subcommand.
         let Some(folder) = &self.store else {
-            Arguments::command()
+            Self::augment_args(clap::Command::new("iql queue"))
                 .error(clap::error::ErrorKind::MissingRequiredArgument, "`--store DIR` is required")
                 .exit()
         };
