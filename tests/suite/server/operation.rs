@@ -84,16 +84,15 @@ fn messages_under_way_during_reloads_meet_the_script_that_runs() {
                 served.ask(ADMIN, "POST /reload").json();
             }
         });
-        let batches = (0..).take_while(|_| !reloads.is_finished());
-        batches
-            .map(|batch| served.send("hr", &(200 * batch..200 * (batch + 1)).map(|id| person(id, 300)).collect_vec()))
-            .count()
-            * 200
+        let mut sent = 0;
+        while !reloads.is_finished() {
+            served.send("hr", &(sent..sent + 200).map(|id| person(id, 300)).collect_vec());
+            sent += 200;
+        }
+        sent
     });
-    let taken = served.take("crm", sent);
-    assert!(
-        column(&taken, "id").into_iter().eq(0..sent as i64) && column(&taken, "pay").into_iter().all(|pay| pay == 100)
-    );
+    let taken = served.take("crm", sent as usize);
+    assert!(column(&taken, "id").into_iter().eq(0..sent) && column(&taken, "pay").into_iter().all(|pay| pay == 100));
 }
 
 #[test]
