@@ -107,6 +107,12 @@ impl Permitted {
         has_changed
     }
 
+    /// The name and the text of each file that it has read.
+    pub fn texts(&self) -> Vec<(String, String)> {
+        let urls: Vec<Url> = self.seen.lock().expect("no holder panics").keys().cloned().collect();
+        urls.iter().filter_map(|url| Some((self.name(url), crate::xml::read_text(self, url).ok()?))).collect()
+    }
+
     fn refusal(&self, folder: &str) -> String {
         let [before, after] = self.advice;
         format!("it is outside the folders and URLs that are allowed; add `{before}{folder}{after}`")

@@ -84,3 +84,27 @@ fn only_what_is_acknowledged_and_old_is_swept() {
     assert_eq!(causes(&running), [None, None, Some(1), Some(1)]);
     assert_eq!([2, 3].map(|number| running.1.store().logged(number).unwrap().is_some()), [false, true]);
 }
+
+#[test]
+fn an_included_stylesheet_is_part_of_the_version() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    let sheet = |body: &str| {
+        format!(r#"<x:stylesheet version="1.0" xmlns:x="http://www.w3.org/1999/XSL/Transform">{body}</x:stylesheet>"#)
+    };
+    write("outer.xsl", &sheet(r#"<x:include href="inner.xsl"/>"#));
+    write(
+        "r.iql",
+        r#"system a { schema x = xml; } system b { schema x = xml; } dependency d = forwardAs(a, b, xslt "outer.xsl");"#,
+    );
+    let mut hub = Hub::open(None, Retention::default()).unwrap();
+    for (name, version) in [("one", 1), ("one", 1), ("two", 2)] {
+        let inner = sheet(&format!(r#"<x:template match="/"><{name}/></x:template>"#));
+        write("inner.xsl", &inner);
+        let mut session = Session::new(Options::default()).unwrap();
+        let network = session.network(&Script::read(&folder.path().join("r.iql")).unwrap()).unwrap();
+        hub.load(network, &mut session, 0).unwrap();
+        assert_eq!(hub.version(), version);
+        assert!(hub.store().script(version).unwrap().iter().any(|(_, text)| *text == inner));
+    }
+}

@@ -4,7 +4,7 @@ mod fault;
 mod kernel;
 mod memo;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -90,6 +90,18 @@ impl Xml {
         changes > 0
     }
 
+    /// The stylesheets and schemas that scripts name, and all that those have read, by name.
+    pub fn texts(&self) -> BTreeMap<String, String> {
+        let mut namings: Vec<Naming> = lock(&self.stylesheets).keys().cloned().collect();
+        namings.extend(lock(&self.schemas).keys().cloned());
+        let allowed = lock(&self.allowed).clone();
+        let reader = |(folder, location, _): Naming| {
+            let named = locate(&folder, &location).ok();
+            lock(&self.readers).get(&(folder, named, allowed.clone())).cloned()
+        };
+        namings.into_iter().filter_map(reader).flat_map(|reader| reader.texts()).collect()
+    }
+
     /// Ends a statement, and tells its notes in an order that does not depend on the threads.
     pub fn finish(&self) {
         self.outputs.clear();
@@ -144,7 +156,7 @@ impl Xml {
         self.load(&self.schemas, folder, call, location, Schema::load)
     }
 
-    pub fn file(&self, folder: &Path, call: XmlCall, location: &str) -> Result<Arc<String>> {
+    fn file(&self, folder: &Path, call: XmlCall, location: &str) -> Result<Arc<String>> {
         let read = |url: Url, files: Arc<dyn Files>| {
             let text = crate::xml::read_text(&*files, &url)?;
             self.document(&text, false).map_err(|error| error.in_file(&files.name(&url)))?;

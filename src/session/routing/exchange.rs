@@ -1,6 +1,5 @@
 //! `send`, `receive` and `advance`, on a hub of the session's own; and the network that a server runs.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -15,7 +14,7 @@ use crate::propagate::network::{Endpoint, Form};
 use crate::propagate::{self, Action, Delivered, Error, Hub, Incoming, Millis, Network, Retention};
 use crate::session::compile::Checked;
 use crate::session::{Answer, LIBRARY, Messages, Script, Session, Writes};
-use crate::siql::{StepId, XmlCall};
+use crate::siql::StepId;
 use crate::syntax::route::{Routing, Send};
 use crate::syntax::tree::{Inner, Spans, Word};
 use crate::value::{Name, Type, Value};
@@ -24,8 +23,6 @@ use crate::value::{Name, Type, Value};
 pub struct Exchange {
     folder: Option<PathBuf>,
     functions: Vec<Arc<Function>>,
-    /// The text of each stylesheet and XSD that routes name.
-    files: BTreeMap<String, String>,
     /// Whether a source that functions read has had its columns change under them.
     pub is_reshaped: bool,
     /// With what its network was made of.
@@ -138,15 +135,6 @@ impl Session {
             || self.scripts.iter().unique_by(|script| &script.path).any(differs)
     }
 
-    /// Makes a stylesheet or an XSD part of the script's version.
-    pub(super) fn note_file(&mut self, call: XmlCall, location: &str) {
-        let xml = &self.engine.xml;
-        let text = xml.file(&xml.folder(call.named_at), call, location);
-        self.exchange
-            .files
-            .extend(text.ok().map(|text| (crate::io::secret::hidden(location).to_string(), text.to_string())));
-    }
-
     /// What the rest of the script declares gets no messages yet, but keeps the instances that it has in the store.
     fn network_of(&self, routes: &Routes) -> Arc<Network> {
         let (whole, mut systems, mut dependencies) =
@@ -158,7 +146,7 @@ impl Session {
             .for_each(|(name, it)| _ = dependencies.entry(name.clone()).or_insert_with(|| it.clone()));
         let scripts = self.scripts[LIBRARY.len()..].iter().unique_by(|script| (&script.name, &script.text));
         let scripts = scripts.map(|script| (script.name.clone(), self.secrets.masked(&script.text).into_owned()));
-        let files = scripts.chain(self.exchange.files.clone()).collect();
+        let files = scripts.chain(self.engine.xml.texts()).collect();
         Arc::new(Network::new(systems, dependencies, routes.dependencies.len(), super::cycles::mirrored(routes), files))
     }
 

@@ -132,7 +132,6 @@ impl Session {
                 let schema = schema.map_err(|error| {
                     xml.diagnostic(&error.into(), Code::Source, named_at, Some((named_at, "it is named here".into())))
                 })?;
-                self.note_file(call, location);
                 Ok(Form::Xml(Some(schema)))
             }
             _ => {

@@ -142,13 +142,10 @@ impl Session {
         };
         let query = |function| xml.query(function, &subject).map_err(refuse);
         Ok(Some(match (call.function, purpose) {
-            (Function::Xslt, Purpose::Transform | Purpose::Filter | Purpose::Condition) => {
-                self.note_file(call, &subject);
-                (
-                    Kind::Stylesheet(xml.stylesheet(&xml.folder(call.named_at), call, &subject).map_err(refuse)?),
-                    Type::XML,
-                )
-            }
+            (Function::Xslt, Purpose::Transform | Purpose::Filter | Purpose::Condition) => (
+                Kind::Stylesheet(xml.stylesheet(&xml.folder(call.named_at), call, &subject).map_err(refuse)?),
+                Type::XML,
+            ),
             (Function::XPath, Purpose::Filter | Purpose::Condition) => {
                 (Kind::Test(query(Function::XPath)?), Type::Bool)
             }
