@@ -93,12 +93,12 @@ impl Session {
         if !function.look_ups.is_empty() {
             self.exchange.is_reshaped |= self.freshen(&function.look_ups)?;
             if self.exchange.is_reshaped {
-                return Err(Diagnostic::new(
-                    Code::Source,
-                    "a source that it looks rows up in has other columns now",
-                    span,
-                    "here",
-                ));
+                let names =
+                    function.look_ups.iter().map(|id| format!("`{}`", self.lowering.pathway[*id].name)).join(", ");
+                let title = format!(
+                    "{names} cannot be read until the script is loaded again, since a source's columns or their types have changed"
+                );
+                return Err(Diagnostic::new(Code::Source, title, span, "here"));
             }
             self.test_guards(&self.lowering.pathway.below(&[function.step], |_| false), span)?;
         }
