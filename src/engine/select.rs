@@ -93,7 +93,10 @@ impl Translation<'_, '_> {
             (Op::IsNull, [operand]) => self.test(operand, if outcome { Test::Null } else { Test::Present }),
             (Op::Same | Op::Compare(_), [a, b]) => match (a.as_constant(), b.as_constant()) {
                 (_, Some(value)) => self.comparison(op, a, value, outcome),
-                (Some(value), _) => self.comparison(mirrored(op), b, value, outcome),
+                (Some(value), _) => {
+                    let flipped = if let Op::Compare(comparison) = op { Op::Compare(comparison.flipped()) } else { op };
+                    self.comparison(flipped, b, value, outcome)
+                }
                 _ => Filter::EVERYTHING,
             },
             _ => Filter::EVERYTHING,
@@ -157,18 +160,6 @@ impl Translation<'_, '_> {
             }
             _ => None,
         }
-    }
-}
-
-/// The same test with its operands swapped.
-fn mirrored(op: Op) -> Op {
-    use Comparison::*;
-    match op {
-        Op::Compare(Less) => Op::Compare(Greater),
-        Op::Compare(LessEqual) => Op::Compare(GreaterEqual),
-        Op::Compare(Greater) => Op::Compare(Less),
-        Op::Compare(GreaterEqual) => Op::Compare(LessEqual),
-        symmetric => symmetric,
     }
 }
 

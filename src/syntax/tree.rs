@@ -379,6 +379,17 @@ impl Comparison {
             Self::GreaterEqual => ">=",
         }
     }
+
+    /// The same test with its operands swapped.
+    pub fn flipped(self) -> Self {
+        match self {
+            Self::Less => Self::Greater,
+            Self::LessEqual => Self::GreaterEqual,
+            Self::Greater => Self::Less,
+            Self::GreaterEqual => Self::LessEqual,
+            symmetric => symmetric,
+        }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

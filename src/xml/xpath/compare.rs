@@ -11,16 +11,6 @@ use crate::xml::name::same;
 use crate::xml::tree::Node;
 
 impl Comparison {
-    fn flipped(self) -> Self {
-        match self {
-            Self::Less => Self::Greater,
-            Self::LessEqual => Self::GreaterEqual,
-            Self::Greater => Self::Less,
-            Self::GreaterEqual => Self::LessEqual,
-            symmetric => symmetric,
-        }
-    }
-
     fn is_order(self) -> bool {
         !matches!(self, Self::Equal | Self::NotEqual)
     }

@@ -2,6 +2,7 @@
 
 use super::functions::Function;
 use super::lookup::Lookup;
+pub use crate::syntax::tree::Comparison;
 use crate::xml::axis::Axis;
 use crate::xml::error::Error;
 use crate::xml::name::OwnedName;
@@ -39,16 +40,6 @@ pub enum Type {
     Number,
     Text,
     Unknown,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessEqual,
-    Greater,
-    GreaterEqual,
 }
 
 #[derive(Clone, Copy)]
