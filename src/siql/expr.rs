@@ -26,6 +26,7 @@ struct Node {
     ty: Type,
     size: usize,
     height: usize,
+    has_member: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -61,7 +62,9 @@ impl Expr {
         let children = kind.children();
         let size = children.iter().fold(1usize, |size, child| size.saturating_add(child.size()));
         let height = 1 + children.iter().map(Self::height).max().unwrap_or(0);
-        Self(Arc::new(Node { kind, ty, size, height }))
+        let has_member =
+            matches!(kind, Kind::Call(Op::Member(..), ..)) || children.iter().any(|child| child.0.has_member);
+        Self(Arc::new(Node { kind, ty, size, height, has_member }))
     }
 
     /// A number that its copies have, and no equal expression that is made while it lives.
@@ -236,7 +239,7 @@ impl Expr {
                 Vec::new(),
             ));
         }
-        for (index, operand) in self.children().iter().enumerate() {
+        for (index, operand) in self.children().iter().enumerate().filter(|(_, operand)| operand.0.has_member) {
             let guarded = |(test, call, guard): (_, _, Vec<Expr>)| {
                 (test, call, [self.guards(&self.children()[..index]), guard].concat())
             };
