@@ -61,31 +61,32 @@ impl Kept {
         let there: HashSet<_> = rows.columns.iter().map(|column| column.id).collect();
         shape.row.iter().positions(|it| it.as_column().is_some_and(|id| there.contains(&id) == are_there)).collect()
     }
+}
 
+impl Engine {
     /// A plan that reads what is kept, unless that lacks a column. Each of the `hubs` is a stage.
-    pub fn plan(&self, pathway: &Pathway, roots: &[StepId], hubs: &[StepId], reorder: bool) -> Plan {
+    pub(super) fn plan(&self, pathway: &Pathway, roots: &[StepId], hubs: &[StepId], reorder: bool) -> Plan {
         let (mut lacking, mut hubs) = (HashSet::new(), BTreeMap::from_iter(hubs.iter().map(|hub| (*hub, Vec::new()))));
+        let size = |source| self.sources.get(&source).filter(|it| it.table.selectable().is_none())?.size().ok();
         loop {
-            let kept = |step| self.shapes.get(&step).filter(|_| !lacking.contains(&step)).cloned();
-            let plan = optimize::plan(pathway, roots, &kept, &hubs, reorder);
+            let kept = |step| self.kept.shapes.get(&step).filter(|_| !lacking.contains(&step)).cloned();
+            let plan = optimize::plan(pathway, roots, &kept, &hubs, &size, reorder);
             let lacks = |step: &StepId| {
-                let (shape, rows) = self.result(*step);
+                let (shape, rows) = self.kept.result(*step);
                 let read = shape.formulas().filter_map(|it| it.as_column()).filter(|id| plan.needed.contains(id));
                 read.into_iter().any(|id| rows.columns.iter().all(|column| column.id != id))
             };
-            let found = plan.reused.iter().filter(|step| self.partial.contains(step) && lacks(step)).collect_vec();
+            let found = plan.reused.iter().filter(|step| self.kept.partial.contains(step) && lacks(step)).collect_vec();
             if found.is_empty() {
                 return plan;
             }
             for step in found {
                 lacking.insert(*step);
-                hubs.entry(*step).and_modify(|also| *also = self.columns(*step, true));
+                hubs.entry(*step).and_modify(|also| *also = self.kept.columns(*step, true));
             }
         }
     }
-}
 
-impl Engine {
     /// Notes that a trace looks rows up in the `hubs`, and gives those in which an earlier one did too.
     pub fn repeated(&mut self, hubs: &[StepId]) -> Vec<StepId> {
         let known = &mut self.kept.hubs;
@@ -140,7 +141,7 @@ impl Engine {
         const MOST_TEXTS: usize = 3;
         let mut steps = steps.to_vec();
         for _ in 0..MOST_PLANS {
-            let plan = self.kept.plan(pathway, roots, &steps, true);
+            let plan = self.plan(pathway, roots, &steps, true);
             let is_ready =
                 |step: &StepId| plan.reused.contains(step) && (!is_indexed || self.kept.result(*step).1.is_indexed);
             let new = plan.hubs.iter().filter(|(step, _)| !is_ready(step)).map(|(step, shape)| (*step, shape.clone()));
@@ -244,6 +245,13 @@ impl Engine {
                 self.keep_pages(source, &leaves);
             }
             source.kept().shared = if is_shared { leaves } else { Vec::new() };
+        }
+    }
+
+    /// A load reads a source again for each count and each bag of rejects, so it decodes a page only once.
+    pub fn prepare_load(&self, pathway: &Pathway, steps: &[StepId]) {
+        for (source, scans) in self.plan(pathway, steps, &[], true).scans().into_iter().into_group_map() {
+            self.keep_pages(&self.sources[&source], &scans.into_iter().flatten().duplicates().collect_vec());
         }
     }
 

@@ -132,7 +132,8 @@ impl Engine {
 
     /// The columns of sources' tables that computing these steps may read.
     pub fn columns_read(&self, pathway: &Pathway, steps: &[StepId]) -> Vec<(SourceId, usize)> {
-        let scans = |reorder| optimize::plan(pathway, steps, &|_| None, &Default::default(), reorder).scans();
+        let scans =
+            |reorder| optimize::plan(pathway, steps, &|_| None, &Default::default(), &|_| None, reorder).scans();
         let read = [true, false].into_iter().flat_map(scans).filter(|(source, _)| self.sources.contains_key(source));
         read.flat_map(|(id, leaves)| leaves.into_iter().map(move |leaf| (id, self.sources[&id].column_of(leaf))))
             .collect()
@@ -158,8 +159,7 @@ impl Engine {
             return Ok(());
         }
         let optimize = self.optimize;
-        let mut run =
-            |careful: bool| self.run(self.kept.plan(pathway, steps, &[], !careful), steps, careful, statement);
+        let mut run = |careful: bool| self.run(self.plan(pathway, steps, &[], !careful), steps, careful, statement);
         match run(!optimize) {
             Err(error) if error.code == Code::Data && optimize => run(true),
             result => result,

@@ -5,7 +5,39 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
+use super::Sizes;
 use super::formula::{Formula, Id};
+use crate::siql::{Form, Pathway, StepId};
+
+/// Whether a step of keys has those of nearly all rows of a source, or of one of the `others`, so that joining it to them
+/// would rule out little.
+pub fn has_all_keys(pathway: &Pathway, step: StepId, others: &[StepId]) -> bool {
+    let is_under = |other: &StepId| {
+        let input = |step: &StepId| if let Form::Map(input, _) = pathway[*step].form { Some(input) } else { None };
+        std::iter::successors(Some(*other), input).contains(&step)
+    };
+    match &pathway[step].form {
+        _ if others.iter().any(is_under) => true,
+        Form::Keys(input) | Form::Map(input, _) | Form::Group(_, input) | Form::Outer { left: input, .. } => {
+            has_all_keys(pathway, *input, others)
+        }
+        form => matches!(form, Form::Source(..)),
+    }
+}
+
+/// The most rows that a step has, if it only filters and maps one source in files.
+pub fn light_size(pathway: &Pathway, mut step: StepId, sizes: Sizes) -> Option<usize> {
+    loop {
+        step = match &pathway[step].form {
+            Form::Source(source, _) => return sizes(*source),
+            Form::Map(input, _) => *input,
+            Form::Join(inputs, _) if inputs.len() == 1 => inputs[0],
+            _ => return None,
+        }
+    }
+}
 
 /// Rewrites a join's row and conditions not to read the columns of `keys`, and says whether it could.
 pub fn substitute_keys(keys: &[Formula], row: &mut [Formula], conditions: &mut Vec<Formula>) -> bool {

@@ -34,6 +34,9 @@ pub struct Plan {
 /// Steps that have to be stages, each with the places in its row of columns to keep though nothing reads them.
 pub type Hubs = BTreeMap<StepId, Vec<usize>>;
 
+/// How many rows a source has, if it is in files.
+pub type Sizes<'a> = &'a dyn Fn(SourceId) -> Option<usize>;
+
 impl Plan {
     /// The source and the flat columns of each scan.
     pub fn scans(&mut self) -> Vec<(SourceId, Vec<usize>)> {
@@ -56,9 +59,10 @@ pub fn plan(
     roots: &[StepId],
     kept: &dyn Fn(StepId) -> Option<Shape>,
     hubs: &Hubs,
+    sizes: Sizes,
     reorder: bool,
 ) -> Plan {
-    let mut plan = planner::plan(pathway, roots, kept, hubs, reorder);
+    let mut plan = planner::plan(pathway, roots, kept, hubs, sizes, reorder);
     if reorder {
         for stage in plan.stages.values_mut() {
             stage.node = push_down(std::mem::take(&mut stage.node), Vec::new());

@@ -7,10 +7,10 @@ use itertools::Itertools;
 
 use super::flatten::{comparable, flatten, fresh_columns, packed, part, partitioning};
 use super::formula::{Column, Formula, Id, Kernel, KeyColumns};
-use super::keys::substitute_keys;
+use super::keys::{has_all_keys, light_size, substitute_keys};
 use super::node::{Measure, Node, Origin, Sequence, Shape, Stage};
 use super::relation::{Relation, collect, grouped, measure, name_columns, unify, union, varies};
-use super::{Hubs, Plan};
+use super::{Hubs, Plan, Sizes};
 
 use crate::siql::{
     Aggregate, Aggregator, Expr, Form, Inline, Matching, Membership, Op, Pathway, SourceId, StepId, Window, Windowing,
@@ -25,6 +25,8 @@ const MAX_REPEATED: usize = 8;
 const MAX_REPEATED_JOIN: usize = 40;
 /// A formula larger than this is computed once instead of being copied into its readers.
 const MAX_INLINED: usize = 32;
+/// Reading a table whole is cheaper than finding the keys that one this many times larger looks up in it.
+const MUCH_LARGER: usize = 16;
 
 struct Planner<'a> {
     pathway: &'a Pathway,
@@ -33,6 +35,9 @@ struct Planner<'a> {
     staged: HashMap<StepId, Shape>,
     /// The steps that are read from their twins.
     twinned: HashSet<StepId>,
+    sizes: Sizes<'a>,
+    /// For each step, the rows of the largest source that computing it reads.
+    largest: HashMap<StepId, usize>,
 }
 
 /// What a step that is not a stage brings into each of its readers.
@@ -56,6 +61,7 @@ pub fn plan(
     roots: &[StepId],
     kept: &dyn Fn(StepId) -> Option<Shape>,
     hubs: &Hubs,
+    sizes: Sizes,
     reorder: bool,
 ) -> Plan {
     let twin =
@@ -71,11 +77,15 @@ pub fn plan(
     let reached = hubs.keys().copied().filter(|hub| uses.contains_key(hub) || roots.contains(hub)).collect_vec();
     uses.extend(inputs_first(&reached, inputs).into_iter().flat_map(inputs).counts());
     let twinned = steps.iter().copied().filter(|step| twin(*step).is_some()).collect();
-    let mut planner = Planner { pathway, reorder, stages: BTreeMap::new(), staged: HashMap::new(), twinned };
+    let (stages, staged, largest) = Default::default();
+    let mut planner = Planner { pathway, reorder, stages, staged, twinned, sizes, largest };
     let mut results = BTreeMap::new();
     let (mut fused, narrowable) = (HashMap::<StepId, Fused>::new(), pathway.read_only_by_joins(steps.iter().copied()));
     for &step in &steps {
         let (form, is_at_hand) = (&pathway[step].form, kept(step).is_some() || twin(step).is_some());
+        let size = if let Form::Source(source, _) = form { sizes(*source) } else { None };
+        let largest = inputs(step).iter().map(|input| planner.largest[input]).chain(size).max();
+        planner.largest.insert(step, largest.unwrap_or(0));
         let inline = if let Form::Source(source, _) = form { pathway[*source].inline.as_ref() } else { None };
         if let Some(&Inline { rows, .. }) = inline {
             results.insert(rows, planner.stage(rows, kept));
@@ -125,22 +135,6 @@ fn inputs_first(roots: &[StepId], inputs: impl Fn(StepId) -> Vec<StepId>) -> Vec
         }
     }
     order
-}
-
-/// Whether a step of keys has those of nearly all rows of a source, or of one of the `others`, so that joining it to them
-/// would rule out little.
-fn has_all_keys(pathway: &Pathway, step: StepId, others: &[StepId]) -> bool {
-    let is_under = |other: &StepId| {
-        let input = |step: &StepId| if let Form::Map(input, _) = pathway[*step].form { Some(input) } else { None };
-        std::iter::successors(Some(*other), input).contains(&step)
-    };
-    match &pathway[step].form {
-        _ if others.iter().any(is_under) => true,
-        Form::Keys(input) | Form::Map(input, _) | Form::Group(_, input) | Form::Outer { left: input, .. } => {
-            has_all_keys(pathway, *input, others)
-        }
-        form => matches!(form, Form::Source(..)),
-    }
 }
 
 fn work(pathway: &Pathway, form: &Form) -> Work {
@@ -261,7 +255,7 @@ impl Planner<'_> {
                 let (mut nodes, mut rows): (Vec<_>, Vec<_>) =
                     inputs.iter().map(|input| self.relation(*input)).map(|input| (input.node, input.row)).unzip();
                 let keys = self.reorder && matches!(pathway[inputs[0]].form, Form::Keys(_)) && inputs.len() > 1;
-                let keys = (keys && has_all_keys(pathway, inputs[0], &inputs[1..])).then(|| rows[0].clone());
+                let keys = (keys && !self.repays(inputs[0], &inputs[1..])).then(|| rows[0].clone());
                 let mut row = if rows.len() == 1 { rows.remove(0) } else { packed(rows) };
                 let mut conditions =
                     conditions.iter().flat_map(|condition| self.flatten(condition, &row)[0].conjuncts()).collect();
@@ -368,6 +362,13 @@ impl Planner<'_> {
                 self.relation(*input).window(&whole, &pathway[*input].ty, span)
             }
         }
+    }
+
+    /// Whether narrowing the `others` by a step of keys is likely to save more than it costs.
+    fn repays(&self, keys: StepId, others: &[StepId]) -> bool {
+        let size = if let [only] = others { light_size(self.pathway, *only, self.sizes) } else { None };
+        !has_all_keys(self.pathway, keys, others)
+            && size.is_none_or(|size| size.saturating_mul(MUCH_LARGER) >= self.largest[&keys])
     }
 
     /// Flattens an expression that may have `member`s, by putting their outcomes beside the row.

@@ -15,6 +15,7 @@ impl Session {
             return Ok(());
         }
         self.loaded = load.steps().into_iter().collect();
+        self.engine.prepare_load(&self.lowering.pathway, &load.steps());
         // Any other error waits for its turn, since an `assert` before it may say more.
         match self.engine.compute(&self.lowering.pathway, &load.steps(), *span) {
             Err(error) if error.code == Code::Cancelled => Err(error),
@@ -31,6 +32,9 @@ impl Session {
         span: Span,
     ) -> Result<()> {
         let (pathway, sources) = (&self.lowering.pathway, self.lowering.pathway.sources_among(below));
+        if let Question::Load(load) = question {
+            self.engine.prepare_load(pathway, &load.steps());
+        }
         // A database has indexes of its own.
         if !self.uses_index || sources.iter().any(|source| pathway[*source].in_database) {
             return Ok(());
