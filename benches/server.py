@@ -14,6 +14,7 @@ from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import quantiles
+from uuid import NAMESPACE_OID, uuid5
 
 from harness import Bench, Fault, Pairs, least, output, timed
 
@@ -57,6 +58,10 @@ def born(number: int) -> int:
 def record(number: int) -> str:
     body = f'{{"id":{number},"name":"Person {number}","born":{born(number)},"city":"Stuttgart","pay":3100.50}}'
     return f'{{"id":"m{number:09}","action":"insert","body":{body}}}'
+
+
+def scattered(number: int) -> str:
+    return record(number).replace(f"m{number:09}", str(uuid5(NAMESPACE_OID, str(number))))
 
 
 def document(number: int) -> str:
@@ -208,6 +213,7 @@ def measure(bench: Bench, scale: str) -> None:
     each = ("iql µs a message", "SQLite µs")
     rows: dict[str, Callable[[], Pairs]] = {
         "Records, a transform and a filter": partial(throughput, bench, RECORDS, record, 500_000),
+        "The same, with UUIDs as ids": partial(throughput, bench, RECORDS, scattered, 1_000_000),
         "XML through XSLT": partial(throughput, bench, DOCUMENTS, document, 200_000),
     }
     bench.compare(f"The server, batches of {BATCH:,} from {SENDERS} senders", [each], rows)

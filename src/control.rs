@@ -1,14 +1,23 @@
 //! The handle through which another thread watches and cancels running work.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+/// The reasons to stop, as bits.
+const CANCELLED: u8 = 1;
+const OVERDUE: u8 = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Control(Arc<State>);
 
 #[derive(Debug, Default)]
 struct State {
-    cancelled: AtomicBool,
+    stops: AtomicU8,
+    deadline: Mutex<Option<Instant>>,
+    watcher: OnceLock<Thread>,
     rows: AtomicU64,
     activity: Mutex<String>,
     notes: Mutex<Vec<String>>,
@@ -17,11 +26,11 @@ struct State {
 impl Control {
     /// Stops the running statement soon. The session and its definitions stay usable.
     pub fn cancel(&self) {
-        self.0.cancelled.store(true, Relaxed);
+        self.0.stops.fetch_or(CANCELLED, Relaxed);
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.0.cancelled.load(Relaxed)
+        self.0.stops.load(Relaxed) != 0
     }
 
     /// What is being done, such as `reading orders.csv`, and the rows read for it so far.
@@ -40,7 +49,19 @@ impl Control {
     }
 
     pub(crate) fn resume(&self) {
-        self.0.cancelled.store(false, Relaxed);
+        self.0.stops.store(0, Relaxed);
+    }
+
+    /// Does work that is cancelled once it has taken so long. Then it gives nothing.
+    pub(crate) fn within<T>(&self, time: Duration, work: impl FnOnce() -> T) -> Option<T> {
+        let set = |deadline| *self.0.deadline.lock().expect("no holder panics") = deadline;
+        set(Instant::now().checked_add(time));
+        let state = Arc::downgrade(&self.0);
+        self.0.watcher.get_or_init(|| thread::spawn(move || watch(&state)).thread().clone()).unpark();
+        let done = catch_unwind(AssertUnwindSafe(work));
+        set(None);
+        let is_overdue = self.0.stops.fetch_and(!OVERDUE, Relaxed) == OVERDUE;
+        Some(done.unwrap_or_else(|panic| resume_unwind(panic))).filter(|_| !is_overdue)
     }
 
     pub(crate) fn begin(&self, activity: String) {
@@ -50,5 +71,29 @@ impl Control {
 
     pub(crate) fn count_rows(&self, rows: usize) {
         self.0.rows.fetch_add(rows as u64, Relaxed);
+    }
+}
+
+/// Looks at the clock for work that only looks at a flag. It sleeps between looks, since waking it for each piece of work
+/// would cost more than most of them take.
+fn watch(state: &Weak<State>) {
+    while let Some(state) = state.upgrade() {
+        let deadline = state.deadline.lock().expect("no holder panics");
+        if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            state.stops.fetch_or(OVERDUE, Relaxed);
+        }
+        let is_idle = deadline.is_none();
+        drop(deadline);
+        drop(state);
+        if is_idle {
+            thread::park();
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        self.watcher.get().into_iter().for_each(Thread::unpark);
     }
 }

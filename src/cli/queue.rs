@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args, Subcommand};
 use iql::output::{Style, counted, escaped, write_table};
-use iql::propagate::{Provenance, Resolution, Store};
+use iql::propagate::{Provenance, Resolution, Store, plain};
 use iql::server::report;
 use iql::{Answer, Outcome, Rows};
 
@@ -106,7 +106,9 @@ impl Queue {
                     let Provenance { message, dependency, version, at, .. } = &provenance;
                     terminal::say(&escaped(&format!(
                         "{} to {system}.{}: {}",
-                        message.action, message.schema, message.body
+                        message.action,
+                        message.schema,
+                        plain(&message.body)
                     )))?;
                     let (dependency, at) = (escaped(dependency), report::time(*at));
                     terminal::say(&format!(

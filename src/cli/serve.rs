@@ -46,7 +46,8 @@ impl Serve {
         let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
         self.start_log();
         let Resources { threads, memory } = self.resources;
-        let options = Options { parameters: self.parameters.given, threads, memory, ..Options::default() };
+        let (parameters, step_timeout) = (self.parameters.given, Some(self.settings.step_timeout));
+        let options = Options { parameters, threads, memory, step_timeout, ..Options::default() };
         let script = Script::read(&self.file).map_err(|error| Stop::cannot("read", &self.file, &error))?;
         let mut session = new_session(options.clone())?;
         let network = session.network(&script).map_err(|errors| Stop::for_errors(&errors, &session))?;

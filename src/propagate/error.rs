@@ -10,6 +10,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// One message or request is at fault, and others may go on.
     Invalid(String),
+    /// A message cannot go on yet, through no fault of its own.
+    Deferred(String),
     /// The disk has no room. Nothing of the transaction is kept.
     Full,
     Store(String),
@@ -23,14 +25,18 @@ impl Error {
 
     /// Says where an invalid thing is.
     pub fn within(self, place: impl fmt::Display) -> Self {
-        if let Self::Invalid(cause) = self { Self::Invalid(format!("{place}: {cause}")) } else { self }
+        match self {
+            Self::Invalid(cause) => Self::Invalid(format!("{place}: {cause}")),
+            Self::Deferred(cause) => Self::Deferred(format!("{place}: {cause}")),
+            other => other,
+        }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Invalid(cause) | Self::Store(cause) => f.write_str(cause),
+            Self::Invalid(cause) | Self::Deferred(cause) | Self::Store(cause) => f.write_str(cause),
             Self::Full => f.write_str("the store's disk is full"),
             Self::Cancelled => f.write_str("cancelled"),
         }

@@ -3,14 +3,14 @@
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use ring::digest::{Context, SHA256};
 
 use super::error::{Error, Result};
-use super::intake::Incoming;
+use super::intake::{Incoming, Lines};
 use super::network::Network;
-use super::store::{Store, Sweeper, unusable};
+use super::store::{Ids, Store, Sweeper, unusable};
 use super::task::Task;
 use super::tool::Functions;
 use super::turn::Turn;
@@ -39,12 +39,25 @@ impl Default for Retention {
 pub enum Request {
     /// Messages of one system, which are taken in together or not at all.
     Send(Vec<Incoming>),
+    /// The same, for more than should be in memory at once.
+    Lines(Box<Lines>),
     Ack {
         system: String,
         seq: i64,
     },
     /// A program has run, or has failed for this reason.
     Done(Task, Option<String>),
+}
+
+impl Request {
+    /// The system whose messages it brings, and how many those are.
+    pub fn messages(&self) -> Option<(&str, usize)> {
+        match self {
+            Self::Send(messages) => Some((messages.first()?.system(), messages.len())),
+            Self::Lines(lines) => Some((&lines.system, lines.count)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,6 +84,9 @@ pub struct Hub {
     network: Arc<Network>,
     version: i64,
     retention: Retention,
+    ids: Ids,
+    /// When what is deferred is next tried.
+    retries_at: Millis,
     sweeper: Sweeper,
     /// When it last swept, and how many messages have come and gone out since.
     swept: (Millis, usize),
@@ -90,7 +106,8 @@ impl Hub {
             }
         };
         let (network, sweeper, swept) = Default::default();
-        Ok(Self { store, network, version: 0, retention, sweeper, swept, _lock: folder.map(lock).transpose()? })
+        let (_lock, ids) = (folder.map(lock).transpose()?, Ids::load(&store, retention)?);
+        Ok(Self { store, network, version: 0, retention, ids, retries_at: 0, sweeper, swept, _lock })
     }
 
     pub fn store(&self) -> &Store {
@@ -107,7 +124,7 @@ impl Hub {
     }
 
     fn transact<T>(store: &Store, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let transaction = rusqlite::Transaction::new_unchecked(&store.0, rusqlite::TransactionBehavior::Immediate)?;
+        let transaction = store.begin()?;
         let outcome = work()?;
         transaction.commit()?;
         Ok(outcome)
@@ -139,11 +156,11 @@ impl Hub {
             network.systems().try_for_each(|name| {
                 store.execute("insert or ignore into systems (name) values (?)", [name]).map(drop)
             })?;
-            let mut turn = Turn::new(store, &network, functions, version, now);
+            let mut turn = Turn::new(store, &mut self.ids, &network, functions, version, now);
             turn.retire_changed()?;
             Ok((version, turn.finish()?))
         })?;
-        (self.network, self.version) = (network, version);
+        (self.network, self.version, self.retries_at) = (network, version, 0);
         Ok(tally)
     }
 
@@ -156,17 +173,28 @@ impl Hub {
     /// Does what is due, and then the requests in order, and has it all on disk before it returns. The messages have to
     /// be from its network. After an error nothing has happened.
     pub fn commit(&mut self, requests: &[Request], functions: &mut dyn Functions, now: Millis) -> Result<Tally> {
+        const RETRY_EVERY: Millis = 400;
         const SWEEP_EVERY: (Millis, usize) = (1000, 10_000);
         let is_due = self.next_due()?.is_some_and(|due| due <= now);
+        let sweeps = now.abs_diff(self.swept.0) >= SWEEP_EVERY.0 as u64 || self.swept.1 >= SWEEP_EVERY.1;
+        if sweeps {
+            // If this fails the ids stay in memory, and the store may still take an acknowledgement.
+            let _ = self.ids.settle(&self.store, self.retention);
+        }
         let (store, sweeper, swept) = (&self.store, &mut self.sweeper, &mut self.swept);
         Self::transact(store, || {
-            let mut turn = Turn::new(store, &self.network, functions, self.version, now);
+            let mut turn = Turn::new(store, &mut self.ids, &self.network, functions, self.version, now);
             if is_due {
                 turn.resolve_parked()?;
                 turn.fire_timers()?;
             }
+            if now >= self.retries_at {
+                let (started, retried) = (Instant::now(), turn.retry_deferred());
+                // It leaves at least half of the time to other work.
+                self.retries_at = now + RETRY_EVERY + 2 * started.elapsed().as_millis() as Millis;
+                retried?;
+            }
             let replies = turn.serve(requests)?;
-            let sweeps = now.abs_diff(swept.0) >= SWEEP_EVERY.0 as u64 || swept.1 >= SWEEP_EVERY.1;
             if sweeps {
                 turn.expire_early(now.saturating_sub(self.retention.time))?;
             }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::hub::Millis;
-use super::message::Message;
+use super::message::{Action, Message};
 use super::route::{Dependency, Step};
 
 /// An instance remembers this many of the messages that it has taken, the latest.
@@ -18,6 +18,8 @@ pub struct Instance {
     pub causes: Vec<i64>,
     /// How many programs it has started.
     pub tasks: u32,
+    /// While the delete that an update was halved into is under way: the rows given out since, each after its root.
+    pub placed: Option<Vec<(i64, String)>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,6 +28,8 @@ pub struct Thread {
     pub slots: Vec<Option<Message>>,
     pub state: State,
     pub rounds: u32,
+    /// If it carries the delete that an update was halved into: the step at which that was, and the update's root.
+    pub undoes: Option<(usize, i64)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,10 +57,43 @@ pub struct Branch {
     pub result: Option<Vec<Option<Message>>>,
 }
 
+impl Thread {
+    /// A copy, branches and all, in which the updates of this root are deletes, or inserts.
+    pub fn half(&self, root: i64, action: Action) -> Self {
+        let mut half = self.clone();
+        half.halve(root, action, if action == Action::Delete { Some((self.step, root)) } else { self.undoes });
+        half
+    }
+
+    fn halve(&mut self, root: i64, action: Action, undoes: Option<(usize, i64)>) {
+        for message in self.slots.iter_mut().flatten().filter(|message| message.root == root) {
+            message.change = message.change.half(action);
+        }
+        self.undoes = undoes;
+        match &mut self.state {
+            State::Asking(_) => self.state = State::Ready,
+            State::Forked { branches, .. } => {
+                branches.iter_mut().flat_map(|it| &mut it.threads).for_each(|it| it.halve(root, action, undoes))
+            }
+            _ => {}
+        }
+    }
+}
+
 impl Instance {
+    /// Lets go of what only the deletes of halved updates need, once there are none.
+    pub fn tidy(&mut self) {
+        if self.placed.is_some() {
+            let mut is_needed = false;
+            visit(&mut self.threads, &mut |thread| is_needed |= thread.undoes.is_some());
+            self.placed.take_if(|_| !is_needed);
+        }
+    }
+
     pub fn new(dependency: &Dependency, key: String) -> Self {
-        let thread = Thread { step: 0, slots: vec![None; dependency.slots.len()], state: State::Ready, rounds: 0 };
-        Self { threads: vec![thread], key, causes: Vec::new(), tasks: 0 }
+        let thread =
+            Thread { step: 0, slots: vec![None; dependency.slots.len()], state: State::Ready, rounds: 0, undoes: None };
+        Self { threads: vec![thread], key, causes: Vec::new(), tasks: 0, placed: None }
     }
 
     pub fn note_cause(&mut self, number: i64) {

@@ -3,13 +3,18 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::error::{Error, Result, invalid};
+use super::hub::Request;
 use super::json;
 use super::message::{Action, Change};
 use super::network::{Endpoint, Network};
 use crate::value::Value;
 
 const MAX_ID_BYTES: usize = 256;
+/// How much of a large request is made into messages at once.
+const PIECE_BYTES: usize = 256 << 10;
 
 /// What comes with a body.
 #[derive(Default)]
@@ -30,6 +35,36 @@ pub struct Incoming {
     pub(super) cause: Option<i64>,
     /// Its body and its `before` as JSON.
     pub(super) texts: (String, Option<String>),
+    /// Its line in a request, or 0.
+    pub(super) line: usize,
+}
+
+/// JSON Lines that have been checked. They are held as text, since messages take up to 25 times as much room.
+pub struct Lines {
+    pub(super) system: String,
+    pub(super) count: usize,
+    /// The greatest `cause`, and its line.
+    pub(super) cause: Option<(i64, usize)>,
+    text: Bytes,
+}
+
+impl Lines {
+    pub(super) fn pieces(&self, network: &Network) -> impl Iterator<Item = Result<Vec<Incoming>>> {
+        let mut rest = &self.text[..];
+        std::iter::from_fn(move || {
+            let end = rest.get(PIECE_BYTES..).and_then(|late| memchr::memchr(b'\n', late));
+            let piece =
+                rest.split_off(..end.map_or(rest.len(), |end| PIECE_BYTES + end)).filter(|it| !it.is_empty())?;
+            Some(text_of(piece).and_then(|text| network.parse_lines(&self.system, text)))
+        })
+    }
+}
+
+fn text_of(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|error| {
+        let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
+        Error::Invalid(format!("line {line}: this is not UTF-8 text"))
+    })
 }
 
 impl Incoming {
@@ -51,25 +86,44 @@ impl Incoming {
         &self.from.system
     }
 
+    pub(super) fn placed_cause(&self) -> Option<(i64, usize)> {
+        self.cause.map(|seq| (seq, self.line))
+    }
+
     fn checked(id: Option<String>, change: Change, from: Arc<Endpoint>, cause: Option<i64>) -> Result<Self> {
         if change.before.is_some() && change.action != Action::Update {
             invalid!("only an update has `before`");
         }
         let texts = (json::encode(&change.body), change.before.as_ref().map(json::encode));
-        Ok(Self { id, from, change: Arc::new(change), cause, texts })
+        Ok(Self { id, from, change: Arc::new(change), cause, texts, line: 0 })
     }
 }
 
 impl Network {
     /// The messages in JSON Lines. An error names its line.
     pub fn parse_lines(&self, system: &str, text: &str) -> Result<Vec<Incoming>> {
+        self.messages_in(system, text).collect()
+    }
+
+    /// The request that sends the messages in JSON Lines. Past so many bytes, it holds only their text.
+    pub fn request_of(&self, system: &str, text: &Bytes, most_bytes: usize) -> Result<Request> {
+        if text.len() <= most_bytes {
+            return self.parse_lines(system, text_of(text)?).map(Request::Send);
+        }
+        let mut lines = Lines { system: system.into(), count: 0, cause: None, text: text.clone() };
+        for message in self.messages_in(system, text_of(text)?) {
+            (lines.count, lines.cause) = (lines.count + 1, lines.cause.max(message?.placed_cause()));
+        }
+        Ok(Request::Lines(Box::new(lines)))
+    }
+
+    fn messages_in(&self, system: &str, text: &str) -> impl Iterator<Item = Result<Incoming>> {
         let lines =
             text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
-        lines
-            .map(|(line, number)| {
-                self.parse_line(system, line).map_err(|error| error.within(format_args!("line {number}")))
-            })
-            .collect()
+        lines.map(move |(text, line)| match self.parse_line(system, text) {
+            Ok(message) => Ok(Incoming { line, ..message }),
+            Err(error) => Err(error.within(format_args!("line {line}"))),
+        })
     }
 
     fn parse_line(&self, system: &str, line: &str) -> Result<Incoming> {
@@ -104,19 +158,19 @@ impl Network {
         })
     }
 
-    /// The message whose body is an XML document, in any encoding.
+    /// The message whose body is an XML document, in the encoding that `charset` or else the document names.
     pub fn parse_document(
         &self,
         system: &str,
         envelope: Envelope,
-        bytes: &[u8],
+        (bytes, charset): (&[u8], Option<&str>),
         before: Option<&str>,
     ) -> Result<Incoming> {
         self.open(system, envelope, |from, action| {
             let before = before
                 .map(|before| from.fit(&Value::text(before)).map_err(|error| error.within("before")))
                 .transpose()?;
-            Ok(Change::new(action, from.fit(&Value::text(&crate::xml::decode(bytes)?))?, before))
+            Ok(Change::new(action, from.fit(&Value::text(&crate::xml::decode_as(bytes, charset)?))?, before))
         })
     }
 
@@ -134,9 +188,9 @@ impl Network {
         if id.as_ref().is_some_and(|id| id.is_empty() || id.len() > MAX_ID_BYTES) {
             invalid!("an `id` has 1 to {MAX_ID_BYTES} bytes");
         }
-        let cause = cause
-            .map(|seq| seq.parse().map_err(|_| Error::invalid("`cause` is the `seq` of a message")))
-            .transpose()?;
+        let seq = |text: Cow<str>| text.parse().ok().filter(|seq| *seq > 0);
+        let cause =
+            cause.map(|it| seq(it).ok_or_else(|| Error::invalid("`cause` is the `seq` of a message"))).transpose()?;
         Incoming::checked(id.map(Cow::into_owned), change(from, action)?, from.clone(), cause)
     }
 }

@@ -40,6 +40,11 @@ pub fn string(value: &str) -> Option<Cow<'_, str>> {
     value.starts_with('"').then(|| syntax::unquote(value))
 }
 
+/// A body as people read it: XML is not in quotes.
+pub fn plain(body: &str) -> Cow<'_, str> {
+    string(body).unwrap_or(body.into())
+}
+
 impl Field {
     /// `omits` is set if a field is missing, which is otherwise an error.
     fn decode(&self, text: &str, omits: &mut Option<&mut bool>) -> Result<Value> {

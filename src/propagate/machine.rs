@@ -7,6 +7,7 @@ use super::error::{Result, invalid};
 use super::hub::Millis;
 use super::instance::{Branch, Instance, State, Thread};
 use super::message::{Action, Change, Message};
+use super::network::Endpoint;
 use super::route::{Aspect, Dependency, Join, Step, Timeout, Tool};
 use super::tool::Call;
 use super::turn::fault;
@@ -74,8 +75,7 @@ struct Pass<'m, 'a> {
 struct Seat<'h> {
     branch: usize,
     holder: &'h mut Option<usize>,
-    /// The roots of the updates by which a `choice` picks its branch, if it waits for nothing else.
-    deciding: &'h [i64],
+    is_in_choice: bool,
 }
 
 impl Machine<'_> {
@@ -84,10 +84,11 @@ impl Machine<'_> {
         let mut threads = std::mem::take(&mut instance.threads);
         let mut pass =
             Pass { machine: self, instance, has_turn: true, is_terminated: false, detached: Vec::new(), moved: None };
-        pass.run(&mut threads, &mut Seat { branch: 0, holder: &mut None, deciding: &[] })?;
+        pass.run(&mut threads, &mut Seat { branch: 0, holder: &mut None, is_in_choice: false })?;
         threads.append(&mut pass.detached);
         let (is_terminated, is_asking) = (pass.is_terminated, !pass.has_turn);
         instance.threads = if is_terminated { Vec::new() } else { threads };
+        instance.tidy();
         Ok(is_asking && !is_terminated)
     }
 }
@@ -115,15 +116,13 @@ impl Pass<'_, '_> {
                     copy.slots[slot] = Some(message);
                     copy
                 })),
-                Outcome::Halved(root) => left.extend([Action::Insert, Action::Delete].map(|action| {
-                    let mut half = thread.clone();
-                    for message in half.slots.iter_mut().flatten().filter(|message| message.root == root) {
-                        message.change = message.change.half(action);
-                    }
-                    half
-                })),
+                Outcome::Halved(root) => {
+                    self.instance.placed.get_or_insert_default();
+                    left.extend([Action::Insert, Action::Delete].map(|action| thread.half(root, action)))
+                }
             }
         }
+        threads.extend(left.into_iter().rev());
         Ok(result)
     }
 
@@ -171,14 +170,13 @@ impl Pass<'_, '_> {
                         let passed = if picks_changes { Some(passes) } else { earlier.as_ref().map(is_true) };
                         let passed = message.change.filtered(passes, passed).filter(|_| passes || !picks_changes);
                         let Some(change) = passed else { return Ok(Outcome::Stopped) };
-                        let moves = change.action != message.change.action
-                            && seat.holder.is_none()
-                            && seat.deciding.contains(&message.root);
+                        let moves =
+                            change.action != message.change.action && seat.holder.is_none() && seat.is_in_choice;
                         if moves && !self.has_turn {
                             return Ok(Outcome::Paused);
                         } else if moves && earlier.is_some() {
                             self.moved = Some(message.root);
-                            return Ok(Outcome::Stopped);
+                            return Ok(Outcome::Paused);
                         }
                         thread.slots[*to] = Some(Message { change, ..message });
                         // The row may have been in this branch, which gets the delete, but it belongs in a later one.
@@ -221,7 +219,9 @@ impl Pass<'_, '_> {
                         before: if_sound(before.as_ref().map(fit))?,
                         is_partial: *is_partial,
                     };
-                    self.machine.effects.outputs.push((thread.step, message.with(Arc::new(change))));
+                    if self.goes_out(thread, message.root, &change, to) {
+                        self.machine.effects.outputs.push((thread.step, message.with(Arc::new(change))));
+                    }
                 }
                 Step::Unless { tool, next: otherwise, divides } => {
                     let mut read = tool.reads.iter().filter_map(|(slot, _)| thread.slots[*slot].as_ref());
@@ -234,6 +234,11 @@ impl Pass<'_, '_> {
                     }
                     next = if is_true(&value) { next } else { *otherwise };
                 }
+                // The insert goes round the loop, and ends the instance, for both halves.
+                Step::Jump(place) if thread.undoes.is_some_and(|(halved, _)| *place <= halved) => {
+                    return Ok(Outcome::Stopped);
+                }
+                Step::Terminate if thread.undoes.is_some() => return Ok(Outcome::Stopped),
                 Step::Jump(place) => {
                     (thread.rounds, next) = (thread.rounds + u32::from(*place <= thread.step), *place);
                     if thread.rounds > MAX_ROUNDS {
@@ -276,6 +281,19 @@ impl Pass<'_, '_> {
             }
             (thread.step, thread.state) = (next, State::Ready);
         }
+    }
+
+    /// The delete that an update was halved into does nothing but delete. If it has had to wait, it spares the rows that the
+    /// insert has made in the meantime.
+    fn goes_out(&mut self, thread: &Thread, root: i64, change: &Change, to: &Endpoint) -> bool {
+        let Some(placed) = &mut self.instance.placed else { return true };
+        let (row, is_delete) =
+            (to.key_of(&change.body).map(|key| format!("{} {key}", to.name)), change.action == Action::Delete);
+        let Some((_, halved)) = thread.undoes else {
+            placed.extend(row.filter(|_| !is_delete).map(|row| (root, row)));
+            return true;
+        };
+        is_delete && !placed.iter().any(|(root, own)| *root >= halved && Some(own) == row.as_ref())
     }
 
     /// Whether its messages have come, or else its time is up. Until one of those it gives nothing.
@@ -331,14 +349,15 @@ impl Pass<'_, '_> {
         let is_prompt = |start: &usize| {
             matches!(steps[*start..].iter().find(|(step, _)| !step.is_private()), Some((Step::Claim, _)))
         };
-        let updates =
-            thread.slots.iter().flatten().filter(|it| join == Join::Choice && it.change.action == Action::Update);
-        let deciding: Vec<_> = updates.map(|update| update.root).filter(|_| starts.iter().all(is_prompt)).collect();
         let mut place = 0;
         while let Some(branch) = branches.get_mut(place).filter(|_| !self.is_terminated) {
-            let result = self.run(&mut branch.threads, &mut Seat { branch: place, holder, deciding: &deciding })?;
+            let result =
+                self.run(&mut branch.threads, &mut Seat { branch: place, holder, is_in_choice: join == Join::Choice })?;
             if let Some(root) = self.moved.take() {
-                thread.state = State::Ready;
+                // Branches that have waited keep what they have taken.
+                if starts.iter().all(is_prompt) {
+                    thread.state = State::Ready;
+                }
                 return Ok(Outcome::Halved(root));
             }
             branch.result = branch.result.take().or(result);

@@ -2,12 +2,14 @@
 //! [`Hub`] moves the one by the other, a transaction at a time.
 
 mod conflict;
+mod deferring;
 mod deliver;
 mod error;
 mod hub;
 mod instance;
 mod intake;
 mod json;
+mod limit;
 mod machine;
 mod message;
 pub(crate) mod network;
@@ -23,7 +25,8 @@ pub(crate) mod xrl;
 
 pub use error::{Error, Result};
 pub use hub::{Hub, Millis, Reply, Request, Retention, Tally, now};
-pub use intake::{Envelope, Incoming};
+pub use intake::{Envelope, Incoming, Lines};
+pub use json::plain;
 pub use message::Action;
 pub use network::Network;
 pub use store::{Bearer, Delivered, Depth, Logged, Parked, Provenance, Resolution, Store};

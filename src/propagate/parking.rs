@@ -26,7 +26,7 @@ pub enum Event {
 }
 
 /// How many messages a replay runs together.
-const BATCH: usize = 1000;
+pub const BATCH: usize = 1000;
 
 impl Turn<'_> {
     /// Without a reason it is only held back. `id` is the one that it had, if it was parked before.
@@ -50,6 +50,14 @@ impl Turn<'_> {
         Ok(())
     }
 
+    pub fn has_parked(&mut self, lane: &Name) -> Result<bool> {
+        if !self.lanes.contains_key(lane) {
+            let any: Option<(i64,)> = self.store.one("select 1 from parked where lane = ?", [&**lane])?;
+            self.lanes.insert(lane.clone(), any.is_some());
+        }
+        Ok(self.lanes[lane])
+    }
+
     /// Whether something with one of these keys is parked in the lane, ahead of the `id`.
     pub fn is_blocked(
         &mut self,
@@ -57,11 +65,7 @@ impl Turn<'_> {
         keys: impl FnOnce() -> [Option<String>; 2],
         id: Option<i64>,
     ) -> Result<bool> {
-        if !self.lanes.contains_key(lane) {
-            let any: Option<(i64,)> = self.store.one("select 1 from parked where lane = ?", [&**lane])?;
-            self.lanes.insert(lane.clone(), any.is_some());
-        }
-        if !self.lanes[lane] {
+        if !self.has_parked(lane)? {
             return Ok(false);
         }
         let sql = "select 1 from parked where lane = ?1 and key in (?2, ?3) and id < ?4
@@ -72,6 +76,9 @@ impl Turn<'_> {
 
     /// Parks a message if an earlier one for its key is parked, and says whether it did.
     pub fn hold_back(&mut self, lane: &Name, arrival: &Arrival) -> Result<bool> {
+        if self.queue_behind(lane, arrival)? {
+            return Ok(true);
+        }
         let is_blocked = self.is_blocked(lane, || arrival.keys(), arrival.parked)?;
         if is_blocked {
             self.park(
@@ -107,7 +114,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn resolve(&mut self, lane: &Name, chosen: &[(i64, Option<String>)]) -> Result<()> {
+    pub fn resolve(&mut self, lane: &Name, chosen: &[(i64, Option<String>)]) -> Result<()> {
         let (store, dependency, mut arrivals) = (self.store, self.network.dependencies.get(lane), Vec::new());
         for (id, resolution) in chosen {
             let sql = "delete from parked where id = ? returning event, key, old_key, message";

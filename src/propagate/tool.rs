@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -16,10 +17,16 @@ use crate::xml::{self, Document};
 
 /// Runs the IQL functions of a network.
 pub trait Functions {
+    /// Gets what the function looks rows up in ready, for which there is no time limit.
+    fn prepare(&mut self, function: usize) -> Result<()>;
+
     /// The function's value for each row. `columns` has the values of each thing that it reads.
     fn call(&mut self, function: usize, columns: &[Vec<&Value>], rows: usize) -> Vec<Result<Value>>;
 
     fn control(&self) -> Control;
+
+    /// How long a step may take for one message.
+    fn time_limit(&self) -> Option<Duration>;
 }
 
 /// The messages in the slots that a tool reads.
@@ -66,6 +73,9 @@ impl Tool {
         }
         let control = functions.control();
         let each = |call: &&Call| {
+            if control.is_cancelled() {
+                return Err(Error::Cancelled);
+            }
             crate::stack::grow(|| self.of_document(call, &control))
                 .map_err(|error| if control.is_cancelled() { Error::Cancelled } else { error })
         };

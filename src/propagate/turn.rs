@@ -9,19 +9,20 @@ use super::deliver::Made;
 use super::error::{Error, Result, invalid};
 use super::hub::{Millis, Reply, Request, Tally};
 use super::instance::Instance;
-use super::intake::Incoming;
+use super::intake::{Incoming, Lines};
 use super::machine::{Effects, Machine, Questions};
 use super::message::{Message, Trail};
 use super::network::{Endpoint, Network};
 use super::parking::Event;
 use super::record::canonical;
 use super::route::Dependency;
-use super::store::{Counters, Store};
+use super::store::{Counters, Ids, Store};
 use super::tool::Functions;
 use crate::value::{Name, Value};
 
 pub struct Turn<'a> {
     pub store: &'a Store,
+    ids: &'a mut Ids,
     pub network: &'a Network,
     pub functions: &'a mut dyn Functions,
     pub version: i64,
@@ -30,13 +31,15 @@ pub struct Turn<'a> {
     systems: foldhash::HashMap<Name, [Counters; 2]>,
     /// For some lanes, whether anything is parked in them.
     pub lanes: foldhash::HashMap<Name, bool>,
+    /// How often each tool, by its address, has run out of time.
+    pub overruns: foldhash::HashMap<usize, usize>,
     /// What instances have made and is yet to be delivered.
     pub made: Vec<Made<'a>>,
     pub tally: Tally,
 }
 
 /// The arms that a message fits, each with its key, or else why it has none.
-pub type Fitted = std::result::Result<Vec<(usize, String)>, String>;
+pub type Fitted = Result<Vec<(usize, String)>>;
 
 /// A message in the log.
 #[derive(Clone)]
@@ -59,7 +62,7 @@ pub struct Job<'j> {
     pub id: Option<i64>,
     pub instance: Instance,
     pub effects: Effects,
-    pub failure: Option<String>,
+    pub failure: Option<Error>,
 }
 
 impl<'j> Job<'j> {
@@ -76,16 +79,22 @@ pub fn fault<T>(outcome: Result<T>) -> Result<std::result::Result<T, String>> {
     }
 }
 
+/// The same, where a message may be deferred too.
+fn setback<T>(outcome: Result<T>) -> Result<Result<T>> {
+    if let Err(Error::Invalid(_) | Error::Deferred(_)) = outcome { Ok(outcome) } else { outcome.map(Ok) }
+}
+
 impl<'a> Turn<'a> {
     pub fn new(
         store: &'a Store,
+        ids: &'a mut Ids,
         network: &'a Network,
         functions: &'a mut dyn Functions,
         version: i64,
         now: Millis,
     ) -> Self {
-        let (systems, lanes, made, tally) = Default::default();
-        Self { store, network, functions, version, now, systems, lanes, made, tally }
+        let (systems, lanes, overruns, made, tally) = Default::default();
+        Self { store, ids, network, functions, version, now, systems, lanes, overruns, made, tally }
     }
 
     pub fn counters(&mut self, system: &str) -> Result<&mut Counters> {
@@ -111,11 +120,17 @@ impl<'a> Turn<'a> {
         for request in requests {
             let reply = match request {
                 Request::Send(messages) => self.accept(messages, &mut arrivals),
+                Request::Lines(lines) => self.accept_lines(lines, &mut arrivals),
                 Request::Ack { system, seq } => self.acknowledge(system, *seq).map(|()| Reply::default()),
                 Request::Done(task, failure) => self.task_done(task, failure.as_deref()).map(|()| Reply::default()),
             };
             replies.push(fault(reply)?.map_err(Error::Invalid));
         }
+        self.route(&arrivals).map(|()| replies)
+    }
+
+    /// Takes messages through their dependencies and into the queues.
+    fn route(&mut self, arrivals: &[Arrival]) -> Result<()> {
         let (network, mut readers) = (self.network, BTreeMap::<usize, Vec<_>>::new());
         for run in arrivals.chunk_by(|a, b| Arc::ptr_eq(&a.from, &b.from)) {
             network
@@ -126,7 +141,7 @@ impl<'a> Turn<'a> {
                 .for_each(|place| readers.entry(*place).or_default().extend(run));
         }
         readers.into_iter().try_for_each(|(place, arrivals)| self.run(&network.dependencies[place], &arrivals))?;
-        self.deliver(&arrivals).map(|()| replies)
+        self.deliver(arrivals)
     }
 
     fn acknowledge(&mut self, system: &str, seq: i64) -> Result<()> {
@@ -138,22 +153,40 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
+    /// `cause` is the greatest in a request, with its line.
+    fn check_cause(&mut self, system: &str, cause: Option<(i64, usize)>) -> Result<()> {
+        let sent = self.counters(system)?.sent;
+        let Some((seq, line)) = cause.filter(|(seq, _)| *seq > sent) else { return Ok(()) };
+        let error = Error::Invalid(format!("the `cause` {seq} is no message that `{system}` has been sent"));
+        Err(if line > 0 { error.within(format_args!("line {line}")) } else { error })
+    }
+
+    /// Each piece is routed before the next is read.
+    fn accept_lines(&mut self, lines: &Lines, arrivals: &mut Vec<Arrival>) -> Result<Reply> {
+        self.check_cause(&lines.system, lines.cause)?;
+        let mut accepted = 0;
+        for piece in lines.pieces(self.network) {
+            accepted += self.accept(&piece?, arrivals)?.accepted;
+            self.route(&std::mem::take(arrivals))?;
+        }
+        Ok(Reply { accepted, repeated: lines.count - accepted })
+    }
+
     /// Logs the messages that are new.
     fn accept(&mut self, messages: &[Incoming], arrivals: &mut Vec<Arrival>) -> Result<Reply> {
         let Some(system) = messages.first().map(|first| &first.from.system) else { return Ok(Reply::default()) };
         let (counters, own) =
             (*self.counters(system)?, Arc::new(Trail { passed: vec![system.to_string()], barred: Vec::new() }));
-        if let Some(seq) =
-            messages.iter().filter_map(|message| message.cause).find(|seq| !(1..=counters.sent).contains(seq))
-        {
-            invalid!("the `cause` {seq} is no message that `{system}` has been sent");
-        }
-        let sql = "insert or ignore into log (system, id, schema, action, body, before, is_partial, cause, trail, root, at) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        self.check_cause(system, messages.iter().filter_map(Incoming::placed_cause).max())?;
+        let sql = "insert into log (system, id, schema, action, body, before, is_partial, cause, trail, root, at) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let (mut insert, earlier) = (self.store.0.prepare_cached(sql)?, arrivals.len());
-        for Incoming { id, from, change, cause, texts: (body, before) } in messages {
+        for Incoming { id, from, change, cause, texts: (body, before), .. } in messages {
+            if id.as_ref().map_or(Ok(false), |id| self.ids.has(self.store, counters.id, id))? {
+                continue;
+            }
             let (trail, root) = cause.map(|seq| self.trail_of(system, counters.place(seq))).transpose()?.unzip();
             let (stored, root) = (trail.as_ref().map(serde_json::to_string).transpose()?, root.flatten());
-            if insert.execute((
+            let number = insert.insert((
                 counters.id,
                 id,
                 &*from.schema,
@@ -165,13 +198,12 @@ impl<'a> Turn<'a> {
                 stored,
                 root,
                 self.now,
-            ))? > 0
-            {
-                let (number, trail) = (self.store.0.last_insert_rowid(), trail.map_or_else(|| own.clone(), Arc::new));
-                let message =
-                    Message { change: change.clone(), tag: from.schema.clone(), trail, root: root.unwrap_or(number) };
-                arrivals.push(Arrival { number, from: from.clone(), message, cause: *cause, parked: None });
-            }
+            ))?;
+            id.iter().for_each(|id| self.ids.add(counters.id, id, number));
+            let trail = trail.map_or_else(|| own.clone(), Arc::new);
+            let message =
+                Message { change: change.clone(), tag: from.schema.clone(), trail, root: root.unwrap_or(number) };
+            arrivals.push(Arrival { number, from: from.clone(), message, cause: *cause, parked: None });
         }
         let accepted = arrivals.len() - earlier;
         Ok(Reply { accepted, repeated: messages.len() - accepted })
@@ -189,6 +221,7 @@ impl<'a> Turn<'a> {
     /// Runs a dependency over messages as if one after another. Those that cannot meet in an instance go together.
     pub fn run(&mut self, dependency: &'a Dependency, arrivals: &[&Arrival]) -> Result<()> {
         let (mut waves, mut latest) = (Vec::<Vec<_>>::new(), HashMap::new());
+        let arrivals = &self.defer_behind(&dependency.name, arrivals)?;
         let are_all_keyed = dependency.arms.iter().all(|arm| arm.by.is_some());
         for (arrival, arms) in arrivals.iter().zip(self.correlate(dependency, arrivals)?) {
             let mut wave = if dependency.is_simple { 0 } else { waves.len() };
@@ -227,8 +260,8 @@ impl<'a> Turn<'a> {
                 .iter()
                 .map(|index| tool.call(&vec![Some(arrivals[*index].message.clone()); arm.slot + 1], false))
                 .collect_vec();
-            for (index, key) in own.iter().zip(tool.evaluate(&calls.iter().collect_vec(), self.functions)) {
-                match (fault(key.and_then(|key| spelled(&key)))?, &mut all[*index]) {
+            for (index, key) in own.iter().zip(self.evaluate(tool, &calls.iter().collect_vec())) {
+                match (setback(key.and_then(|key| spelled(&key)))?, &mut all[*index]) {
                     (Ok(key), Ok(arms)) => arms.push((place, key)),
                     (Err(reason), arms) => *arms = Err(reason),
                     _ => {}
@@ -263,7 +296,7 @@ impl<'a> Turn<'a> {
                     }
                     asks = machine.advance(&mut job.instance);
                 }
-                match fault(asks)? {
+                match setback(asks)? {
                     Ok(asks) => asking.extend(asks.then_some(job)),
                     Err(reason) => job.failure = Some(reason),
                 }
@@ -273,7 +306,7 @@ impl<'a> Turn<'a> {
             questions.answers.resize(first + open.len(), Ok(Value::Null));
             for (step, places) in (0..open.len()).into_group_map_by(|place| open[*place].0).into_iter().sorted() {
                 let tool = dependency.steps[step].0.tool().expect("only such a step asks");
-                let answers = tool.evaluate(&places.iter().map(|place| &open[*place].1).collect_vec(), self.functions);
+                let answers = self.evaluate(tool, &places.iter().map(|place| &open[*place].1).collect_vec());
                 places.into_iter().zip(answers).for_each(|(place, answer)| questions.answers[first + place] = answer);
             }
         }

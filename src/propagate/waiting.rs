@@ -115,12 +115,16 @@ impl<'a> Turn<'a> {
         if is_held {
             return Ok(());
         }
-        if let Some(reason) = failure {
+        if let Some(failure) = failure {
             let (keys, message) = (
                 arrival.map(Arrival::keys).unwrap_or_default(),
                 arrival.map(|it| it.number).or(instance.causes.last().copied()),
             );
-            return self.park(&dependency.name, keys, &event, message, Some(reason), arrival.and_then(|it| it.parked));
+            let (lane, parked) = (&dependency.name, arrival.and_then(|it| it.parked));
+            return match failure {
+                Error::Deferred(reason) => self.defer(lane, keys, &event, message, &reason, parked),
+                _ => self.park(lane, keys, &event, message, Some(failure.to_string()), parked),
+            };
         }
         effects.taken.iter().try_for_each(|number| {
             store.execute("delete from early where message = ? and dependency = ?", (number, name)).map(drop)

@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use super::Loaded;
 use super::programs::Programs;
 use super::refusal::{Refusal, Result};
+use super::reserve::Reserve;
 use super::state::{Current, State};
 use crate::Session;
 use crate::propagate::{self, Hub, Network, Reply, Request, Tally, Task, now};
@@ -57,6 +58,7 @@ pub struct Committer {
     state: Arc<State>,
     jobs: mpsc::Receiver<Job>,
     programs: Programs,
+    reserve: Reserve,
     /// The ends of programs that the store has failed to take.
     unrecorded: Vec<Request>,
     /// Whether the last transaction failed. Timers then wait for the next tick, lest it spin.
@@ -68,7 +70,7 @@ pub struct Committer {
 
 impl Group {
     fn add(&mut self, request: Request, client: Option<Client>) {
-        self.messages += if let Request::Send(messages) = &request { messages.len() } else { 1 };
+        self.messages += request.messages().map_or(1, |(_, count)| count);
         self.requests.push(request);
         self.clients.push(client);
     }
@@ -79,8 +81,19 @@ impl Committer {
         let Loaded { mut session, network } = loaded;
         let tally = hub.load(network, &mut session, now())?;
         let (programs, unrecorded, is_failing, is_stale) = Default::default();
-        let mut committer =
-            Self { hub, session, state, jobs, programs, unrecorded, is_failing, may_have_tasks: true, is_stale };
+        let reserve = Reserve::new(&state.settings.store);
+        let mut committer = Self {
+            hub,
+            session,
+            state,
+            jobs,
+            programs,
+            reserve,
+            unrecorded,
+            is_failing,
+            may_have_tasks: true,
+            is_stale,
+        };
         committer.publish(&tally);
         Ok(committer)
     }
@@ -143,8 +156,8 @@ impl Committer {
                 Err(_) => self.transact(std::slice::from_ref(request)).and_then(|mut replies| Ok(replies.remove(0)?)),
             };
             match (request, &reply) {
-                (Request::Send(messages), Ok(reply)) if let Some(first) = messages.first() => {
-                    self.state.metrics.note_reply(first.system(), reply);
+                (_, Ok(reply)) if let Some((system, _)) = request.messages() => {
+                    self.state.metrics.note_reply(system, reply);
                 }
                 (Request::Done(task, _), Ok(_)) => {
                     self.programs.note_done(&task.dependency);
@@ -164,7 +177,7 @@ impl Committer {
 
     fn transact(&mut self, requests: &[Request]) -> Result<Vec<propagate::Result<Reply>>> {
         let started = Instant::now();
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.hub.commit(requests, &mut self.session, now())));
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.commit_with_room(requests)));
         self.session.rest();
         // What a stylesheet says may quote a message, so it stays out of the log.
         self.session.control().take_notes();
@@ -179,6 +192,21 @@ impl Committer {
         }
         self.announce(&tally);
         Ok(tally.replies)
+    }
+
+    /// New messages may not take the last of the disk.
+    fn commit_with_room(&mut self, requests: &[Request]) -> propagate::Result<Tally> {
+        let brings_messages = requests.iter().any(|request| request.messages().is_some());
+        if brings_messages {
+            self.reserve.hold(self.hub.store())?;
+        }
+        match self.hub.commit(requests, &mut self.session, now()) {
+            Err(propagate::Error::Full) if !brings_messages && self.reserve.release() => {
+                self.hub.store().checkpoint()?;
+                self.hub.commit(requests, &mut self.session, now())
+            }
+            outcome => outcome,
+        }
     }
 
     /// A reason for parking may quote a message too.

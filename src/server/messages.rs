@@ -18,7 +18,7 @@ use super::refusal::{Refusal, Result, json};
 use super::report::{JSON_LINES, lines};
 use super::request::{Held, most, parameters, parsed, read_body};
 use super::state::{INTAKE_BYTES, Shared, aside};
-use crate::propagate::{Delivered, Envelope, Incoming, Network, Reply, Request};
+use crate::propagate::{Delivered, Envelope, Network, Reply, Request};
 
 const MOST_MESSAGES: usize = 50_000;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -27,26 +27,28 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 struct Posted {
     system: String,
     uri: Uri,
-    is_xml: bool,
-    body: Held,
+    kind: Kind,
+    body: Bytes,
+}
+
+enum Kind {
+    Lines,
+    /// With the `charset`, if one is given.
+    Xml(Option<String>),
 }
 
 impl Posted {
-    fn parse(&self, network: &Network) -> Result<Vec<Incoming>> {
-        let Self { system, uri, body: Held { bytes, .. }, .. } = self;
+    fn parse(&self, network: &Network) -> Result<Request> {
+        let Self { system, uri, kind, body } = self;
         if !network.has_system(system) {
             return Err(unknown(system));
-        } else if self.is_xml {
+        } else if let Kind::Xml(charset) = kind {
             let [id, schema, action, cause, before] = parameters(uri, ["id", "schema", "action", "cause", "before"])?;
-            let envelope = Envelope { id, schema, action, cause };
-            return Ok(vec![network.parse_document(system, envelope, bytes, before.as_deref())?]);
+            let (envelope, document) = (Envelope { id, schema, action, cause }, (&body[..], charset.as_deref()));
+            return Ok(Request::Send(vec![network.parse_document(system, envelope, document, before.as_deref())?]));
         }
         let [] = parameters(uri, [])?;
-        let text = std::str::from_utf8(bytes).map_err(|error| {
-            let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
-            Refusal::invalid(format!("line {line}: this is not UTF-8 text"))
-        })?;
-        Ok(network.parse_lines(system, text)?)
+        Ok(network.request_of(system, body, INTAKE_BYTES)?)
     }
 }
 
@@ -54,16 +56,19 @@ fn unknown(system: &str) -> Refusal {
     Refusal::not_found(format!("the script has no system `{system:.60}`"))
 }
 
-/// Whether the body is XML, or else JSON Lines.
-fn is_xml(headers: &HeaderMap) -> Result<bool> {
+fn kind(headers: &HeaderMap) -> Result<Kind> {
     let unsupported = |reason| Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, reason));
     if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
         return unsupported("the body has to come without a `Content-Encoding`");
     }
-    let kind = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
-    match &*kind.unwrap_or_default().trim().to_ascii_lowercase() {
-        JSON_LINES | "application/jsonl" | "application/json" => Ok(false),
-        "application/xml" | "text/xml" => Ok(true),
+    let whole =
+        headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default().to_ascii_lowercase();
+    let mut parts = whole.split(';').map(str::trim);
+    match parts.next().unwrap_or_default() {
+        JSON_LINES | "application/jsonl" | "application/json" => Ok(Kind::Lines),
+        "application/xml" | "text/xml" => {
+            Ok(Kind::Xml(parts.find_map(|part| Some(part.strip_prefix("charset=")?.trim_matches('"').into()))))
+        }
         _ => unsupported("the `Content-Type` has to be `application/x-ndjson` or `application/xml`"),
     }
 }
@@ -75,16 +80,16 @@ pub async fn send(
     headers: HeaderMap,
     body: Body,
 ) -> Result {
-    let (gate, is_xml) = (state.gate(Some(&system)), is_xml(&headers)?);
-    let body = read_body(body, &gate, &state.settings).await?;
-    let (size, posted) = (body.bytes.len().min(INTAKE_BYTES) as u32, Arc::new(Posted { system, uri, is_xml, body }));
+    let (gate, kind) = (state.gate(Some(&system)), kind(&headers)?);
+    let body = Bytes::from_owner(read_body(body, &gate, &state.settings).await?);
+    let (size, posted) = (body.len().min(INTAKE_BYTES) as u32, Arc::new(Posted { system, uri, kind, body }));
     // The hub hands back messages that were checked against a script which it has since replaced.
     loop {
         let room = state.intake.clone().acquire_many_owned(size).await.expect("it is never closed");
         let (network, own) = (state.current().network, posted.clone());
-        let (messages, parsed) = aside(move || Ok((own.parse(&network)?, Parsed { network, _room: room }))).await?;
-        gate.pay_for(messages.len())?;
-        let job = |reply| Job::Commit { request: Request::Send(messages), parsed: Some(parsed), reply };
+        let (request, parsed) = aside(move || Ok((own.parse(&network)?, Parsed { network, _room: room }))).await?;
+        gate.pay_for(request.messages().map_or(0, |(_, count)| count))?;
+        let job = |reply| Job::Commit { request, parsed: Some(parsed), reply };
         if let Some(Reply { accepted, repeated }) = state.ask(job).await? {
             return Ok(json(json!({"accepted": accepted, "repeated": repeated})));
         }

@@ -12,6 +12,7 @@ mod refusal;
 mod reload;
 pub mod report;
 mod request;
+mod reserve;
 mod routes;
 mod settings;
 mod state;

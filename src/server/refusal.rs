@@ -48,7 +48,7 @@ impl Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let (status, reason) = match error {
-            Error::Invalid(reason) => return Self::invalid(reason),
+            Error::Invalid(reason) | Error::Deferred(reason) => return Self::invalid(reason),
             Error::Full => (StatusCode::INSUFFICIENT_STORAGE, "the store is full, so nothing of this request is kept"),
             Error::Cancelled => (StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"),
             Error::Store(cause) => {

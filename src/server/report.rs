@@ -6,7 +6,7 @@ use chrono::{DateTime, SecondsFormat};
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::propagate::{Depth, Logged, Millis, Parked, Provenance};
+use crate::propagate::{Depth, Logged, Millis, Parked, Provenance, plain};
 use crate::{Rows, Value};
 
 pub const JSON_LINES: &str = "application/x-ndjson";
@@ -106,7 +106,7 @@ pub fn depth_table(all: &[Depth]) -> Rows {
 
 pub fn parked_table(all: &[Parked]) -> Rows {
     let row = |Parked { id, lane, key, reason, message, .. }: &Parked| {
-        let body = text(message.as_ref().map(|message| &message.body));
+        let body = message.as_ref().map_or(Value::Null, |message| Value::text(&plain(&message.body)));
         [Value::Int(*id), Value::text(lane), text(key.as_ref()), Value::text(reason), body]
     };
     Rows::of_table(&["id", "lane", "key", "reason", "body"], &all.iter().map(row).collect_vec())
@@ -114,7 +114,8 @@ pub fn parked_table(all: &[Parked]) -> Rows {
 
 pub fn logged_table(all: &[Logged]) -> Rows {
     let row = |Logged { system, schema, id, at, action, body, .. }: &Logged| {
-        [Some(&format!("{system}.{schema}")), id.as_ref(), Some(&time(*at)), Some(action), Some(body)].map(text)
+        [Some(&format!("{system}.{schema}")), id.as_ref(), Some(&time(*at)), Some(action), Some(&plain(body).into())]
+            .map(text)
     };
     Rows::of_table(&["from", "id", "at", "action", "body"], &all.iter().map(row).collect_vec())
 }

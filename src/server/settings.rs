@@ -54,6 +54,9 @@ pub struct Settings {
     /// Give a client this long to send a request's head, to send its body, and to read the answer
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = time, help_heading = "Limits")]
     pub timeout: Duration,
+    /// Park a message that one transform, filter or condition takes longer for
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time, help_heading = "Limits")]
+    pub step_timeout: Duration,
     /// Stop a program that `exec` runs after this long
     #[arg(long, value_name = "TIME", default_value = "5min", value_parser = time, help_heading = "Limits")]
     pub exec_timeout: Duration,

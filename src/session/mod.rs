@@ -32,7 +32,7 @@ use std::num::NonZero;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::check::Database;
 use crate::control::Control;
@@ -77,6 +77,8 @@ pub struct Options {
     pub counts_all: bool,
     /// The folder of the store that `send` and `receive` use. Without one, they have a temporary store.
     pub store: Option<PathBuf>,
+    /// How long a step of a route may take for one message.
+    pub step_timeout: Option<Duration>,
 }
 
 /// What a run writes. The rest is computed, and tried against its format or its table.
@@ -102,6 +104,7 @@ impl Default for Options {
             writes,
             counts_all,
             store: None,
+            step_timeout: None,
         }
     }
 }
@@ -231,7 +234,7 @@ impl Session {
             first_target: None,
             loaded: HashSet::new(),
             report: None,
-            exchange: routing::Exchange::new(options.store),
+            exchange: routing::Exchange::new(options.store, options.step_timeout),
         };
         for (name, text) in LIBRARY {
             session.compile(&Script::new(name, text), true).expect("the standard library has no errors");

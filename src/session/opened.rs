@@ -189,6 +189,11 @@ impl Session {
 
     /// Reads a source again if it has changed, and makes the types of some columns certain. Says whether any differs.
     fn update(&mut self, index: usize, columns: &BTreeSet<usize>) -> Result<bool, Diagnostic> {
+        self.reread(index, columns).map(|reread| self.adopt(index, reread))
+    }
+
+    /// The source as it is now, and whether it has changed.
+    fn reread(&self, index: usize, columns: &BTreeSet<usize>) -> Result<(io::Source, bool), Diagnostic> {
         let Opened { request, source: old, span, checked, .. } = &self.opened[index];
         let has_changed = *checked < self.runs && !old.is_current(request);
         let connections = &self.connections;
@@ -201,6 +206,12 @@ impl Session {
             source.table = source.table.settle(&columns, control)?.unwrap_or(source.table);
             Ok(source)
         })?;
+        Ok((source, has_changed))
+    }
+
+    /// Says whether it has other columns than the version that it replaces.
+    fn adopt(&mut self, index: usize, (source, has_changed): (io::Source, bool)) -> bool {
+        let old = &self.opened[index].source;
         let is_reshaped = source.table.columns() != old.table.columns();
         let is_new = !std::sync::Arc::ptr_eq(&source.table, &old.table);
 
@@ -225,14 +236,20 @@ impl Session {
                 self.engine.set_source(&self.lowering.pathway, *id, opened.source.rejects(), None, opened.span)
             });
         }
-        Ok(is_reshaped)
+        is_reshaped
     }
 
-    /// Reads these sources again if they have changed. Says whether any has other columns now.
-    pub(super) fn freshen(&mut self, sources: &BTreeSet<SourceId>) -> Result<bool, Diagnostic> {
+    /// Reads these sources again if they have changed. One that has other columns now is left as it was, and named.
+    pub(super) fn freshen(&mut self, sources: &BTreeSet<SourceId>) -> Result<Option<String>, Diagnostic> {
         let is_due = |it: &Opened| it.checked < self.runs && it.rows.iter().any(|id| sources.contains(id));
-        let due = self.opened.iter().positions(is_due).collect_vec();
-        due.into_iter().try_fold(false, |differs, index| Ok(self.update(index, &BTreeSet::new())? || differs))
+        for index in self.opened.iter().positions(is_due).collect_vec() {
+            let (reread, old) = (self.reread(index, &BTreeSet::new())?, &self.opened[index]);
+            if reread.0.table.columns() != old.source.table.columns() {
+                return Ok(Some(old.request.shown()));
+            }
+            self.adopt(index, reread);
+        }
+        Ok(None)
     }
 
     /// Says which of these sources' files are no longer as they were read, since a trace names places in them.

@@ -19,7 +19,12 @@ fn declared(bytes: &[u8]) -> Option<&str> {
 
 /// A document's text, by its byte order mark or its declaration.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    let (encoding, mark) = match (Encoding::for_bom(bytes), bytes, declared(bytes)) {
+    decode_as(bytes, None)
+}
+
+/// A `charset` that comes with a document counts for more than its declaration, as RFC 7303 has it.
+pub fn decode_as<'b>(bytes: &'b [u8], charset: Option<&str>) -> Result<Cow<'b, str>> {
+    let (encoding, mark) = match (Encoding::for_bom(bytes), bytes, charset.or(declared(bytes))) {
         (Some(marked), ..) => marked,
         (_, [b'<', 0, ..], _) => (UTF_16LE, 0),
         (_, [0, b'<', ..], _) => (UTF_16BE, 0),

@@ -17,7 +17,7 @@ mod write;
 mod xpath;
 mod xslt;
 
-pub use encoding::{decode, encode};
+pub use encoding::{decode, decode_as, encode};
 pub use error::{Error, File, Place, Result};
 pub use files::{Files, Version, read_text};
 pub(crate) use name::{continues_name, is_name, starts_name};

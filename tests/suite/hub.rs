@@ -108,3 +108,30 @@ fn an_included_stylesheet_is_part_of_the_version() {
         assert!(hub.store().script(version).unwrap().iter().any(|(_, text)| *text == inner));
     }
 }
+
+#[test]
+fn an_id_is_known_again_across_runs_of_the_log_and_restarts() {
+    const COUNT: u64 = 270_000;
+    let (folder, mut session) = (tempfile::tempdir().unwrap(), Session::new(Options::default()).unwrap());
+    let script = "system a { schema x = {n: int}; } system b { schema x = {n: int}; }";
+    let network = session.network(&Script::new("routes", script)).unwrap();
+    let request = |system, numbers: &mut dyn Iterator<Item = u64>| {
+        let line = |n: u64| format!("{{\"id\":{},\"action\":\"insert\",\"body\":{{\"n\":1}}}}\n", n.reverse_bits());
+        Request::Send(network.parse_lines(system, &numbers.map(line).collect::<String>()).unwrap())
+    };
+    let mut send = |hub: &mut Hub, request| {
+        hub.load(network.clone(), &mut session, 0).unwrap();
+        hub.commit(&[request], &mut session, 0).map(|tally| tally.replies[0].clone().unwrap().accepted)
+    };
+    let open = || Hub::open(Some(folder.path()), Retention::default()).unwrap();
+    let mut hub = open();
+    hub.store().limit_size(200_000).unwrap();
+    assert!(send(&mut hub, request("a", &mut (0..10_000))).is_err());
+    hub.store().limit_size(1 << 40).unwrap();
+    assert_eq!(send(&mut hub, request("a", &mut (0..COUNT))), Ok(COUNT as usize));
+    assert_eq!(send(&mut hub, request("a", &mut (0..COUNT + 1000).step_by(100))), Ok(10));
+    drop(hub);
+    let mut hub = open();
+    assert_eq!(send(&mut hub, request("a", &mut (0..COUNT + 1000).step_by(50))), Ok(10));
+    assert_eq!(send(&mut hub, request("b", &mut (0..1000))), Ok(1000));
+}

@@ -56,9 +56,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no holder panics")
 }
 
-/// Keeps what has loaded and is still `current`.
-fn keep<T>(loaded: &Loaded<T>, is_current: impl Fn(&T) -> bool) {
-    lock(loaded).retain(|_, it| matches!(it.get(), Some(Ok(it)) if is_current(it)));
+/// Keeps what has loaded and is still `current`, and if it `pins`, all that a script names.
+fn keep<T>(loaded: &Loaded<T>, pins: bool, is_current: impl Fn(&T) -> bool) {
+    lock(loaded).retain(|(.., is_named), it| matches!(it.get(), Some(Ok(it)) if pins && *is_named || is_current(it)));
 }
 
 impl Xml {
@@ -82,10 +82,19 @@ impl Xml {
 
     /// Lets go of what was read from files that have changed since, and says whether there are any.
     pub fn refresh(&self) -> bool {
+        self.let_go(false)
+    }
+
+    /// The same for a script that goes on running. The stylesheets and schemas that it names are part of it, and stay.
+    pub fn has_changed(&self) -> bool {
+        self.let_go(true)
+    }
+
+    fn let_go(&self, pins: bool) -> bool {
         let changes = lock(&self.readers).values().filter(|reader| reader.has_changed()).count();
-        keep(&self.stylesheets, Stylesheet::is_current);
-        keep(&self.schemas, Schema::is_current);
-        keep(&self.files, |_| changes == 0);
+        keep(&self.stylesheets, pins, Stylesheet::is_current);
+        keep(&self.schemas, pins, Schema::is_current);
+        keep(&self.files, false, |_| changes == 0);
         self.documents.clear();
         changes > 0
     }

@@ -17,7 +17,9 @@ create table log (
   number integer primary key autoincrement, system integer not null, id text, schema text not null, action text not null,
   body text not null, before text, is_partial integer not null, cause integer, trail text, root integer, at integer not null, used integer
 );
-create unique index log_ids on log (system, id) where id is not null;
+
+-- The sorted hashes of the ids in each complete run of the log.
+create table ids (bucket integer primary key, entries blob not null);
 
 -- The messages that went out. An id is the system's, shifted left by 40 bits, plus the `seq`.
 create table queue (
@@ -48,12 +50,14 @@ create table tasks (
 create index task_order on tasks (dependency) where not is_parked;
 
 -- A lane is a dependency, or the destination of a conflict. `resolution` is set by whoever wants it replayed or dropped.
+-- What `is_deferred` is not at fault itself, and is tried again and again.
 create table parked (
   id integer primary key autoincrement, lane text not null, key text, old_key text, event text not null, message integer,
-  reason text not null, is_held integer not null, resolution text, at integer not null
+  reason text not null, is_held integer not null, resolution text, at integer not null, is_deferred integer not null default 0
 );
 create index parked_keys on parked (lane, key);
 create index parked_old_keys on parked (lane, old_key) where old_key is not null;
+create index parked_deferred on parked (lane) where is_deferred;
 create index parked_messages on parked (message);
 create index parked_resolutions on parked (resolution) where resolution is not null;
 

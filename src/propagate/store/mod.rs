@@ -1,5 +1,6 @@
 //! One SQLite file, which any number of processes may read and mark while one hub writes it.
 
+mod ids;
 mod inspect;
 mod sweep;
 mod tokens;
@@ -7,9 +8,10 @@ mod tokens;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
 
 use super::error::{Error, Result};
+pub use ids::Ids;
 pub use inspect::{Delivered, Depth, Logged, Parked, Provenance, Resolution};
 pub use sweep::Sweeper;
 pub use tokens::Bearer;
@@ -110,11 +112,26 @@ impl Store {
         Ok(self.one(sql, [])?.map_or(0, |(bytes,)| bytes))
     }
 
+    /// How many of its file's bytes are not in use.
+    pub fn spare(&self) -> Result<i64> {
+        let sql = "select freelist_count * page_size from pragma_freelist_count, pragma_page_size";
+        Ok(self.one(sql, [])?.map_or(0, |(bytes,)| bytes))
+    }
+
+    /// Empties the write-ahead log into the file, so that its room is used again.
+    pub fn checkpoint(&self) -> Result<()> {
+        self.one::<(i64,)>("pragma wal_checkpoint(restart)", []).map(drop)
+    }
+
     /// Through this connection, it is full once its file has so many bytes.
     pub fn limit_size(&self, bytes: u64) -> Result<()> {
         let page: u32 = self.0.pragma_query_value(None, "page_size", |row| row.get(0))?;
         let pages = u32::try_from(bytes / u64::from(page)).unwrap_or(u32::MAX);
         Ok(self.0.pragma_update(None, "max_page_count", pages.max(1))?)
+    }
+
+    pub(super) fn begin(&self) -> Result<Transaction<'_>> {
+        Ok(Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)?)
     }
 
     /// Gives how many rows it changed.

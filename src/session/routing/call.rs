@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use itertools::Itertools;
 
@@ -58,6 +59,24 @@ impl Function {
 }
 
 impl Functions for Session {
+    fn prepare(&mut self, function: usize) -> Result<()> {
+        let function = self.exchange.function(function);
+        if function.look_ups.is_empty() {
+            return Ok(());
+        }
+        let span = self.lowering.pathway[function.step].span;
+        let prepared = self.guarded(span, |session| {
+            if let Some(name) = session.freshen(&function.look_ups)? {
+                session.exchange.is_reshaped = true;
+                let title =
+                    format!("the columns of {name} or their types have changed, so the script has to be loaded again");
+                return Err(Diagnostic::new(Code::Source, title, span, "here"));
+            }
+            session.test_guards(&session.lowering.pathway.below(&[function.step], |_| false), span)
+        });
+        prepared.map_err(|error| reason(&error))
+    }
+
     fn call(&mut self, function: usize, columns: &[Vec<&Value>], rows: usize) -> Vec<Result<Value>> {
         let function = self.exchange.function(function);
         let span = self.lowering.pathway[function.step].span;
@@ -71,11 +90,16 @@ impl Functions for Session {
     fn control(&self) -> Control {
         self.control.clone()
     }
+
+    fn time_limit(&self) -> Option<Duration> {
+        self.exchange.time_limit
+    }
 }
 
 fn reason(error: &Diagnostic) -> Error {
     match error.code {
         Code::Cancelled => Error::Cancelled,
+        Code::Source => Error::Deferred(error.title.clone()),
         _ => Error::invalid(&error.title),
     }
 }
@@ -90,18 +114,6 @@ impl Session {
         values: &mut [Result<Value>],
         span: Span,
     ) -> diagnostic::Result<()> {
-        if !function.look_ups.is_empty() {
-            self.exchange.is_reshaped |= self.freshen(&function.look_ups)?;
-            if self.exchange.is_reshaped {
-                let names =
-                    function.look_ups.iter().map(|id| format!("`{}`", self.lowering.pathway[*id].name)).join(", ");
-                let title = format!(
-                    "{names} cannot be read until the script is loaded again, since a source's columns or their types have changed"
-                );
-                return Err(Diagnostic::new(Code::Source, title, span, "here"));
-            }
-            self.test_guards(&self.lowering.pathway.below(&[function.step], |_| false), span)?;
-        }
         let (pathway, numbers) = (&self.lowering.pathway, (0..values.len() as i64).map(Value::Int).collect_vec());
         let (fields, numbers) = (pathway[function.batch].row.fields(), numbers.iter().collect_vec());
         let own = [&numbers[..]].into_iter().chain(columns.iter().map(|column| &column[first..][..values.len()]));

@@ -24,11 +24,11 @@ struct Link<'r> {
 fn links(routes: &Routes) -> impl Iterator<Item = Link<'_>> {
     routes.dependencies.values().flat_map(|dependency| {
         let steps = dependency.steps.iter().zip(&*routes.spans[&dependency.name]);
-        steps.cartesian_product(&dependency.arms).filter_map(|(((step, _), span), arm)| match step {
-            Step::Propagate { to, policy, .. } => {
-                Some(Link { from: &arm.from, to, policy: policy.as_ref(), span: *span })
-            }
-            _ => None,
+        steps.zip(super::paths::origins(dependency)).flat_map(|(((step, _), span), origins)| {
+            let Step::Propagate { from, to, policy, .. } = step else { return Vec::new() };
+            let link =
+                |arm: &usize| Link { from: &dependency.arms[*arm].from, to, policy: policy.as_ref(), span: *span };
+            origins[*from].iter().map(link).collect()
         })
     })
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use itertools::Itertools;
 
@@ -23,6 +24,7 @@ use crate::value::{Name, Type, Value};
 pub struct Exchange {
     folder: Option<PathBuf>,
     functions: Vec<Arc<Function>>,
+    pub time_limit: Option<Duration>,
     /// Whether a source that functions read has had its columns change under them.
     pub is_reshaped: bool,
     /// With what its network was made of.
@@ -45,8 +47,8 @@ enum Order {
 }
 
 impl Exchange {
-    pub fn new(folder: Option<PathBuf>) -> Self {
-        Self { folder, ..Self::default() }
+    pub fn new(folder: Option<PathBuf>, time_limit: Option<Duration>) -> Self {
+        Self { folder, time_limit, ..Self::default() }
     }
 
     pub(super) fn add(&mut self, function: Function) -> usize {
@@ -97,7 +99,7 @@ pub fn expect_fit(ty: &Type, to: &Endpoint, span: Span) -> Result<()> {
 fn failure(error: Error, span: Span) -> Diagnostic {
     match error {
         Error::Cancelled => Diagnostic::cancelled(span),
-        Error::Invalid(cause) => Diagnostic::new(Code::Data, cause, span, "nothing was sent"),
+        Error::Invalid(cause) | Error::Deferred(cause) => Diagnostic::new(Code::Data, cause, span, "nothing was sent"),
         Error::Full | Error::Store(_) => Diagnostic::new(Code::Target, error.to_string(), span, "here"),
     }
 }
@@ -130,7 +132,7 @@ impl Session {
             };
             script.path.as_ref().is_some_and(|path| std::fs::read(path).is_ok_and(|bytes| !is_same(&bytes)))
         };
-        self.engine.xml.refresh()
+        self.engine.xml.has_changed()
             || self.exchange.is_reshaped
             || self.scripts.iter().unique_by(|script| &script.path).any(differs)
     }
@@ -291,7 +293,7 @@ impl Session {
 }
 
 fn table(messages: &[Delivered]) -> Rows {
-    let body = |json: &String| Value::text(&serde_json::from_str::<String>(json).unwrap_or_else(|_| json.clone()));
+    let body = |json: &String| Value::text(&propagate::plain(json));
     let row = |it: &Delivered| {
         [
             Value::Int(it.seq),

@@ -270,8 +270,8 @@ impl Compiler<'_> {
         self.block(no, &mut other)?;
         self.lead_here(jump);
         let has = |wanted: fn(&Step) -> bool| self.steps[test..].iter().any(|(step, _)| wanted(step));
-        let only_delivers = has(|it| matches!(it, Step::Propagate { .. }))
-            && !has(|it| matches!(it, Step::Wait { .. } | Step::Exec { .. }));
+        let only_delivers =
+            has(|it| matches!(it, Step::Propagate { .. })) && !has(|it| matches!(it, Step::Exec { .. }));
         if let Step::Unless { tool, divides, .. } = &mut self.steps[test].0 {
             *divides = only_delivers && !tool.reads(Aspect::Action) && !tool.reads(Aspect::Before);
         }
@@ -321,8 +321,16 @@ impl Compiler<'_> {
             Group::Choice => Join::Choice,
             Group::Parallel | Group::Sequence => Join::All,
         };
-        let (place, mut starts, mut ends) = (self.add(Step::Finish, span), Vec::new(), Vec::new());
-        for branch in branches {
+        let (place, mut starts, mut ends) = (self.add(Step::Finish, span), Vec::<usize>::new(), Vec::new());
+        for (branch, previous) in branches.iter().zip([None].into_iter().chain(branches.iter().map(Some))) {
+            if let (Join::Choice, Some(previous), Some((Step::Claim, _))) =
+                (join, previous, starts.last().map(|start| &self.steps[*start]))
+            {
+                return Err(never("run", self.at(branch), "no message gets here")
+                    .label(self.at(previous), "this branch always wins")
+                    .hint("begin that one with a filter or a wait, or put it last")
+                    .into());
+            }
             let mut own =
                 Flow { unclaimed: matches!(join, Join::AnyOrder | Join::Choice).then_some(false), ..flow.clone() };
             starts.push(self.steps.len());
@@ -362,6 +370,9 @@ impl Compiler<'_> {
         }
         flow.has_begun |= has_begun;
         self.steps[place].0 = Step::Fork { branches: starts, join, shares, next: self.steps.len() };
+        if super::paths::terminates(&self.steps, &self.arms, place) {
+            flow.end = Some(span);
+        }
         Ok(())
     }
 }

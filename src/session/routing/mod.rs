@@ -5,6 +5,7 @@ mod call;
 mod cycles;
 mod exchange;
 mod flow;
+mod paths;
 mod setting;
 mod system;
 mod tool;

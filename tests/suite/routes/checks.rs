@@ -58,6 +58,9 @@ fn a_branch_can_never_run_or_finish() {
         route r { wait a as m; while (true) { propagate m to out; } }  =>  never finish
         route r { wait a as m; parallel first 3 { propagate m to b; propagate m to c; } }  =>  never finish
         route r { wait a as m; parallel first 2 { propagate m to b; stop; } }  =>  never finish
+        route r { wait a as m; choice { propagate m to b; propagate m to c; } }  =>  never run … always wins
+        route r { wait a as m; parallel { wait b as n; sequence { propagate m to c; terminate; } } propagate m to out; }  =>  never run
+        route r { wait a as m; any order { if (m.n > 1) { terminate; } else { wait b; terminate; } } stop; }  =>  never run
         route r { wait first 3 { a as m; b as n; } }  =>  never finish
         route r { wait a as m; wait b as n by n.id; }  =>  never end
         route r { wait for "1 hour"; }  =>  nothing starts
@@ -94,4 +97,25 @@ fn a_cycle_could_leave_its_sides_different() {
         ("on conflict newest n", "on conflict newest id"),
     ];
     expect_faults(&policies.map(cycle).join("\n"));
+}
+
+#[test]
+fn a_route_that_only_looks_faulty_is_accepted() {
+    expect(
+        r#"route filtered { wait a as m; parallel { sequence { filter m with \m -> m.n > 1; terminate; } } propagate m to out; }
+        route lacking { wait any { a as m; b as n; } parallel { sequence { propagate n to out; terminate; } } propagate m to out; }"#,
+    );
+    // Nothing of `b` goes to `a`, though one route waits for the one and writes to the other.
+    expect(
+        "route there { wait a as m; propagate m to b on conflict keep source; }
+        route apart {
+          parallel {
+            sequence { wait b as m; propagate m to out; }
+            sequence { wait c as m; propagate m to a on conflict keep source; }
+          }
+        }",
+    );
+    expect_faults(
+        r"route r { wait a as m; propagate m to b on conflict keep source; } route s { wait c as m; while (true) { propagate m to a on conflict keep source; wait b as n; transform m with \m -> {..m, n: n.n}; } }  =>  different",
+    );
 }

@@ -150,3 +150,56 @@ fn a_row_that_moves_between_the_ways_of_an_if_leaves_one_and_enters_the_other() 
         receive out;  #> update 1,1 from 1,20 | update 1,2 from 1,1",
     );
 }
+
+#[test]
+fn a_row_moves_between_branches_that_lead_with_its_own_wait() {
+    expect(
+        r"route r {
+          choice {
+            sequence { wait a as m; filter m with \m -> m.n > 10; propagate m to b; }
+            sequence { wait a as m; propagate m to c; }
+          }
+          propagate m to out;
+        }
+        send a update {id: 1, n: 1} from {id: 1, n: 20};
+        send a update {id: 1, n: 30} from {id: 1, n: 1};
+        receive b;  #> delete 1,20 | insert 1,30
+        receive c;  #> insert 1,1 | delete 1,1
+        receive out;  #> update 1,1 from 1,20 | update 1,30 from 1,1",
+    );
+}
+
+#[test]
+fn a_moved_rows_delete_may_wait_and_then_spares_the_new_row() {
+    let ways = [
+        r#"choice { sequence { filter m with \m -> m.n > 10; propagate m to b; } sequence { wait for "1 hour"; propagate m to c; } }"#,
+        r#"if (m.n > 10) { propagate m to b; } else { wait for "1 hour"; propagate m to c; }"#,
+    ];
+    for ways in ways {
+        expect(&format!(
+            r#"route r {{ wait a as m; {ways} propagate m to out; }}
+            send a update {{id: 1, n: 1}} from {{id: 1, n: 20}};
+            advance "2 hours";
+            send a update {{id: 1, n: 30}} from {{id: 1, n: 1}};
+            advance "2 hours";
+            receive b;  #> delete 1,20 | insert 1,30
+            receive c;  #> insert 1,1 | delete 1,1
+            receive out;  #> delete 1,20 | insert 1,1 | insert 1,30"#
+        ));
+    }
+}
+
+#[test]
+fn a_moved_rows_delete_neither_ends_its_instance_nor_doubles_it() {
+    expect(
+        r"route ends { wait a as m; if (m.n > 10) { propagate m to b; terminate; } else { propagate m to c; } }
+        route loops {
+          wait a as m by m.id;
+          while (true) { if (m.n > 10) { propagate m to out; } else { propagate m to other; } wait a as m by m.id; }
+        }
+        send a update {id: 1, n: 1} from {id: 1, n: 20};
+        send a update {id: 1, n: 2} from {id: 1, n: 1};
+        receive c;  #> insert 1,1 | update 1,2 from 1,1
+        receive other;  #> insert 1,1 | update 1,2 from 1,1",
+    );
+}

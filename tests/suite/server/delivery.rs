@@ -33,7 +33,7 @@ fn one_wrong_line_refuses_its_request_and_names_its_place() {
     after_one(br#"{"action":"insert","body":{"id":2,"pay":"much"}}"#).assert_refused(422, "line 2: body: field `pay`");
     after_one(br#"{"action":"insert","body":{"id":2"#).assert_refused(422, "line 2: ");
     after_one(b"{\"id\":\"\xff\"}").assert_refused(422, "line 2: this is not UTF-8");
-    after_one(br#"{"action":"insert","body":{"id":2,"pay":1},"cause":9}"#).assert_refused(422, "`cause` 9");
+    after_one(br#"{"action":"insert","body":{"id":2,"pay":1},"cause":9}"#).assert_refused(422, "line 2: the `cause` 9");
     post("?action=delete", LINES, b"").assert_refused(422, "no parameter `action`");
     post("?action=insert&id=%ff", "application/xml", b"<a/>").assert_refused(422, "not UTF-8");
     post("", "text/csv", b"1,2").assert_refused(415, "application/x-ndjson");
@@ -57,6 +57,18 @@ fn an_xml_document_has_its_envelope_in_the_query() {
     post("action=insert", "<p>\n<pay></p>").assert_refused(422, "2");
     let expected = json!({"seq": 1, "schema": "contact", "action": "update", "body": {"id": 1, "pay": 3}, "before": {"id": 1, "pay": 2}});
     assert_eq!(served.pending("crm"), [expected]);
+}
+
+#[test]
+fn an_xml_document_is_read_in_its_charset_and_traced_as_it_is() {
+    let script = "system a { schema x = xml; } system b { schema x = xml; } dependency d = forward(a, b);";
+    let served = Served::new(script, &[]);
+    let post =
+        |kind| served.try_ask(Some("a"), "POST /systems/a/messages?action=insert", kind, b"<p n=\"Zo\xeb\"/>").unwrap();
+    post("application/xml").assert_refused(422, "not valid UTF-8");
+    post("application/xml; charset=klingon").assert_refused(422, "`klingon` is unknown");
+    post("text/xml; Charset=\"ISO-8859-1\"").json();
+    assert_eq!(served.iql(&["queue", "trace", "b", "1"]).out.matches(" <p n=\"Zo\u{eb}\"/>").count(), 2);
 }
 
 #[test]

@@ -66,6 +66,36 @@ fn connections_past_the_limit_wait_their_turn() {
     assert_eq!(first.read(&mut [0]).unwrap(), 0);
 }
 
+#[test]
+fn a_large_request_is_taken_in_pieces_and_still_whole_or_not_at_all() {
+    let served = Served::new(FORWARD, &[]);
+    let line = |id: i64| format!(r#"{{"id":{},"action":"insert","body":{{"id":{id},"pay":1}}}}{:500}"#, id % 5000, "");
+    let post = |last: &str| {
+        served.try_ask(Some("hr"), POST, LINES, (0..6000).map(line).chain([last.into()]).join("\n")).unwrap()
+    };
+    post("{").assert_refused(422, "line 6001");
+    post(r#"{"action":"insert","body":{"id":1,"pay":1},"cause":1}"#).assert_refused(422, "line 6001: the `cause` 1");
+    assert_eq!(post("").json(), json!({"accepted": 5000, "repeated": 1000}));
+    assert!(column(&served.pending("crm"), "id").into_iter().eq(0..5000));
+}
+
+#[test]
+fn a_reader_that_stalls_is_dropped_and_holds_up_no_one() {
+    let script =
+        "system a { schema x = {text: string}; } system b { schema x = {text: string}; } dependency d = forward(a, b);";
+    let mut served = Served::new(script, &[]);
+    let message = |size| json!({"action": "insert", "body": {"text": "x".repeat(size)}});
+    served.send("a", &[message(12 << 20)]);
+    served.restart(&["--timeout", "2s"]);
+    let _stalled = [(); 2].map(|()| {
+        let stream = served.open(served.head(Some("b"), "GET /systems/b/messages", "")).unwrap();
+        stream.peek(&mut [0]).map(|_| stream).unwrap()
+    });
+    served.send("a", &[message(1)]);
+    served.try_ack("b", &json!(1)).unwrap().json();
+    assert_eq!(served.take("b", 1)[0]["body"]["text"], "x");
+}
+
 /// Sends until it is refused. Gives the refusal, and how many messages were taken.
 fn fill(served: &Served) -> (Answer, i64) {
     let send =

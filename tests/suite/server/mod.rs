@@ -7,6 +7,7 @@ mod description;
 mod limits;
 mod operation;
 mod served;
+mod setbacks;
 mod walk_through;
 
 const FORWARD: &str = "
