@@ -11,6 +11,7 @@ import cases
 import exports
 import features
 import graph
+import live
 import loads
 import queries
 import reading
@@ -53,6 +54,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "rejects": partial(loads.rejects, bench, (options.scales or ["1"])[0]),
         "xslt": partial(stylesheets.measure, bench),
         "server": partial(server.measure, bench, (options.scales or ["1"])[0]),
+        "live": partial(live.measure, bench, (options.scales or ["1"])[0]),
         "reading": lambda: reading.measure(bench.binary, bench.cache, bench.rounds),
     }
 

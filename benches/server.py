@@ -113,14 +113,16 @@ class Client:
 
 
 @contextmanager
-def served(bench: Bench, script: str) -> Iterator[tuple[Callable[[str], Client], int]]:
+def served(
+    bench: Bench, script: str, systems: Sequence[str] = ("hr", "crm"), within: Path | None = None
+) -> Iterator[tuple[Callable[[str], Client], int]]:
     """A server with default settings on a new store: a way to connect as a system, and its process's id."""
-    with tempfile.TemporaryDirectory(dir=bench.cache) as name:
+    with tempfile.TemporaryDirectory(dir=within or bench.cache) as name:
         folder = Path(name)
         (folder / "hub.iql").write_text(script)
         (folder / "contact.xslt").write_text(STYLESHEET)
         store = ["--store", str(folder / "store")]
-        tokens = {system: output([bench.binary, "token", system, *store]).strip() for system in ("hr", "crm")}
+        tokens = {system: output([bench.binary, "token", system, *store]).strip() for system in systems}
         command = [str(bench.binary), "serve", str(folder / "hub.iql"), *store, "--listen", "127.0.0.1:0"]
         with subprocess.Popen([*command, "--log-level", "warn"], stdout=subprocess.PIPE, text=True) as process:
             try:
@@ -199,14 +201,19 @@ def latency(bench: Bench) -> Pairs:
     return [(quantiles(own, n=100)[place], quantiles(other, n=100)[place]) for place in (49, 98)]
 
 
+def peak(process: int) -> float:
+    """The most megabytes of memory that it has had. Linux tells it."""
+    return int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
 def backlog(bench: Bench, count: int) -> Pairs:
-    """The peak of memory while the queue fills with no receiver, and is then emptied. Linux tells it."""
+    """The peak of memory while the queue fills with no receiver, and is then emptied."""
     with served(bench, RECORDS) as (connect, process):
         filling = timed(partial(connect("hr").send, batches(lambda number: record(10 * number), count)))
         emptying = timed(lambda: sum(map(len, connect("crm").receive(count))))
-        peak = int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+        megabytes = peak(process)
     other = plain_microseconds(bench, list(batches(record, 200_000)))
-    return [(peak, 200), ((filling + emptying) * 1000 / count, other)]
+    return [(megabytes, 200), ((filling + emptying) * 1000 / count, other)]
 
 
 def measure(bench: Bench, scale: str) -> None:

@@ -22,6 +22,7 @@ mod engine;
 pub mod graph;
 mod io;
 mod lineage;
+mod live;
 mod lower;
 mod optimize;
 pub mod output;

@@ -41,6 +41,12 @@ enum Command {
         #[arg(long, value_name = "ID", default_value_t = 0)]
         after: i64,
     },
+    /// List the rows on which published views fail, the oldest first
+    Faults {
+        /// List at most N
+        #[arg(long, value_name = "N", default_value_t = 1000)]
+        limit: usize,
+    },
     /// Try parked messages again, and then those held behind them
     Replay(Chosen),
     /// Give parked messages up, and go on with those held behind them
@@ -87,8 +93,15 @@ impl Queue {
                         counted(parked as usize, "message")
                     ));
                 }
+                for (destination, count) in store.fault_counts()?.into_iter().filter(|(_, count)| *count > 0) {
+                    let (destination, rows) = (escaped(&destination), counted(count as usize, "row"));
+                    terminal::tell(&format!(
+                        "Note: the view for `{destination}` fails on {rows}; see `iql queue faults`"
+                    ));
+                }
                 Ok(())
             }
+            Command::Faults { limit } => self.show(&store.faults(*limit)?, report::fault, report::fault_table),
             Command::Parked { limit, after } => {
                 let parked = store.parked(*after, limit.saturating_add(1))?;
                 self.show(&parked[..parked.len().min(*limit)], report::parked, report::parked_table)?;

@@ -11,6 +11,14 @@ use crate::siql::{Pathway, SourceId, StepId};
 const MOST_PASSING_BYTES: usize = 16 << 20;
 
 impl Engine {
+    /// A step's rows in any order, which are not kept.
+    pub fn once(&mut self, pathway: &Pathway, step: StepId) -> Result<Rows> {
+        let span = pathway[step].span;
+        let rows = self.compute(pathway, &[step], span).and_then(|()| self.fetch(pathway, step, None, false, span));
+        self.kept.remove(step);
+        rows
+    }
+
     /// The step's rows in any order. The `hubs` do not read the source, and are kept with an index for the next time.
     pub fn apply(
         &mut self,

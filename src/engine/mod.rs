@@ -15,6 +15,7 @@ mod execute;
 mod external;
 mod failure;
 mod flow;
+mod function;
 mod groups;
 mod index;
 mod join;
@@ -28,6 +29,7 @@ mod pair;
 mod positions;
 mod prefix;
 mod rows;
+mod running;
 mod scan;
 mod scatter;
 mod select;
@@ -55,9 +57,12 @@ use crate::optimize::{self, Plan, sortable};
 use crate::siql::{Inline, Pathway, SourceId, StepId};
 use crate::value::Type;
 use bags::Bags;
+pub use encoding::ordinal;
 use execute::{Run, Wanted, with};
 use flow::Flow;
-pub use rows::Rows;
+pub use function::{Function, Routine};
+pub use rows::{Rows, values};
+pub use running::Running;
 use source::Source;
 pub use xml::Fault;
 
@@ -137,6 +142,11 @@ impl Engine {
         let read = [true, false].into_iter().flat_map(scans).filter(|(source, _)| self.sources.contains_key(source));
         read.flat_map(|(id, leaves)| leaves.into_iter().map(move |leaf| (id, self.sources[&id].column_of(leaf))))
             .collect()
+    }
+
+    /// Fails once the work has been cancelled.
+    pub fn expect_running(&self, statement: Span) -> Result<()> {
+        self.attempt(statement, || check_cancelled(&self.control))
     }
 
     /// Does some work, and words its error.

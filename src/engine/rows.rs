@@ -63,7 +63,7 @@ impl Rows {
     }
 }
 
-fn values(array: &ArrayRef, ty: &Type) -> Vec<Value> {
+pub fn values(array: &ArrayRef, ty: &Type) -> Vec<Value> {
     let unless_null = |row: usize, value: Value| if array.is_null(row) { Value::Null } else { value };
     match ty {
         Type::Tuple(_) | Type::Record(_) => {

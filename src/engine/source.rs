@@ -212,7 +212,7 @@ impl Source {
 }
 
 /// One of the flat columns of an array of nested values.
-fn flat_column(array: &ArrayRef, ty: &Type, mut leaf: usize, bags: &Bags) -> Result<ArrayRef> {
+pub fn flat_column(array: &ArrayRef, ty: &Type, mut leaf: usize, bags: &Bags) -> Result<ArrayRef> {
     match ty {
         Type::Bag { element, ordered } => {
             let lists = array.as_list::<i32>();

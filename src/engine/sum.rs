@@ -55,7 +55,7 @@ pub fn running(values: &ArrayRef, runs: &[Range<usize>], span: Span) -> Result<A
     sums.ok_or_else(|| too_large(span))
 }
 
-fn too_large(span: Span) -> DataFusionError {
+pub fn too_large(span: Span) -> DataFusionError {
     fail(OVERFLOW, span, "the sum is too large".to_owned())
 }
 

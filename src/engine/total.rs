@@ -54,6 +54,14 @@ impl WholeTotal {
         }
         self.count += count;
     }
+
+    /// Negative `times` take the number out.
+    pub fn add_times(&mut self, units: i128, times: i64) {
+        let wide = i256::from_i128;
+        let total = wide(self.low) + i256::from_parts(0, self.wraps.into()) + wide(units) * wide(times.into());
+        (self.low, self.count) = (total.as_i128(), self.count.wrapping_add_signed(times));
+        self.wraps = (total - wide(self.low)).to_parts().1 as i64;
+    }
 }
 
 fn chunk<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
@@ -99,13 +107,22 @@ impl<N: Whole> Total<N> for WholeTotal {
 
 /// A total of floats as a fixed-point number: `digits[i]` counts units of `2^(32 * (first + i) - 1074)`.
 /// Only the digits that some float touched are held, and each has room for every carry.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct FloatTotal {
     digits: Vec<i128>,
     first: usize,
     /// The sum of the infinities and NaNs, which only a source can hold; 0 without any.
     special: f64,
     count: u64,
+}
+
+/// A finite float as a number of the units of one digit of a total.
+#[inline]
+fn units_of(float: f64) -> (usize, i128) {
+    let (exponent, fraction) = ((float.to_bits() >> 52) as usize & 0x7ff, float.to_bits() & ((1 << 52) - 1));
+    let (mantissa, shift) = if exponent == 0 { (fraction, 0) } else { (fraction | 1 << 52, exponent - 1) };
+    let units = i128::from(mantissa) << (shift % 32);
+    (shift / 32, if float < 0.0 { -units } else { units })
 }
 
 impl FloatTotal {
@@ -118,6 +135,18 @@ impl FloatTotal {
             self.digits.resize(self.digits.len().max(index - self.first + 1), 0);
         }
         &mut self.digits[index - self.first]
+    }
+
+    /// The same as for a [`WholeTotal`], of a finite float.
+    pub fn add_times(&mut self, float: f64, times: i64) {
+        self.count = self.count.wrapping_add_signed(times);
+        if float != 0.0 {
+            // The product is spread over two digits, which so keep their room.
+            let (digit, units) = units_of(float);
+            let low = units * i128::from(times as u32);
+            *self.digit(digit) += i128::from(low as u32);
+            *self.digit(digit + 1) += (low >> 32) + units * i128::from(times >> 32);
+        }
     }
 
     /// The total as `float * 2^exponent`, where the float is rounded once, to nearest.
@@ -163,10 +192,8 @@ impl Total<f64> for FloatTotal {
         if !float.is_finite() {
             self.special += float;
         } else if float != 0.0 {
-            let (exponent, fraction) = ((float.to_bits() >> 52) as usize & 0x7ff, float.to_bits() & ((1 << 52) - 1));
-            let (mantissa, shift) = if exponent == 0 { (fraction, 0) } else { (fraction | 1 << 52, exponent - 1) };
-            let units = i128::from(mantissa) << (shift % 32);
-            *self.digit(shift / 32) += if float < 0.0 { -units } else { units };
+            let (digit, units) = units_of(float);
+            *self.digit(digit) += units;
         }
     }
 

@@ -43,7 +43,7 @@ pub use dataset::Dataset;
 pub use error::{ReadError, excerpt};
 pub use input::Input;
 pub use memory::MemoryTable;
-pub use nested::array_of;
+pub use nested::{array_of, bags, records};
 pub use permitted::{Permitted, locate, locate_folder};
 pub use place::{Place, Spot};
 pub use reject::Reject;

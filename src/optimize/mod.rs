@@ -16,7 +16,7 @@ pub use formula::{Column, Formula, Id, Kernel, KeyColumns, Term};
 pub use node::{Measure, Node, Order, Origin, Sequence, Shape, Stage};
 pub use pushdown::push_down;
 
-pub use flatten::sortable;
+pub use flatten::{flatten, fresh_columns, sortable};
 
 use crate::siql::{Pathway, SourceId, StepId};
 

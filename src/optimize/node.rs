@@ -5,6 +5,7 @@ use crate::diagnostic::Span;
 use crate::siql::{Aggregate, SourceId};
 
 /// A tree of operators whose result is held in memory.
+#[derive(Clone)]
 pub struct Stage {
     pub node: Node,
     pub outputs: Vec<(Column, Formula)>,
@@ -33,7 +34,7 @@ pub enum Origin {
     Stage(Id),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub enum Node {
     /// One row without columns.
     #[default]
@@ -78,7 +79,7 @@ pub enum Node {
     Repeat(Box<Node>, Formula),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Measure {
     /// Never `Collect`, which is a [`Sequence`].
     pub function: Aggregate,
@@ -86,7 +87,7 @@ pub struct Measure {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Sequence {
     /// The first rows, as many as the one row of this shape says.
     Take(Shape),

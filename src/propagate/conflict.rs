@@ -149,7 +149,8 @@ impl Turn<'_> {
         }))
     }
 
-    fn set_row(&self, endpoint: &Endpoint, change: &Change, root: i64, [seq, doubt]: [i64; 2]) -> Result<()> {
+    fn set_row(&mut self, endpoint: &Endpoint, change: &Change, root: i64, [seq, doubt]: [i64; 2]) -> Result<()> {
+        self.note_settled(endpoint, change, root);
         let row = (
             &*endpoint.name,
             endpoint.key_of(&change.body),
@@ -164,7 +165,7 @@ impl Turn<'_> {
 
     /// Notes the delivery `seq` of a change to a row that was `old`.
     pub fn note_delivered(
-        &self,
+        &mut self,
         to: &Endpoint,
         Message { change, root, .. }: &Message,
         seq: i64,

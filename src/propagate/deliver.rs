@@ -170,6 +170,7 @@ impl Turn<'_> {
         let counters = self.counters(&to.system)?;
         counters.sent += 1;
         let (seq, place, change) = (counters.sent, counters.place(counters.sent), &message.change);
+        self.note_delivery(to, message, place, causes);
         let (body, before) = (json::encode(&change.body), change.before.as_ref().map(json::encode));
         let (first, all) =
             (causes.iter().min().unwrap_or(&0), (causes.len() > 1).then(|| serde_json::to_string(causes)).transpose()?);

@@ -76,6 +76,8 @@ pub struct Tally {
     pub delivered: Vec<(Name, i64)>,
     /// The lane and the reason of each thing that it parked.
     pub parked: Vec<(Name, String)>,
+    /// The destination and the description of each fault that has come into a view.
+    pub faults: Vec<(Name, String)>,
     pub has_tasks: bool,
 }
 
@@ -154,10 +156,12 @@ impl Hub {
                 }
             };
             network.systems().try_for_each(|name| {
-                store.execute("insert or ignore into systems (name) values (?)", [name]).map(drop)
+                let sql = "insert or ignore into systems (name, since) values (?, (select coalesce(max(number), 0) from log))";
+                store.execute(sql, [name]).map(drop)
             })?;
             let mut turn = Turn::new(store, &mut self.ids, &network, functions, version, now);
             turn.retire_changed()?;
+            turn.set_up_live()?;
             Ok((version, turn.finish()?))
         })?;
         (self.network, self.version, self.retries_at) = (network, version, 0);
@@ -208,19 +212,20 @@ impl Hub {
         })
     }
 
-    /// Commits the requests, and goes on until no timer is due and no program is left to run. Gives all that was parked.
+    /// Commits the requests, and goes on until no timer is due and no program is left to run. Gives all that was parked, and all new faults.
     pub fn settle(
         &mut self,
         mut requests: Vec<Request>,
         functions: &mut dyn Functions,
         clock: &dyn Fn() -> Millis,
         runs_programs: bool,
-    ) -> Result<Vec<(Name, String)>> {
-        let mut parked = Vec::new();
+    ) -> Result<Tally> {
+        let mut all = Tally::default();
         loop {
             let tally = self.commit(&requests, functions, clock())?;
             tally.replies.into_iter().try_for_each(|reply| reply.map(drop))?;
-            parked.extend(tally.parked);
+            all.parked.extend(tally.parked);
+            all.faults.extend(tally.faults);
             let control = functions.control();
             let run = |task: Task| (if runs_programs { task.run(Task::TIME_LIMIT, &control) } else { Ok(()) }, task);
             requests = self
@@ -233,7 +238,7 @@ impl Hub {
             if control.is_cancelled() {
                 return Err(Error::Cancelled);
             } else if requests.is_empty() && self.next_due()?.is_none_or(|due| due > clock()) {
-                return Ok(parked);
+                return Ok(all);
             }
         }
     }

@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::error::{Result, invalid};
 
+use super::live::Live;
 use super::route::Dependency;
 use crate::diagnostic::nearest;
 use crate::value::Name;
@@ -35,6 +36,7 @@ pub struct Network {
     pub(crate) mirrored: HashMap<Name, Option<usize>>,
     /// The name and text of each file of its script.
     pub(crate) files: Vec<(String, String)>,
+    pub(crate) live: Live,
 }
 
 impl Network {
@@ -55,6 +57,7 @@ impl Network {
             dependencies,
             mirrored,
             files,
+            live: Live::default(),
         }
     }
 

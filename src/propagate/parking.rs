@@ -23,6 +23,8 @@ pub enum Event {
     Task(i64),
     /// A change conflicts with its destination's row, or waits behind one that does.
     Delivery(Box<Parcel>),
+    /// An adaptor could not read something, for this reason. There is nothing to try again.
+    Notice(String),
 }
 
 /// How many messages a replay runs together.
@@ -127,7 +129,8 @@ impl Turn<'_> {
                 (message, &**lane),
             )?;
             let done = match &event {
-                Event::Message(_) | Event::Delivery(_) if drops => Ok(()),
+                Event::Message(_) | Event::Delivery(_) | Event::Notice(_) if drops => Ok(()),
+                Event::Notice(reason) => Err(Error::invalid(reason)),
                 Event::Message(_) if dependency.is_none() => {
                     Err(Error::invalid(format!("there is no dependency `{lane}` now")))
                 }

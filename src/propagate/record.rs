@@ -271,6 +271,11 @@ impl Endpoint {
         }
     }
 
+    /// Those of a record.
+    pub fn fields(&self) -> &[(Name, Field)] {
+        if let Form::Record(Field::Record(fields)) = &self.form { fields } else { &[] }
+    }
+
     /// The key of a body that fits, as JSON, if the schema has one.
     pub fn key_of(&self, body: &Value) -> Option<String> {
         let Value::Record(fields) = body else { return None };

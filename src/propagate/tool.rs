@@ -8,6 +8,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::error::{Error, Result, invalid};
+use super::live::Host;
 use super::message::{Action, Message};
 use super::record::to_xml;
 use super::route::{Aspect, Kind, Tool};
@@ -16,7 +17,7 @@ use crate::value::Value;
 use crate::xml::{self, Document};
 
 /// Runs the IQL functions of a network.
-pub trait Functions {
+pub trait Functions: Host {
     /// Gets what the function looks rows up in ready, for which there is no time limit.
     fn prepare(&mut self, function: usize) -> Result<()>;
 

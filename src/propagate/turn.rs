@@ -10,6 +10,7 @@ use super::error::{Error, Result, invalid};
 use super::hub::{Millis, Reply, Request, Tally};
 use super::instance::Instance;
 use super::intake::{Incoming, Lines};
+use super::live::Pending;
 use super::machine::{Effects, Machine, Questions};
 use super::message::{Message, Trail};
 use super::network::{Endpoint, Network};
@@ -35,6 +36,7 @@ pub struct Turn<'a> {
     pub overruns: foldhash::HashMap<usize, usize>,
     /// What instances have made and is yet to be delivered.
     pub made: Vec<Made<'a>>,
+    pub live: Pending,
     pub tally: Tally,
 }
 
@@ -93,8 +95,8 @@ impl<'a> Turn<'a> {
         version: i64,
         now: Millis,
     ) -> Self {
-        let (systems, lanes, overruns, made, tally) = Default::default();
-        Self { store, ids, network, functions, version, now, systems, lanes, overruns, made, tally }
+        let (systems, lanes, overruns, made, live, tally) = Default::default();
+        Self { store, ids, network, functions, version, now, systems, lanes, overruns, made, live, tally }
     }
 
     pub fn counters(&mut self, system: &str) -> Result<&mut Counters> {
@@ -106,6 +108,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn finish(mut self) -> Result<Tally> {
+        self.publish()?;
         for (name, [old, new]) in
             self.systems.into_iter().filter(|(_, [old, new])| (old.sent, old.acked) != (new.sent, new.acked))
         {
@@ -126,11 +129,13 @@ impl<'a> Turn<'a> {
             };
             replies.push(fault(reply)?.map_err(Error::Invalid));
         }
-        self.route(&arrivals).map(|()| replies)
+        self.route(&arrivals)?;
+        self.publish().map(|()| replies)
     }
 
     /// Takes messages through their dependencies and into the queues.
     fn route(&mut self, arrivals: &[Arrival]) -> Result<()> {
+        self.note_arrivals(arrivals)?;
         let (network, mut readers) = (self.network, BTreeMap::<usize, Vec<_>>::new());
         for run in arrivals.chunk_by(|a, b| Arc::ptr_eq(&a.from, &b.from)) {
             network
@@ -141,7 +146,8 @@ impl<'a> Turn<'a> {
                 .for_each(|place| readers.entry(*place).or_default().extend(run));
         }
         readers.into_iter().try_for_each(|(place, arrivals)| self.run(&network.dependencies[place], &arrivals))?;
-        self.deliver(arrivals)
+        self.deliver(arrivals)?;
+        self.keep_rows()
     }
 
     fn acknowledge(&mut self, system: &str, seq: i64) -> Result<()> {
@@ -220,6 +226,7 @@ impl<'a> Turn<'a> {
 
     /// Runs a dependency over messages as if one after another. Those that cannot meet in an instance go together.
     pub fn run(&mut self, dependency: &'a Dependency, arrivals: &[&Arrival]) -> Result<()> {
+        self.lend_rows()?;
         let (mut waves, mut latest) = (Vec::<Vec<_>>::new(), HashMap::new());
         let arrivals = &self.defer_behind(&dependency.name, arrivals)?;
         let are_all_keyed = dependency.arms.iter().all(|arm| arm.by.is_some());

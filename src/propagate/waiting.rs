@@ -178,6 +178,7 @@ impl<'a> Turn<'a> {
         let network = self.network;
         let Some((name, mut instance)) = self.instance(id)? else { return Ok(()) };
         task.into_iter().for_each(|task| instance.complete(task));
+        self.lend_rows()?;
         self.drive(
             &network.dependencies[&*name],
             vec![Job::new(Event::Resume { instance: id, task }, Some(id), instance)],

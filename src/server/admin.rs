@@ -29,6 +29,12 @@ pub async fn parked(State(state): Shared, uri: Uri) -> Result {
     state.with_store(move |store| Ok(listed(lines(&store.parked(after, count)?, report::parked)))).await
 }
 
+pub async fn faults(State(state): Shared, uri: Uri) -> Result {
+    let [max] = parameters(&uri, ["max"])?;
+    let count = most(max.as_deref())?.min(MOST_PARKED);
+    state.with_store(move |store| Ok(listed(lines(&store.faults(count)?, report::fault)))).await
+}
+
 pub async fn resolve(State(state): Shared, Path(id): Path<String>, resolution: Resolution) -> Result {
     let id = (id != "all").then(|| parsed(&id, "a parked message is named by its id, or by `all`")).transpose()?;
     match (state.with_store(move |store| store.resolve(id, resolution)).await?, id) {

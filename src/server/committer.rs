@@ -217,6 +217,9 @@ impl Committer {
             self.state.metrics.note_parked(lane, count);
             tracing::warn!(lane, count, "messages are parked; `iql queue parked` says why");
         }
+        for (destination, count) in tally.faults.iter().counts_by(|(destination, _)| &**destination) {
+            tracing::error!(destination, count, "a destination lacks rows of its view; `iql queue faults` says why");
+        }
     }
 
     fn look_at_script(&mut self) {
@@ -246,7 +249,7 @@ impl Committer {
         );
         self.state.metrics.script_version.set(version);
         self.state.metrics.script_refused.set(0);
-        self.state.set_current(Current { network, control });
+        self.state.set_current(Current { network, control, script: self.session.served().cloned() });
         self.announce(tally);
     }
 }

@@ -81,6 +81,10 @@ fn of_store(store: &Store) -> propagate::Result<Registry> {
         depth.get_or_create(&label).set(sent - acked);
         age.get_or_create(&label).set(oldest.map_or(0, |at| (now() - at) / 1000));
     }
+    let faults: By<Gauge> = add(&mut registry, "view_faults", "Rows on which a published view fails now");
+    for (destination, count) in store.fault_counts()? {
+        faults.get_or_create(&[("destination", destination)]).set(count);
+    }
     let (waiting, parked) = store.waiting_and_parked()?;
     registry.register(
         "instances_waiting",

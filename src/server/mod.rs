@@ -8,6 +8,7 @@ mod gate;
 mod messages;
 mod metrics;
 mod programs;
+mod query;
 mod refusal;
 mod reload;
 pub mod report;

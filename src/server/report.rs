@@ -6,7 +6,7 @@ use chrono::{DateTime, SecondsFormat};
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::propagate::{Depth, Logged, Millis, Parked, Provenance, plain};
+use crate::propagate::{Depth, Faulty, Logged, Millis, Parked, Provenance, plain};
 use crate::{Rows, Value};
 
 pub const JSON_LINES: &str = "application/x-ndjson";
@@ -66,6 +66,18 @@ pub fn parked(Parked { id, lane, key, reason, is_held, message, at }: &Parked, o
     );
 }
 
+pub fn fault(Faulty { destination, place, reason, row, copies, message, at }: &Faulty, out: &mut String) {
+    let [destination, place, reason, row, at] = [destination, place, reason, row, &time(*at)].map(|text| json!(text));
+    let (message, what) =
+        (message.as_ref().map_or("null".into(), logged), [("place", &place), ("reason", &reason), ("row", &row)]);
+    let what = what.map(|(name, text)| (name, text as &dyn Display));
+    object(
+        out,
+        &[&[("destination", &destination as _)], &what[..], &[("copies", copies), ("at", &at), ("message", &message)]]
+            .concat(),
+    );
+}
+
 pub fn provenance(Provenance { message, dependency, version, at, causes }: &Provenance, out: &mut String) {
     let (mut delivered, causes) = (String::new(), format!("[{}]", causes.iter().map(logged).format(",")));
     message.write(&mut delivered);
@@ -110,6 +122,13 @@ pub fn parked_table(all: &[Parked]) -> Rows {
         [Value::Int(*id), Value::text(lane), text(key.as_ref()), Value::text(reason), body]
     };
     Rows::of_table(&["id", "lane", "key", "reason", "body"], &all.iter().map(row).collect_vec())
+}
+
+pub fn fault_table(all: &[Faulty]) -> Rows {
+    let row = |Faulty { destination, place, reason, row, message, .. }: &Faulty| {
+        [Some(destination), Some(place), Some(reason), Some(row), message.as_ref().map(|it| &it.body)].map(text)
+    };
+    Rows::of_table(&["destination", "at", "reason", "row", "message"], &all.iter().map(row).collect_vec())
 }
 
 pub fn logged_table(all: &[Logged]) -> Rows {

@@ -13,7 +13,7 @@ use axum::{RequestExt, Router};
 
 use super::refusal::{Refusal, Result, json};
 use super::state::{self, Shared};
-use super::{admin, messages, metrics};
+use super::{admin, messages, metrics, query};
 use crate::propagate::{Bearer, Resolution};
 
 const DESCRIPTION: &str = include_str!("openapi.json");
@@ -28,7 +28,7 @@ enum Access {
     NoOne,
 }
 
-fn routes() -> [(&'static str, Access, MethodRouter<Arc<state::State>>); 12] {
+fn routes() -> [(&'static str, Access, MethodRouter<Arc<state::State>>); 14] {
     let resolve = |resolution| post(move |state, id| admin::resolve(state, id, resolution));
     [
         (HEALTH, Access::Anyone, get(async || json(r#"{"status":"ok"}"#))),
@@ -40,6 +40,8 @@ fn routes() -> [(&'static str, Access, MethodRouter<Arc<state::State>>); 12] {
         ("/parked", Access::NoOne, get(admin::parked)),
         ("/parked/{id}/replay", Access::NoOne, resolve(Resolution::Replay)),
         ("/parked/{id}/drop", Access::NoOne, resolve(Resolution::Drop)),
+        ("/faults", Access::NoOne, get(admin::faults)),
+        ("/query", Access::NoOne, post(query::query)),
         ("/trace/{system}/{seq}", Access::NoOne, get(admin::trace)),
         ("/scripts/{version}", Access::NoOne, get(admin::script)),
         ("/reload", Access::NoOne, post(admin::reload)),

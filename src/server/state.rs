@@ -10,8 +10,8 @@ use super::gate::Gate;
 use super::metrics::Metrics;
 use super::refusal::{Refusal, Result};
 use super::{Origin, Settings};
-use crate::Control;
 use crate::propagate::{self, Network, Store};
+use crate::{Control, Script};
 
 /// How many bytes of requests may be in memory as checked messages, which take several times as much.
 pub const INTAKE_BYTES: usize = 2 << 20;
@@ -27,6 +27,8 @@ pub struct State {
     pub stale: Notify,
     /// Held while a script is being loaded.
     pub loading: tokio::sync::Mutex<()>,
+    /// Held while a query is being answered.
+    pub querying: Arc<tokio::sync::Mutex<()>>,
     pub stopping: watch::Sender<bool>,
     jobs: mpsc::Sender<Job>,
     current: Mutex<Current>,
@@ -41,6 +43,7 @@ pub struct State {
 pub struct Current {
     pub network: Arc<Network>,
     pub control: Control,
+    pub script: Option<Script>,
 }
 
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -54,9 +57,9 @@ pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 
 
 impl State {
     pub fn new(settings: Settings, origin: Origin, jobs: mpsc::Sender<Job>) -> Self {
-        let (stale, loading, stopping, current, gates, readers) = Default::default();
+        let (stale, loading, querying, stopping, current, gates, readers) = Default::default();
         let (metrics, intake) = (Metrics::new(), Arc::new(Semaphore::new(INTAKE_BYTES)));
-        Self { settings, origin, metrics, intake, stale, loading, stopping, jobs, current, gates, readers }
+        Self { settings, origin, metrics, intake, stale, loading, querying, stopping, jobs, current, gates, readers }
     }
 
     pub fn current(&self) -> Current {

@@ -94,6 +94,7 @@ impl Session {
     pub(super) fn answer(&mut self, question: &Question, later: &[(Question, Span)], span: Span) -> Result<Answered> {
         let steps = question.steps();
         let below: BTreeSet<_> = self.lowering.pathway.below(&steps, |_| false);
+        self.follow_live(&below, later, span)?;
         self.test_guards(&below, span)?;
         let mut answered = Answered {
             partial: self.lowering.pathway.partial(&below).iter().map(ToString::to_string).collect(),
@@ -120,7 +121,10 @@ impl Session {
             }
             Question::Explained(script) => Answer::Explanation(script.clone()),
             Question::Assert(assertion) => return self.assert(assertion).map(|()| answered),
-            Question::Exchange(request) => return Ok(Answered { answer: self.exchange(request, span)?, ..answered }),
+            Question::Exchange(request) => {
+                let is_last = !later.iter().any(|(it, _)| matches!(it, Question::Exchange(_)));
+                return Ok(Answered { answer: self.exchange(request, is_last, span)?, ..answered });
+            }
             Question::Pause => return Ok(answered),
             Question::Export(export) => return self.export(export, span).map(|()| answered),
             Question::Load(load) => return self.load(load, span).map(|()| answered),

@@ -182,15 +182,28 @@ impl Session {
         let (typed, context) = self.check_statement(located, locals, pass.in_library);
         let context = context.and_then(|context| if is_whole { Ok(context) } else { Err(Errors::default()) });
         self.engine.xml.allow(&self.scope.allowed);
-        let question =
-            context.and_then(|context| self.lower(located, &located.statement, &typed, &context, locals, pass));
+        let question = match (self.is_asked(located.span), self.live_source(located).filter(|_| is_whole)) {
+            (true, _) => Self::expect_reading(&located.statement, located.span)
+                .map_err(Errors::from)
+                .and(context)
+                .and_then(|context| {
+                    let question = self.lower(located, &located.statement, &typed, &context, locals, pass);
+                    self.expect_confined(question.as_ref().ok().and_then(Option::as_ref), located.span)?;
+                    question
+                }),
+            (_, Some((source, address))) => self.declare_live(source, &address, located).map(|()| None),
+            _ => context.and_then(|context| self.lower(located, &located.statement, &typed, &context, locals, pass)),
+        };
         let checked = self.check_xml(pass);
         let question = question.and_then(|question| checked.map(|()| question));
         if question.is_err() {
             self.give_up_on(&located.statement, &typed, locals, located.span);
         }
-        // An imported script's results are not the importer's, but its demands are.
-        let is_asked = |question: &Question| !pass.is_in_import() || matches!(question, Question::Assert(_));
+        // An imported script's results are not the importer's, but its demands and its views are.
+        let is_asked = |question: &Question| match question {
+            Question::Exchange(request) if request.is_publishing() => true,
+            _ => !pass.is_in_import() || matches!(question, Question::Assert(_)),
+        };
         let question = question?.filter(is_asked);
         pass.questions.extend(question.map(|question| (question, located.span)));
         Ok(())

@@ -38,7 +38,14 @@ impl Session {
                     }
                 }
             }
-            self.guards.remove(step);
+            // The rows of a live source may yet break it.
+            let pathway = &self.lowering.pathway;
+            let is_live = |id| self.exchange.live.sources.contains_key(&id);
+            if self.exchange.live.sources.is_empty()
+                || !pathway.sources_among(&pathway.below(&[*step], |_| false)).into_iter().any(is_live)
+            {
+                self.guards.remove(step);
+            }
         }
         Ok(())
     }

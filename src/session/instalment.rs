@@ -33,6 +33,7 @@ impl Session {
         script: &Script,
     ) -> Result<std::vec::IntoIter<(Question, Span)>, Vec<Diagnostic>> {
         let Prepared { mut questions, before, file } = self.prepare(script)?;
+        self.exchange.routes = before.routes.clone();
         let pause = questions.iter().position(|(question, _)| matches!(question, Question::Pause));
         match pause {
             Some(_) => self.scope = before,

@@ -319,7 +319,7 @@ impl Session {
                 return Err(errors);
             }
         }
-        Ok(())
+        self.expect_whole_views().map_err(|error| vec![error])
     }
 
     /// Runs the script and collects its outcomes.

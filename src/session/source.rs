@@ -69,9 +69,14 @@ impl Session {
                 })?
             }
         };
+        self.name_source(id, context.spans.at(source.name.spot), span);
+        Ok(())
+    }
 
-        let (name, row) = (source.name.name.clone(), self.lowering.pathway[id].row.clone());
-        let (relation, added) = (scheme_name(std::slice::from_ref(&name)), context.spans.at(source.name.spot));
+    /// Puts a source's constructs in scope. Its name stands at `added`.
+    pub(super) fn name_source(&mut self, id: siql::SourceId, added: Span, span: Span) {
+        let (name, row) = (self.lowering.pathway[id].name.clone(), self.lowering.pathway[id].row.clone());
+        let relation = scheme_name(std::slice::from_ref(&name));
         self.scope.definitions.remove(&name);
         self.scope.schema.replace(&relation, span);
         let owned = vec![Some(End { construct: relation, labels: vec![0] }), None];
@@ -92,7 +97,6 @@ impl Session {
         }
         let records = self.rows_entry(records);
         self.scope.schema.records.insert(name, records);
-        Ok(())
     }
 
     /// Also gives the declaration from `=` on.

@@ -1,6 +1,6 @@
 //! What a session does for XML: `allow`, the check of constant paths and stylesheets, and the export of a document.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -62,10 +62,8 @@ impl Session {
 
     /// The documents, stylesheets and schemas that these steps name by a constant, each after its script's folder.
     pub(super) fn named_documents(&self, steps: &BTreeSet<StepId>) -> Vec<(PathBuf, Name)> {
-        let mut exprs = steps.iter().flat_map(|step| self.lowering.pathway[*step].form.exprs()).collect_vec();
-        let (mut seen, mut named) = (HashSet::new(), BTreeSet::new());
-        while let Some(expr) = exprs.pop() {
-            exprs.extend(expr.children().iter().filter(|child| seen.insert(child.identity())));
+        let mut named = BTreeSet::new();
+        for expr in self.lowering.pathway.exprs(steps) {
             if let Some((call, location)) = constant_subject(expr)
                 && call.is_named
                 && !matches!(call.function, Function::XPath | Function::XPathNodes | Function::XPathTexts)
@@ -80,6 +78,7 @@ impl Session {
     pub(super) fn refresh_xml(&mut self) {
         if self.engine.xml.refresh() {
             self.engine.forget();
+            self.exchange.outdate_documents();
         }
     }
 

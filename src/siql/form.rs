@@ -238,7 +238,7 @@ impl Form {
     }
 
     /// Whether computing it from its inputs could be an error.
-    pub(super) fn can_fail(&self) -> bool {
+    pub fn can_fail(&self) -> bool {
         match self {
             Self::Constant(exprs) | Self::Join(_, exprs) => exprs.iter().any(Expr::can_fail),
             Self::Map(_, expr)

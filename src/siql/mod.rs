@@ -316,6 +316,17 @@ impl Pathway {
         found
     }
 
+    /// The expressions of these steps, and every part of those.
+    pub fn exprs(&self, steps: &BTreeSet<StepId>) -> impl Iterator<Item = &Expr> + use<'_> {
+        let (mut waiting, mut seen) =
+            (steps.iter().flat_map(|step| self[*step].form.exprs()).collect_vec(), BTreeSet::new());
+        std::iter::from_fn(move || {
+            let expr = waiting.pop()?;
+            waiting.extend(expr.children().iter().filter(|child| seen.insert(child.identity())));
+            Some(expr)
+        })
+    }
+
     pub fn sources_among(&self, steps: &BTreeSet<StepId>) -> BTreeSet<SourceId> {
         steps
             .iter()

@@ -75,6 +75,7 @@ fn example(keyword: Token) -> &'static str {
         Token::When => "write `if (p.age >= 18) { ... } else { ... }`; in a route, the condition needs its brackets",
         Token::Pathway | Token::For => "a pathway looks like `pathway tidy(r) { for a in attributes <<$r>> { ... } }`",
         Token::System | Token::Schema => "a system looks like `system hr { schema person = {id: int} key (id); }`",
+        Token::Publish => "write `publish revenue to dw.revenue;`",
         Token::Route => "a route looks like `route copy { wait hr.person as p; propagate p to crm.contact; }`",
         Token::Wait => "write `wait hr.person as p by p.id timeout \"1 hour\";` or `wait all { a.x as x; b.y as y; }`",
         Token::Transform | Token::Filter => {

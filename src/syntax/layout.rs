@@ -178,6 +178,7 @@ impl Layout<'_> {
             | Token::Route
             | Token::Dependency
             | Token::Send
+            | Token::Publish
             | Token::Wait
             | Token::Timeout
             | Token::Transform
@@ -298,6 +299,8 @@ impl Layout<'_> {
             ("cause", _, Some(Send | From)) if follows_operand && self.outermost == Some(Send) && !ends(next) => Cause,
             ("receive", None, _) if next == Name && ends(after) => Receive,
             ("advance", None, _) if next == Text => Advance,
+            ("publish", None, _) if starts_operand(next) => Publish,
+            ("to", _, Some(Publish)) if follows_operand => To,
             _ => return None,
         })
     }

@@ -16,6 +16,8 @@ pub enum Routing {
     Send(Send),
     Receive(Word),
     Advance(Inner),
+    /// A query and its destination.
+    Publish(Inner, Expr),
 
     // The rest stand in the blocks of those.
     Schema {

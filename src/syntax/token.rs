@@ -165,6 +165,7 @@ pub enum Token {
     Cause,
     Receive,
     Advance,
+    Publish,
     Wait,
     As,
     By,

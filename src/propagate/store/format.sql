@@ -9,8 +9,10 @@ create table script_files (version integer not null, name text not null, text te
 -- The outline of each dependency that has instances or early messages.
 create table dependencies (name text primary key, outline text not null) without rowid;
 
--- `sent` is the last `seq` that was given out.
-create table systems (id integer primary key, name text not null unique, sent integer not null default 0, acked integer not null default 0);
+-- `sent` is the last `seq` that was given out, and `since` the last message in the log before the system was declared.
+create table systems (
+  id integer primary key, name text not null unique, sent integer not null default 0, acked integer not null default 0, since integer not null
+);
 
 -- The messages that came in. `used` is when an instance last made something of one.
 create table log (
@@ -60,6 +62,24 @@ create index parked_old_keys on parked (lane, old_key) where old_key is not null
 create index parked_deferred on parked (lane) where is_deferred;
 create index parked_messages on parked (message);
 create index parked_resolutions on parked (resolution) where resolution is not null;
+
+-- The live sources, the views, and what each view's destination has been sent, by the name of the schema. `stamp` changes with a
+-- source's rows. One that the script no longer has was left after a message of the log, and after a `seq` of its system.
+create table live_owners (
+  id integer primary key autoincrement, kind text not null, name text not null, system text not null, outline text not null,
+  stamp integer not null, left_at integer, left_sent integer, unique (kind, name)
+);
+
+-- Their rows and indexes, as `live/row.rs` encodes them. A space is its owner's id, shifted left by 24 bits, plus a number of its own.
+-- A source's row that a delivery has `written` has that one's place in the queue, and stays with a count of 0 if it was deleted so.
+create table live (space integer, key blob, count integer not null, value blob, written integer, primary key (space, key)) without rowid;
+create index live_deleted on live (written) where count = 0;
+
+-- The rows on which a view fails.
+create table live_faults (
+  owner integer, identity blob, count integer not null, place text not null, reason text not null, subject text not null, message integer,
+  at integer not null, primary key (owner, identity)
+) without rowid;
 
 -- Each row that a system will have once it has applied its queue, where changes to it may conflict. `seq` is that of the
 -- delivery which made it, if one did, and `doubt` the one to be acknowledged before a change from this body shows that it was applied.

@@ -75,7 +75,7 @@ impl Store {
 
     fn prepare(mut connection: Connection) -> Result<Self> {
         connection.busy_timeout(Duration::from_secs(30))?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(128);
         let stamps = |connection: &Connection| {
             connection.query_row(
                 "select *, (select count(*) from sqlite_schema) from pragma_application_id, pragma_user_version",

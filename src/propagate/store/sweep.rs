@@ -45,6 +45,7 @@ impl Sweeper {
                 limits,
             )? {
                 store.execute("delete from queue where id > ? and id <= ?", [first, last])?;
+                store.execute("delete from live where count = 0 and written > ? and written <= ?", [first, last])?;
             }
             let oldest = store.one("select cause from queue where id > ? and id <= ? limit 1", [first, sent])?;
             needed = oldest.map_or(needed, |(cause,)| needed.min(cause));

@@ -1,13 +1,15 @@
 //! The cycles among schemas, and whether their conflict policies bring all sides to the same row.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
-use petgraph::algo::{is_cyclic_directed, kosaraju_scc};
+use petgraph::algo::{has_path_connecting, is_cyclic_directed, kosaraju_scc};
 use petgraph::graphmap::DiGraphMap;
 
 use super::Routes;
 use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::propagate::live::View;
 use crate::propagate::network::{Endpoint, Field, Form};
 use crate::propagate::route::{Policy, Step};
 use crate::value::Name;
@@ -74,6 +76,31 @@ pub fn faults(routes: &Routes) -> Vec<Diagnostic> {
         }
     };
     cycles(routes).into_iter().filter(|cycle| !converges(cycle)).map(fault).collect()
+}
+
+/// From each schema that a view reads to the one that it is published to.
+fn published(routes: &Routes) -> impl Iterator<Item = (&str, &str)> {
+    routes.views.values().flat_map(|view| view.sources.iter().map(|source| (&**source, &*view.to.name)))
+}
+
+/// Each view after those whose destinations it reads.
+pub fn in_order(routes: &Routes) -> Vec<Arc<View>> {
+    let mut graph: DiGraphMap<&str, ()> = published(routes).collect();
+    routes.views.keys().for_each(|name| _ = graph.add_node(name));
+    kosaraju_scc(&graph).into_iter().rev().flatten().filter_map(|name| routes.views.get(name).cloned()).collect()
+}
+
+/// A view cannot hold a change back, so in a cycle it would echo each to where it came from.
+pub fn through_views(routes: &Routes) -> Vec<Diagnostic> {
+    let graph: DiGraphMap<&str, ()> = published(routes).chain(links(routes).map(Link::ends)).collect();
+    let fault = |view: &Arc<View>| {
+        let source = view.sources.iter().find(|source| has_path_connecting(&graph, &view.to.name, source, None))?;
+        let title =
+            format!("this view is in a cycle: what it sends to `{}` comes back to it through `{source}`", view.to.name);
+        let hint = "publish it to a schema of its own, or keep the two in step with routes, which settle conflicts";
+        Some(Diagnostic::new(Code::Schema, title, view.span, "each change would echo").hint(hint))
+    };
+    routes.views.values().filter_map(fault).collect()
 }
 
 /// It does if all of its links pick the same one of two changes. A parked change is left to a person.

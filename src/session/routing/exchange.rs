@@ -7,12 +7,14 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::call::Function;
+use super::consult::Guest;
+use super::live::Followed;
 use super::system::Address;
 use super::{Routes, Site};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::engine::Rows;
 use crate::propagate::network::{Endpoint, Form};
-use crate::propagate::{self, Action, Delivered, Error, Hub, Incoming, Millis, Network, Retention};
+use crate::propagate::{self, Action, Delivered, Error, Hub, Incoming, Millis, Network, Retention, Tally};
 use crate::session::compile::Checked;
 use crate::session::{Answer, LIBRARY, Messages, Script, Session, Writes};
 use crate::siql::StepId;
@@ -35,6 +37,12 @@ pub struct Exchange {
     received: Option<(Name, i64)>,
     /// The script and the offset whose line was last counted, and that line.
     pub cursor: (Span, u64),
+    pub live: Followed,
+    /// What had been declared at the statement at hand, for a query that needs the hub.
+    pub routes: Arc<Routes>,
+    pub(super) guest: Option<Guest>,
+    /// Whether the running script has used the hub.
+    is_used: bool,
 }
 
 /// A statement that is ready to run, with the routes that were declared ahead of it.
@@ -44,6 +52,7 @@ enum Order {
     Send { to: Arc<Endpoint>, action: Action, bodies: StepId, before: Option<StepId>, cause: Option<i64> },
     Receive(Name),
     Advance(Millis),
+    Publish,
 }
 
 impl Exchange {
@@ -52,6 +61,7 @@ impl Exchange {
     }
 
     pub(super) fn add(&mut self, function: Function) -> usize {
+        self.live.looked_up.extend(function.look_ups.iter().filter(|id| self.live.sources.contains_key(id)));
         self.functions.push(Arc::new(function));
         self.functions.len() - 1
     }
@@ -60,13 +70,31 @@ impl Exchange {
         self.functions[number].clone()
     }
 
-    /// The steps of the functions that read sources.
+    /// Has the views that read stylesheets or documents computed anew.
+    pub fn outdate_documents(&mut self) {
+        self.live.epoch = Default::default();
+        self.hub.iter_mut().for_each(|(_, loaded)| *loaded = Arc::default());
+    }
+
+    /// The steps of the functions that read sources, and those of views that read no live one.
     pub fn look_ups(&self) -> impl Iterator<Item = StepId> {
-        self.functions.iter().filter(|function| !function.look_ups.is_empty()).map(|function| function.step)
+        self.functions
+            .iter()
+            .filter(|function| !function.look_ups.is_empty())
+            .map(|function| function.step)
+            .chain(self.live.fixed.keys().copied())
     }
 }
 
 impl Request {
+    pub(super) fn publishing(routes: Arc<Routes>) -> Self {
+        Self(Order::Publish, routes)
+    }
+
+    pub fn is_publishing(&self) -> bool {
+        matches!(self.0, Order::Publish)
+    }
+
     pub fn steps(&self) -> Vec<StepId> {
         let Order::Send { bodies, before, .. } = self.0 else { return Vec::new() };
         [bodies].into_iter().chain(before).collect()
@@ -96,7 +124,7 @@ pub fn expect_fit(ty: &Type, to: &Endpoint, span: Span) -> Result<()> {
     Err(Diagnostic::new(Code::Type, format!("this does not fit `{}`", to.name), span, why).hint(hint))
 }
 
-fn failure(error: Error, span: Span) -> Diagnostic {
+pub(super) fn failure(error: Error, span: Span) -> Diagnostic {
     match error {
         Error::Cancelled => Diagnostic::cancelled(span),
         Error::Invalid(cause) | Error::Deferred(cause) => Diagnostic::new(Code::Data, cause, span, "nothing was sent"),
@@ -149,7 +177,9 @@ impl Session {
         let scripts = self.scripts[LIBRARY.len()..].iter().unique_by(|script| (&script.name, &script.text));
         let scripts = scripts.map(|script| (script.name.clone(), self.secrets.masked(&script.text).into_owned()));
         let files = scripts.chain(self.engine.xml.texts()).collect();
-        Arc::new(Network::new(systems, dependencies, routes.dependencies.len(), super::cycles::mirrored(routes), files))
+        let network =
+            Network::new(systems, dependencies, routes.dependencies.len(), super::cycles::mirrored(routes), files);
+        Arc::new(Network { live: routes.live(whole, self.exchange.live.epoch), ..network })
     }
 
     pub(super) fn lower_request(&mut self, routing: &Routing, site: &Site) -> Checked<Request> {
@@ -209,8 +239,14 @@ impl Session {
     pub(in crate::session) fn exchange(
         &mut self,
         Request(order, routes): &Request,
+        is_last: bool,
         span: Span,
     ) -> Result<Option<Answer>> {
+        self.exchange.routes = routes.clone();
+        // The hub would forget the state of the views that are published further on.
+        if matches!(order, Order::Publish) && !is_last {
+            return Ok(None);
+        }
         let mut requests = Vec::new();
         if let Order::Send { to, action, bodies, before, cause } = order {
             let before = before.map(|before| self.single(before, span)).transpose()?;
@@ -221,7 +257,7 @@ impl Session {
         self.with_hub(routes, span, |session, hub| {
             session.settle(hub, requests)?;
             match order {
-                Order::Send { .. } => {}
+                Order::Send { .. } | Order::Publish => {}
                 Order::Receive(system) => {
                     let delivered = hub.store().pending(system, usize::MAX, usize::MAX)?;
                     session.exchange.received = delivered.last().map(|last| (system.clone(), last.seq));
@@ -249,7 +285,24 @@ impl Session {
         self.with_hub(&routes.clone(), span, |session, hub| session.settle(hub, vec![request]))
     }
 
-    fn with_hub<T>(
+    /// Fails if the script has used the hub, and leaves a destination without some of its view.
+    pub(in crate::session) fn expect_whole_views(&mut self) -> Result<()> {
+        let (true, Some((hub, routes))) = (std::mem::take(&mut self.exchange.is_used), &self.exchange.hub) else {
+            return Ok(());
+        };
+        let Some(any) = routes.views.values().next() else { return Ok(()) };
+        let Some(first) = hub.store().faults(1).map_err(|error| failure(error, any.span))?.pop() else { return Ok(()) };
+        let title = format!("`{}` lacks some of its view", first.destination);
+        let error = Diagnostic::new(
+            Code::Data,
+            title,
+            routes.views.get(&*first.destination).unwrap_or(any).span,
+            "published here",
+        );
+        Err(error.hint(format!("{first}\nit mends itself once that is corrected")))
+    }
+
+    pub(super) fn with_hub<T>(
         &mut self,
         routes: &Arc<Routes>,
         span: Span,
@@ -266,28 +319,31 @@ impl Session {
             if !Arc::ptr_eq(&loaded, routes) {
                 let (network, now) = (self.network_of(routes), propagate::now() + self.exchange.lead);
                 let tally = hub.load(network, self, now)?;
-                self.tell_parked(tally.parked);
+                self.tell(tally);
                 loaded = routes.clone();
             }
             work(self, &mut hub)
         };
         let done = load().map_err(|error| failure(error, span));
-        self.exchange.hub = Some((hub, loaded));
+        (self.exchange.hub, self.exchange.is_used) = (Some((hub, loaded)), true);
         done
     }
 
-    fn settle(&mut self, hub: &mut Hub, requests: Vec<propagate::Request>) -> propagate::Result<()> {
+    pub(super) fn settle(&mut self, hub: &mut Hub, requests: Vec<propagate::Request>) -> propagate::Result<()> {
         let (lead, runs_programs) = (self.exchange.lead, self.writes != Writes::Nothing);
         hub.settle(requests, self, &|| propagate::now().saturating_add(lead), runs_programs)
-            .map(|parked| self.tell_parked(parked))
+            .map(|tally| self.tell(tally))
     }
 
-    fn tell_parked(&self, parked: Vec<(Name, String)>) {
+    fn tell(&self, Tally { parked, faults, .. }: Tally) {
         const MOST_TOLD: usize = 10;
         let rest =
             parked.len().checked_sub(MOST_TOLD + 1).map(|more| format!("{} more messages were parked", more + 1));
         let told =
             parked.iter().take(MOST_TOLD).map(|(lane, reason)| format!("a message for `{lane}` was parked: {reason}"));
+        told.chain(rest).for_each(|note| self.control.note(note));
+        let rest = faults.len().checked_sub(MOST_TOLD + 1).map(|more| format!("{} more rows have faults", more + 1));
+        let told = faults.iter().take(MOST_TOLD).map(|(to, fault)| format!("`{to}` lacks some of its view: {fault}"));
         told.chain(rest).for_each(|note| self.control.note(note));
     }
 }

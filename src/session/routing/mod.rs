@@ -2,9 +2,11 @@
 //! sends and receives.
 
 mod call;
+mod consult;
 mod cycles;
 mod exchange;
 mod flow;
+mod live;
 mod paths;
 mod setting;
 mod system;
@@ -21,6 +23,7 @@ use super::Session;
 use super::compile::{Checked, Errors, Pass};
 use super::pathway::{Declared, Locals, parameters};
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::propagate::live::{Source, View};
 use crate::propagate::network::Endpoint;
 use crate::propagate::route::Dependency;
 use crate::syntax::route::Routing;
@@ -37,6 +40,9 @@ pub struct Routes {
     dependencies: IndexMap<Name, Arc<Dependency>>,
     /// For each dependency, where each of its steps is written.
     spans: HashMap<Name, Arc<[Span]>>,
+    /// By the names of the schemas that they follow, and of those that they are published to.
+    sources: IndexMap<Name, Arc<Source>>,
+    views: IndexMap<Name, Arc<View>>,
 }
 
 /// What one script has declared.
@@ -122,6 +128,10 @@ impl Session {
             Routing::Xrl(name, location, values) => {
                 self.depend_on_xrl(name, location, values.as_ref(), located, pass)?
             }
+            Routing::Publish(query, to) => {
+                self.publish(query, to, located, pass)?;
+                return Ok(Some(Request::publishing(self.scope.routes.clone())));
+            }
             _ => return self.lower_request(routing, &site).map(Some),
         }
         Ok(None)
@@ -181,10 +191,20 @@ impl Session {
     /// The faults that only a whole script shows.
     pub(super) fn check_routes(&self, progress: &Progress) -> Vec<Diagnostic> {
         let routes = &self.scope.routes;
-        let gone = progress.dropped.iter().filter(|name| !routes.dependencies.contains_key(*name)).join(", ");
+        let gone = progress
+            .dropped
+            .iter()
+            .filter(|name| {
+                !routes.dependencies.contains_key(*name) && !routes.views.values().any(|view| view.name == **name)
+            })
+            .join(", ");
         if !gone.is_empty() {
             self.control.note(format!("a system was declared again, so these have to be too: {gone}"));
         }
-        if progress.declared.is_empty() { Vec::new() } else { cycles::faults(routes) }
+        if progress.declared.is_empty() {
+            Vec::new()
+        } else {
+            [cycles::through_views(routes), cycles::faults(routes)].concat()
+        }
     }
 }

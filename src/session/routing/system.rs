@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::Site;
 use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::propagate::live::View;
 use crate::propagate::network::{Endpoint, Field, Form, find};
 use crate::propagate::route::Step;
 use crate::session::Session;
@@ -117,6 +118,13 @@ impl Session {
                 it.arms.iter().any(|arm| arm.from.system == *system) || it.steps.iter().any(writes_it)
             });
             pass.routing.dropped.extend(using.map(|(name, _)| name));
+            routes.sources.retain(|_, source| source.endpoint.system != *system);
+            let is_cut_off = |view: &View| {
+                view.to.system == *system || view.sources.iter().any(|it| !routes.sources.contains_key(it))
+            };
+            pass.routing
+                .dropped
+                .extend(routes.views.extract_if(.., |_, view| is_cut_off(view)).map(|(_, view)| view.name.clone()));
         }
         Ok(())
     }

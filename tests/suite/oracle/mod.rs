@@ -18,5 +18,5 @@ pub use bag::Bag;
 pub use evaluate::Oracle;
 pub use generate::{Generator, Size};
 pub use lineage::{Pools, passed, pools, pools_at};
-pub use tree::{Pathway, Pick, Query, Step, StepKind};
+pub use tree::{Pathway, Pick, Query, Source, Step, StepKind};
 pub use value::{FIELDS, Type, Value};

@@ -3,6 +3,7 @@
 mod case;
 mod cells;
 mod graph;
+mod live;
 mod pathways;
 mod queries;
 mod rejects;

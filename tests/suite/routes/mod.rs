@@ -4,6 +4,7 @@ mod checks;
 mod constructs;
 mod lasting;
 mod library;
+mod live;
 mod messages;
 mod updates;
 mod xrl;

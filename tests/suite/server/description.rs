@@ -33,9 +33,13 @@ fn assert_described(description: &Value, operation: &str, answer: &Answer) {
     }
 }
 
+/// A view that fails on the same person.
+const FAILING: &str =
+    "source people from hr; system dw { schema n = {n: int}; } publish [{n: div 1 p.pay} | p <- people] to dw;";
+
 #[test]
 fn each_request_answers_as_described_and_no_other_is_taken() {
-    let served = Served::new(DIVIDING, &[]);
+    let served = Served::new(&format!("{DIVIDING}{FAILING}"), &[]);
     let description: Value = serde_json::from_str(&served.ask("hr", "GET /openapi.json").body).unwrap();
     served.send("hr", &[person(1, 7)]);
     for (path, operations) in description["paths"].as_object().unwrap() {
@@ -50,8 +54,11 @@ fn each_request_answers_as_described_and_no_other_is_taken() {
             }
             // There is always something parked, and something to fetch.
             served.send("hr", &[person(2, 0), person(1, 7)]);
-            let (kind, body) =
-                if path.ends_with("ack") { ("application/json", json!({"seq": 1})) } else { (LINES, person(1, 1)) };
+            let (kind, body) = match path.rsplit('/').next() {
+                Some("ack") => ("application/json", json!({"seq": 1})),
+                Some("query") => ("text/plain", json!("a text is a query too")),
+                _ => (LINES, person(1, 1)),
+            };
             let body = if operations[method]["requestBody"].is_null() { String::new() } else { body.to_string() };
             if !body.is_empty() {
                 validate(

@@ -5,6 +5,7 @@ mod crash;
 mod delivery;
 mod description;
 mod limits;
+mod live;
 mod operation;
 mod served;
 mod setbacks;

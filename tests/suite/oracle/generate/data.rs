@@ -77,7 +77,7 @@ impl Generator {
         }
     }
 
-    pub(super) fn row(&mut self, columns: &[Type]) -> Vec<Value> {
+    pub fn row(&mut self, columns: &[Type]) -> Vec<Value> {
         columns.iter().map(|column| self.nullable_value(column)).collect()
     }
 
