@@ -15,6 +15,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod adapt;
 mod check;
 mod control;
 mod diagnostic;

@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 mod check;
+mod detach;
 mod golden;
 mod graph;
 mod printer;
@@ -69,6 +70,8 @@ enum Command {
     Token(token::Token),
     /// Show a store's queues, replay or drop parked messages, and trace delivered ones
     Queue(queue::Queue),
+    /// Remove the slots, publications, triggers and tables that adaptors have made
+    Detach(detach::Detach),
     /// Print an XRL+ script as a route
     Xrl(xrl::Xrl),
     /// Compare what scripts print with the .out files beside them
@@ -94,6 +97,7 @@ impl Arguments {
             Some(Command::Serve(serve)) => serve.execute(),
             Some(Command::Token(token)) => token.execute(),
             Some(Command::Queue(queue)) => queue.execute(),
+            Some(Command::Detach(detach)) => detach.execute(),
             Some(Command::Xrl(xrl)) => xrl.execute(),
             Some(Command::Test { paths, bless }) => golden::test(&paths, bless),
         }

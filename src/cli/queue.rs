@@ -51,6 +51,8 @@ enum Command {
     Replay(Chosen),
     /// Give parked messages up, and go on with those held behind them
     Drop(Chosen),
+    /// Have a system's adaptor send all of its rows again, and delete those that are gone
+    Snapshot { system: String },
     /// Show the messages, dependency and script version that made a delivered message
     Trace { system: String, seq: i64 },
     /// Print the files of a version of the script
@@ -112,6 +114,12 @@ impl Queue {
             }
             Command::Replay(chosen) => chosen.mark(&store, Resolution::Replay, "replayed"),
             Command::Drop(chosen) => chosen.mark(&store, Resolution::Drop, "dropped"),
+            Command::Snapshot { system } if store.ask_for_snapshot(system)? => {
+                terminal::say("the snapshot will start within a second, or when the adaptor next runs")
+            }
+            Command::Snapshot { system } => {
+                Err(Stop::Fault(format!("no adaptor has read a system `{}`", escaped(system))))
+            }
             Command::Trace { system, seq } => {
                 let provenance =
                     store.provenance(system, *seq)?.ok_or_else(|| Stop::Fault(report::not_kept(system, *seq)))?;

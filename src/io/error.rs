@@ -25,7 +25,7 @@ impl std::error::Error for ReadError {}
 
 impl ReadError {
     /// `place` is a file's name, and perhaps a line or column in it.
-    pub(super) fn at(place: impl Display, cause: impl Display) -> Self {
+    pub fn at(place: impl Display, cause: impl Display) -> Self {
         Self { message: format!("{}: {cause}", secret::hidden(&place.to_string())), hint: None }
     }
 
@@ -37,7 +37,7 @@ impl ReadError {
         }
     }
 
-    pub(super) fn hint(self, hint: impl Into<String>) -> Self {
+    pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
 

@@ -4,7 +4,7 @@ mod cache;
 mod cells;
 mod columnar;
 mod csv;
-mod database;
+pub mod database;
 mod dataset;
 pub mod delivery;
 mod error;

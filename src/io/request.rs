@@ -49,7 +49,7 @@ impl Request {
         Self { location: std::path::Path::new(&*self.location).join(file).to_string_lossy().into(), ..self.clone() }
     }
 
-    pub(super) fn error(&self, cause: impl Display) -> ReadError {
+    pub fn error(&self, cause: impl Display) -> ReadError {
         ReadError::at(self.shown(), cause)
     }
 
@@ -57,7 +57,7 @@ impl Request {
         if control.is_cancelled() { Err(self.error("reading was cancelled")) } else { Ok(()) }
     }
 
-    pub(super) fn allow_options(&self, known: &[&str]) -> Result<(), ReadError> {
+    pub fn allow_options(&self, known: &[&str]) -> Result<(), ReadError> {
         match self.options.iter().find(|(name, _)| !known.contains(&&**name) && &**name != "format") {
             Some((name, _)) => Err(self.error(format!("unknown option `{name}`")).suggest(name, "options", known)),
             None => Ok(()),
@@ -79,11 +79,11 @@ impl Request {
         read(value).map(Some).ok_or_else(|| self.error(format!("option `{name}` must be {expected}, not {value}")))
     }
 
-    pub(super) fn flag(&self, name: &str) -> Result<Option<bool>, ReadError> {
+    pub fn flag(&self, name: &str) -> Result<Option<bool>, ReadError> {
         self.option(name, "true or false", |value| if let Value::Bool(flag) = value { Some(*flag) } else { None })
     }
 
-    pub(super) fn text_option<'a, T>(
+    pub fn text_option<'a, T>(
         &'a self,
         name: &str,
         expected: &str,

@@ -13,7 +13,7 @@ use super::error::Result;
 use super::json;
 use super::message::{Action, Change, Message};
 use super::network::Endpoint;
-use super::record::canonical;
+use super::record::{canonical, field_of};
 use super::route::Policy;
 use super::turn::{Arrival, Turn, fault};
 use crate::value::Value;
@@ -86,8 +86,14 @@ fn compare(a: &Value, b: &Value) -> Ordering {
 }
 
 impl Row {
+    /// What is delivered to a table may lack fields, so only those that both have count.
     fn is(&self, body: Option<&Value>) -> bool {
-        self.body.as_ref().map(canonical) == body.map(canonical)
+        let (Some(Value::Record(own)), Some(Value::Record(other))) = (&self.body, body) else {
+            return self.body.as_ref() == body;
+        };
+        let differs =
+            |(place, (name, value))| field_of(other, place, name).is_some_and(|it| canonical(it) != canonical(value));
+        !own.iter().map(|(name, value)| (name, value)).enumerate().any(differs)
     }
 
     fn is_in_step(&self, change: &Change) -> bool {
@@ -96,14 +102,18 @@ impl Row {
 
     /// Whether it is newer than what a delivery holds, if both have the field that its policy compares. A tie goes to
     /// the change that came last.
-    fn is_newer(&self, Delivery { message, policy, .. }: &Delivery) -> Option<bool> {
+    fn is_newer(&self, Delivery { to, message, policy, .. }: &Delivery) -> Option<bool> {
         let (Some(Policy::Newest(place)), Some(Value::Record(own)), Value::Record(new)) =
             (policy, &self.body, &message.change.body)
         else {
             return None;
         };
-        let (name, new) = new.get(*place).filter(|_| !message.change.is_partial)?;
-        Some(compare(&own.iter().find(|(own, _)| own == name)?.1, new).then(self.root.cmp(&message.root)).is_gt())
+        let (name, _) = to.fields().get(*place).filter(|_| !message.change.is_partial)?;
+        Some(
+            compare(field_of(own, *place, name)?, field_of(new, *place, name)?)
+                .then(self.root.cmp(&message.root))
+                .is_gt(),
+        )
     }
 
     pub fn judge(&self, delivery: &Delivery, standing: Standing) -> Verdict {
@@ -141,7 +151,7 @@ impl Turn<'_> {
         else {
             return Ok(None);
         };
-        Ok(fault(body.map(|body| endpoint.decode(&body, None)).transpose())?.ok().map(|body| Row {
+        Ok(fault(body.map(|body| endpoint.decode_given(&body)).transpose())?.ok().map(|body| Row {
             body,
             root,
             seq,

@@ -152,8 +152,8 @@ impl Turn<'_> {
     pub fn redeliver(&mut self, parcel: &Parcel, is_forced: bool, id: i64) -> Result<()> {
         let (to, change) = (&**self.network.endpoint(&parcel.system, Some(&parcel.schema))?, &parcel.message.change);
         let change = Change {
-            body: to.fit(&change.body)?,
-            before: change.before.as_ref().map(|it| to.fit(it)).transpose()?,
+            body: to.fit_given(&change.body)?,
+            before: change.before.as_ref().map(|it| to.fit_given(it)).transpose()?,
             ..**change
         };
         // It takes its place among the changes now, and not where it came.

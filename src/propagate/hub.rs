@@ -10,6 +10,7 @@ use ring::digest::{Context, SHA256};
 use super::error::{Error, Result};
 use super::intake::{Incoming, Lines};
 use super::network::Network;
+use super::report::Report;
 use super::store::{Ids, Store, Sweeper, unusable};
 use super::task::Task;
 use super::tool::Functions;
@@ -47,6 +48,7 @@ pub enum Request {
     },
     /// A program has run, or has failed for this reason.
     Done(Task, Option<String>),
+    Report(Report),
 }
 
 impl Request {
@@ -54,6 +56,7 @@ impl Request {
     pub fn messages(&self) -> Option<(&str, usize)> {
         match self {
             Self::Send(messages) => Some((messages.first()?.system(), messages.len())),
+            Self::Report(Report::Captured(capture)) => Some((&capture.system, capture.piece.messages.len())),
             Self::Lines(lines) => Some((&lines.system, lines.count)),
             _ => None,
         }
@@ -162,6 +165,7 @@ impl Hub {
             let mut turn = Turn::new(store, &mut self.ids, &network, functions, version, now);
             turn.retire_changed()?;
             turn.set_up_live()?;
+            turn.release_lost()?;
             Ok((version, turn.finish()?))
         })?;
         (self.network, self.version, self.retries_at) = (network, version, 0);
@@ -170,7 +174,7 @@ impl Hub {
 
     /// When a transaction would next have something to do by itself.
     pub fn next_due(&self) -> Result<Option<Millis>> {
-        let sql = "select iif(exists (select 1 from parked where resolution is not null), 0, (select min(deadline) from instances where deadline is not null and held_by is null))";
+        let sql = "select iif(exists (select 1 from parked where resolution is not null and (place is null or resolution = 'drop')), 0, (select min(deadline) from instances where deadline is not null and held_by is null))";
         Ok(self.store.one(sql, [])?.and_then(|(due,)| due))
     }
 
@@ -198,7 +202,7 @@ impl Hub {
                 self.retries_at = now + RETRY_EVERY + 2 * started.elapsed().as_millis() as Millis;
                 retried?;
             }
-            let replies = turn.serve(requests)?;
+            let replies = turn.serve_all(requests)?;
             if sweeps {
                 turn.expire_early(now.saturating_sub(self.retention.time))?;
             }

@@ -82,6 +82,19 @@ impl Incoming {
         Self::checked(None, Change { action, body: whole, before, is_partial }, from, cause)
     }
 
+    /// A change to a table, whose adaptor has read it in the schema's types.
+    pub(crate) fn captured(from: Arc<Endpoint>, change: Change, cause: Option<i64>) -> Result<Self> {
+        Self::checked(None, change, from, cause)
+    }
+
+    pub(crate) fn endpoint(&self) -> &Arc<Endpoint> {
+        &self.from
+    }
+
+    pub(crate) fn texts(&self) -> (&str, Option<&str>) {
+        (&self.texts.0, self.texts.1.as_deref())
+    }
+
     pub fn system(&self) -> &str {
         &self.from.system
     }

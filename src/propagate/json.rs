@@ -7,7 +7,7 @@ use super::network::Endpoint;
 use super::record::{Field, Form, in_field};
 use crate::io::excerpt;
 use crate::io::json::{Defect, syntax};
-use crate::value::{Name, Type, Value};
+use crate::value::{Decimal, Name, Type, Value};
 
 pub fn encode(value: &Value) -> String {
     let mut bytes = Vec::with_capacity(128);
@@ -47,7 +47,7 @@ pub fn plain(body: &str) -> Cow<'_, str> {
 
 impl Field {
     /// `omits` is set if a field is missing, which is otherwise an error.
-    fn decode(&self, text: &str, omits: &mut Option<&mut bool>) -> Result<Value> {
+    pub(crate) fn decode(&self, text: &str, omits: &mut Option<&mut bool>) -> Result<Value> {
         match (self, text.as_bytes()[0]) {
             (_, b'n') => Ok(Value::Null),
             (Self::Record(fields), b'{') => {
@@ -83,6 +83,13 @@ impl Field {
                 syntax::elements(text.as_bytes(), 0, note).expect("the array was checked");
                 parts.into_iter().map(|part| element.decode(part, omits)).collect::<Result<_>>().map(Value::Bag)
             }
+            (Self::Untyped(_), b'"') => self.parse(&syntax::unquote(text)),
+            (Self::Untyped(_), b't' | b'f') => Self::Single(Type::Bool).parse(text),
+            (Self::Untyped(_), _) => match (text.parse(), Decimal::parse(text)) {
+                (Ok(int), _) => Ok(Value::Int(int)),
+                (_, Some(decimal)) if !decimal.is_float() => Ok(Value::Decimal(decimal)),
+                _ => Self::Single(Type::Float).parse(text),
+            },
             // Many programs write a decimal as a string, lest a float garble it.
             (Self::OpenDecimal | Self::Single(Type::Text | Type::Date | Type::Timestamp | Type::Decimal(_)), b'"') => {
                 self.parse(&syntax::unquote(text))
@@ -101,6 +108,23 @@ impl Field {
 }
 
 impl Endpoint {
+    /// A body that was delivered. A table's has only the fields that it was given.
+    pub fn decode_given(&self, text: &str) -> Result<Value> {
+        let Some(table) = &self.table else { return self.decode(text, None) };
+        let (mut given, mut next) = (Vec::with_capacity(table.fields.len()), 0);
+        members(text, |name, value| {
+            let Some(place) = (next..table.fields.len()).chain(0..next).find(|it| &*table.fields[*it].0 == name) else {
+                invalid!("the table has no column `{name:.60}`");
+            };
+            let (name, field) = &table.fields[place];
+            given.push((name.clone(), field.decode(value, &mut None).map_err(|error| in_field(error, name))?));
+            next = place + 1;
+            Ok(())
+        })?;
+        let body = Value::Record(given);
+        self.check_key(&body).map(|()| body)
+    }
+
     /// The body that some checked JSON stands for, if it fits. With `omits`, it may lack fields outside the key.
     pub fn decode(&self, text: &str, mut omits: Option<&mut bool>) -> Result<Value> {
         match (&self.form, string(text)) {

@@ -211,14 +211,12 @@ impl Pass<'_, '_> {
                     let Some(message) = &thread.slots[*from] else { return Ok(Outcome::Stopped) };
                     let Change { action, body, before, is_partial } = &*message.change;
                     let fit = |body| {
-                        to.fit(body).map_err(|error| error.within(format_args!("this does not fit `{}`", to.name)))
+                        to.fit_given(body)
+                            .map_err(|error| error.within(format_args!("this does not fit `{}`", to.name)))
                     };
-                    let change = Change {
-                        action: *action,
-                        body: fit(body)?,
-                        before: if_sound(before.as_ref().map(fit))?,
-                        is_partial: *is_partial,
-                    };
+                    let (body, before) = (fit(body)?, if_sound(before.as_ref().map(fit))?);
+                    let body = to.with_vanished(body, before.as_ref());
+                    let change = Change { action: *action, body, before, is_partial: *is_partial };
                     if self.goes_out(thread, message.root, &change, to) {
                         self.machine.effects.outputs.push((thread.step, message.with(Arc::new(change))));
                     }

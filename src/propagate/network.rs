@@ -9,11 +9,13 @@ use itertools::Itertools;
 use super::error::{Result, invalid};
 
 use super::live::Live;
-use super::route::Dependency;
+use super::route::{Dependency, Step};
 use crate::diagnostic::nearest;
+use crate::io::Request;
 use crate::value::Name;
 
 pub use super::record::{Field, Form};
+pub use super::table::Table;
 
 /// One schema of one system.
 pub struct Endpoint {
@@ -24,6 +26,7 @@ pub struct Endpoint {
     pub form: Form,
     /// The places of a record's key among its fields.
     pub key: Vec<usize>,
+    pub table: Option<Table>,
 }
 
 #[derive(Default)]
@@ -37,6 +40,8 @@ pub struct Network {
     /// The name and text of each file of its script.
     pub(crate) files: Vec<(String, String)>,
     pub(crate) live: Live,
+    /// Where each system that has an adaptor is.
+    pub(crate) attached: IndexMap<Name, Request>,
 }
 
 impl Network {
@@ -58,7 +63,23 @@ impl Network {
             mirrored,
             files,
             live: Live::default(),
+            attached: IndexMap::new(),
         }
+    }
+
+    /// Whether anything is made of the schema's messages.
+    pub(crate) fn is_read(&self, endpoint: &Endpoint) -> bool {
+        self.readers.contains_key(&endpoint.name) || self.live.sources.contains_key(&endpoint.name)
+    }
+
+    pub(crate) fn is_written(&self, endpoint: &Endpoint) -> bool {
+        let mut steps = self.dependencies.values().flat_map(|dependency| &dependency.steps);
+        steps.any(|(step, _)| matches!(step, Step::Propagate { to, .. } if to.name == endpoint.name))
+            || self.live.views.iter().any(|view| view.to.name == endpoint.name)
+    }
+
+    pub(crate) fn is_source(&self, system: &str) -> bool {
+        self.systems[system].iter().any(|endpoint| self.is_read(endpoint))
     }
 
     pub(super) fn share_cycle(&self, a: &Endpoint, b: &Endpoint) -> bool {

@@ -27,6 +27,8 @@ pub enum Event {
     Notice(String),
 }
 
+pub const HELD: &str = "it waits behind an earlier message with its key";
+
 /// How many messages a replay runs together.
 pub const BATCH: usize = 1000;
 
@@ -41,7 +43,7 @@ impl Turn<'_> {
         reason: Option<String>,
         id: Option<i64>,
     ) -> Result<()> {
-        let text = reason.as_deref().unwrap_or("it waits behind an earlier message with its key");
+        let text = reason.as_deref().unwrap_or(HELD);
         let sql = "insert into parked (id, lane, key, old_key, event, message, reason, is_held, at) values (?, ?, ?, ?, ?, ?, ?, ?, ?)";
         self.store.execute(
             sql,
@@ -97,9 +99,9 @@ impl Turn<'_> {
 
     /// Replays and drops what has been marked, and tries what was held behind it.
     pub fn resolve_parked(&mut self) -> Result<()> {
-        for (lane,) in
-            self.store.all::<(String,)>("select distinct lane from parked where resolution is not null", [])?
-        {
+        self.store.execute("delete from parked where resolution = 'drop' and place is not null", [])?;
+        let lanes = "select distinct lane from parked where resolution is not null and place is null";
+        for (lane,) in self.store.all::<(String,)>(lanes, [])? {
             let sql = "select id, key, old_key, resolution from parked where lane = ? and (is_held or resolution is not null) order by id";
             let (mut freed, mut chosen) = (HashSet::new(), Vec::new());
             for (id, key, old_key, resolution) in

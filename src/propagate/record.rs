@@ -23,11 +23,13 @@ pub enum Form {
 }
 
 /// The type of a record, or of something in one.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Field {
     Single(Type),
     /// A decimal with any number of digits after the point.
     OpenDecimal,
+    /// A column of SQLite that declares no type. It holds any single value, and a function sees it as this type.
+    Untyped(Type),
     Record(Vec<(Name, Field)>),
     Bag(Box<Field>),
 }
@@ -36,7 +38,7 @@ impl Field {
     /// As a function sees it.
     pub fn ty(&self) -> Type {
         match self {
-            Self::Single(ty) => ty.clone(),
+            Self::Single(ty) | Self::Untyped(ty) => ty.clone(),
             Self::OpenDecimal => Type::Decimal(OPEN_SCALE),
             Self::Record(fields) => {
                 Type::Record(fields.iter().map(|(name, field)| (name.clone(), field.ty())).collect())
@@ -58,6 +60,7 @@ impl Field {
                 });
                 lacking.or(extra.map(|(name, _)| format!("the schema has no field `{}`", inner(name))))
             }
+            (Self::Untyped(_), _) if !ty.is_compound() && !matches!(ty, Type::Bag { .. }) => None,
             (Self::Bag(own), Type::Bag { element, .. }) => own.mismatch(element, path),
             (Self::OpenDecimal | Self::Single(Type::Decimal(_)), Type::Int | Type::Decimal(_)) => None,
             (Self::Single(own), _) if own.widen(ty).as_ref() == Some(own) => None,
@@ -67,18 +70,13 @@ impl Field {
     }
 
     /// The value with its fields in order and in their own types.
-    fn fit(&self, value: &Value) -> Result<Value> {
+    pub(super) fn fit(&self, value: &Value) -> Result<Value> {
         Ok(match (self, value) {
             (_, Value::Null) => Value::Null,
             (Self::Record(fields), Value::Record(given)) => {
                 let field = |(place, (name, field)): (usize, &(Name, Field))| {
-                    let found = given.get(place).into_iter().chain(given).find(|(other, _)| other == name);
-                    Ok((
-                        name.clone(),
-                        field
-                            .fit(found.map_or(&Value::Null, |(_, value)| value))
-                            .map_err(|error| in_field(error, name))?,
-                    ))
+                    let found = field_of(given, place, name).unwrap_or(&Value::Null);
+                    Ok((name.clone(), field.fit(found).map_err(|error| in_field(error, name))?))
                 };
                 Value::Record(fields.iter().enumerate().map(field).collect::<Result<_>>()?)
             }
@@ -88,7 +86,7 @@ impl Field {
             (Self::OpenDecimal, Value::Decimal(decimal)) if decimal.scale >= OPEN_SCALE => {
                 Value::Decimal(trimmed(*decimal))
             }
-            (Self::OpenDecimal, Value::Decimal(_) | Value::Int(_)) => value.clone(),
+            (Self::OpenDecimal, Value::Decimal(_) | Value::Int(_)) | (Self::Untyped(_), _) => value.clone(),
             (Self::Single(ty), _) => match value.widen(ty).filter(|wide| Type::of_scalar(wide) == *ty) {
                 Some(value) => value,
                 None => invalid!("{value} does not fit `{}`", self.spelling()),
@@ -104,7 +102,7 @@ impl Field {
     /// The single value that a text spells.
     pub fn parse(&self, text: &str) -> Result<Value> {
         let value = match self {
-            Self::Single(Type::Text) => Some(Value::text(text)),
+            Self::Single(Type::Text) | Self::Untyped(_) => Some(Value::text(text)),
             Self::Single(Type::Int) => {
                 text.parse().ok().or_else(|| i64::try_from(decimal(text)?.units_at(0)?).ok()).map(Value::Int)
             }
@@ -151,6 +149,12 @@ impl Field {
         };
         fields.iter().map(field).collect::<Result<_>>().map(Value::Record)
     }
+}
+
+/// The value of a record's field, which is likely to be at this place.
+pub fn field_of<'v>(record: &'v [(Name, Value)], place: usize, name: &Name) -> Option<&'v Value> {
+    let found = record.get(place).into_iter().chain(record).find(|(own, _)| Arc::ptr_eq(own, name) || own == name);
+    found.map(|(_, value)| value)
 }
 
 pub fn in_field(error: Error, name: &str) -> Error {
@@ -262,10 +266,8 @@ impl Endpoint {
     pub fn check_key(&self, body: &Value) -> Result<()> {
         match body {
             Value::Null => invalid!("the body is null"),
-            Value::Record(fields)
-                if let Some(place) = self.key.iter().find(|place| fields[**place].1 == Value::Null) =>
-            {
-                invalid!("the key's field `{}` is null or missing", fields[*place].0)
+            Value::Record(fields) if let Some(part) = self.key_in(fields).position(|it| *it == Value::Null) => {
+                invalid!("the key's field `{}` is null or missing", self.fields()[self.key[part]].0)
             }
             _ => Ok(()),
         }
@@ -276,15 +278,19 @@ impl Endpoint {
         if let Form::Record(Field::Record(fields)) = &self.form { fields } else { &[] }
     }
 
+    fn key_in<'v>(&self, record: &'v [(Name, Value)]) -> impl Iterator<Item = &'v Value> {
+        self.key.iter().map(|place| field_of(record, *place, &self.fields()[*place].0).unwrap_or(&Value::Null))
+    }
+
     /// The key of a body that fits, as JSON, if the schema has one.
     pub fn key_of(&self, body: &Value) -> Option<String> {
         let Value::Record(fields) = body else { return None };
-        let parts = self.key.iter().map(|place| canonical(&fields[*place].1));
+        let parts = self.key_in(fields).map(canonical);
         (!self.key.is_empty()).then(|| json::encode(&Value::Tuple(parts.collect())))
     }
 
     pub fn same_key(&self, a: &Value, b: &Value) -> bool {
         let (Value::Record(a), Value::Record(b)) = (a, b) else { return true };
-        self.key.iter().all(|place| a[*place].1 == b[*place].1 || canonical(&a[*place].1) == canonical(&b[*place].1))
+        self.key_in(a).zip(self.key_in(b)).all(|(a, b)| a == b || canonical(a) == canonical(b))
     }
 }

@@ -109,6 +109,7 @@ impl<'a> Turn<'a> {
 
     pub fn finish(mut self) -> Result<Tally> {
         self.publish()?;
+        self.mark_ends()?;
         for (name, [old, new]) in
             self.systems.into_iter().filter(|(_, [old, new])| (old.sent, old.acked) != (new.sent, new.acked))
         {
@@ -126,6 +127,7 @@ impl<'a> Turn<'a> {
                 Request::Lines(lines) => self.accept_lines(lines, &mut arrivals),
                 Request::Ack { system, seq } => self.acknowledge(system, *seq).map(|()| Reply::default()),
                 Request::Done(task, failure) => self.task_done(task, failure.as_deref()).map(|()| Reply::default()),
+                Request::Report(report) => self.take_report(report, &mut arrivals),
             };
             replies.push(fault(reply)?.map_err(Error::Invalid));
         }
@@ -150,7 +152,7 @@ impl<'a> Turn<'a> {
         self.keep_rows()
     }
 
-    fn acknowledge(&mut self, system: &str, seq: i64) -> Result<()> {
+    pub fn acknowledge(&mut self, system: &str, seq: i64) -> Result<()> {
         let counters = self.counters(system)?;
         if !(0..=counters.sent).contains(&seq) {
             invalid!("`{system}` has been sent no message {seq}; its last is {}", counters.sent);
@@ -179,7 +181,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Logs the messages that are new.
-    fn accept(&mut self, messages: &[Incoming], arrivals: &mut Vec<Arrival>) -> Result<Reply> {
+    pub fn accept(&mut self, messages: &[Incoming], arrivals: &mut Vec<Arrival>) -> Result<Reply> {
         let Some(system) = messages.first().map(|first| &first.from.system) else { return Ok(Reply::default()) };
         let (counters, own) =
             (*self.counters(system)?, Arc::new(Trail { passed: vec![system.to_string()], barred: Vec::new() }));

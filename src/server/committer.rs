@@ -13,6 +13,7 @@ use super::refusal::{Refusal, Result};
 use super::reserve::Reserve;
 use super::state::{Current, State};
 use crate::Session;
+use crate::adapt::Supervisor;
 use crate::propagate::{self, Hub, Network, Reply, Request, Tally, Task, now};
 
 /// How often it looks for marks on parked messages and for a changed script, and sweeps when there is no other work.
@@ -59,6 +60,9 @@ pub struct Committer {
     jobs: mpsc::Receiver<Job>,
     programs: Programs,
     reserve: Reserve,
+    adaptors: Supervisor,
+    /// The store's, after which adaptors name what they make.
+    identity: String,
     /// The ends of programs that the store has failed to take.
     unrecorded: Vec<Request>,
     /// Whether the last transaction failed. Timers then wait for the next tick, lest it spin.
@@ -80,8 +84,8 @@ impl Committer {
     pub fn new(mut hub: Hub, loaded: Loaded, state: Arc<State>, jobs: mpsc::Receiver<Job>) -> propagate::Result<Self> {
         let Loaded { mut session, network } = loaded;
         let tally = hub.load(network, &mut session, now())?;
-        let (programs, unrecorded, is_failing, is_stale) = Default::default();
-        let reserve = Reserve::new(&state.settings.store);
+        let (reserve, identity) = (Reserve::new(&state.settings.store), hub.store().identity()?);
+        let (programs, adaptors, unrecorded, is_failing, is_stale) = Default::default();
         let mut committer = Self {
             hub,
             session,
@@ -89,6 +93,8 @@ impl Committer {
             jobs,
             programs,
             reserve,
+            adaptors,
+            identity,
             unrecorded,
             is_failing,
             may_have_tasks: true,
@@ -120,6 +126,9 @@ impl Committer {
             }
         }
         self.programs.stop();
+        // Those that wait for an answer get none.
+        drop(self.jobs);
+        self.adaptors.stop();
     }
 
     /// Waits for a job, a timer or the tick. Takes the requests that are there, up to a job of another kind.
@@ -190,6 +199,9 @@ impl Committer {
         if !requests.is_empty() {
             self.state.metrics.commit_seconds.observe(started.elapsed().as_secs_f64());
         }
+        if !requests.is_empty() || !tally.delivered.is_empty() {
+            self.adaptors.wake();
+        }
         self.announce(&tally);
         Ok(tally.replies)
     }
@@ -250,6 +262,7 @@ impl Committer {
         self.state.metrics.script_version.set(version);
         self.state.metrics.script_refused.set(0);
         self.state.set_current(Current { network, control, script: self.session.served().cloned() });
+        super::adaptors::start(&mut self.adaptors, &self.state, &self.identity);
         self.announce(tally);
     }
 }

@@ -11,6 +11,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
+use super::adaptors::Gauges;
 use super::refusal::Result;
 use super::state::Shared;
 use crate::propagate::{self, Depth, Reply, Store, now};
@@ -26,9 +27,10 @@ pub struct Metrics {
     pub commit_seconds: Histogram,
     pub script_version: Gauge,
     pub script_refused: Gauge,
+    pub adaptors: Gauges,
 }
 
-fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+pub fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
     let metric = M::default();
     registry.register(name, help, metric.clone());
     metric
@@ -50,6 +52,7 @@ impl Metrics {
             parked: add(&mut registry, "messages_parked", "How often a message was parked"),
             script_version: add(&mut registry, "script_version", "The version of the script that runs"),
             script_refused: add(&mut registry, "script_refused", "1 while the script on disk is faulty"),
+            adaptors: Gauges::new(&mut registry),
             commit_seconds,
             registry,
         }

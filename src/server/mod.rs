@@ -1,6 +1,7 @@
 //! A hub behind HTTP. One thread owns the hub and commits all that waits for it together; the others read requests, check
 //! messages and read the store.
 
+mod adaptors;
 mod admin;
 mod committer;
 mod connection;

@@ -226,7 +226,7 @@ impl Session {
             | Statement::LetTrace(name, _) => self.scope.doubt(name.name.clone()),
             Statement::Pathway(pathway) => self.scope.doubt(pathway.name.name.clone()),
             Statement::Routing(routing) => match &**routing {
-                Routing::System(name, _) => self.scope.doubt(name.name.clone()),
+                Routing::System(name, ..) => self.scope.doubt(name.name.clone()),
                 Routing::Route(route) => self.scope.doubt(route.name.name.clone()),
                 _ => {}
             },

@@ -261,7 +261,8 @@ impl Session {
     /// Every error that can be found without running a query or, if there is none, every warning. It reads the sources'
     /// schemas, and defines nothing.
     pub fn check(&mut self, script: &Script) -> Vec<Diagnostic> {
-        self.study(script, |_, load, _| Ok(load.warnings())).unwrap_or_else(|errors| errors)
+        self.study(script, |session, load, _| Ok([session.uncapturable(), load.warnings()].concat()))
+            .unwrap_or_else(|errors| errors)
     }
 
     /// Checks the whole script and, if it has no errors, runs it until a statement fails or `emit` breaks.
@@ -294,11 +295,17 @@ impl Session {
         self.begin();
         let mut questions = self.instalment(script)?;
         self.has_traced = false;
+        // Only a script that is compiled whole has all of its routes.
+        let mut is_behind = self.answered.is_some();
+        if !is_behind {
+            self.catch_up()?;
+        }
         while let Some((question, span)) = questions.next() {
             if let answer::Question::Pause = question {
                 questions = self.instalment(script)?;
                 continue;
             }
+            is_behind |= matches!(question, answer::Question::Exchange(_) | answer::Question::Load(_));
             self.control.begin(format!("running line {}", self.line(span)));
             let answer = self.guarded(span, |session| session.answer(&question, questions.as_slice(), span));
             let pathway = &self.lowering.pathway;
@@ -318,6 +325,9 @@ impl Session {
             if !errors.is_empty() {
                 return Err(errors);
             }
+        }
+        if is_behind {
+            self.catch_up()?;
         }
         self.expect_whole_views().map_err(|error| vec![error])
     }

@@ -221,6 +221,7 @@ impl Layout<'_> {
             Dot if in_lambda_head => Arrow,
             Semicolon if outside && (!broken || self.blocks > 0 || is_last_in_line()) => End,
             OpenCurly if outside && matches!(clause, Some(Pathway | For | When | Language | Construct)) => OpenBlock,
+            OpenCurly if (previous, clause) == (Some(With), Some(System)) => OpenCurly,
             OpenCurly if outside && matches!(clause, Some(System | Route | Timeout | Group | While)) => OpenBlock,
             CloseCurly if outside && self.blocks > 0 => CloseBlock,
             If if self.blocks > 0
@@ -287,7 +288,9 @@ impl Layout<'_> {
             ("for", None, _) if next == Name && after == In => For,
             ("construct", None, _) if self.blocks > 0 => Construct,
 
-            ("system", None, _) if next == Name && after == OpenCurly => System,
+            ("system", None, _) if next == Name && (after == OpenCurly || self.word(index + 2) == "at") => System,
+            ("at", Some(Name), Some(System)) if self.word(index - 2) == "system" => At,
+            ("with", _, Some(System)) if follows_operand => With,
             ("schema", None, _) if self.blocks > 0 && self.outermost == Some(System) => Schema,
             ("key", _, Some(Schema)) if follows_operand => Key,
             ("route", None, _) if next == Name && matches!(after, OpenCurly | OpenRound) => Route,

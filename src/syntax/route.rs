@@ -7,7 +7,8 @@ use super::tree::*;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub enum Routing {
-    System(Word, Vec<Inner>),
+    /// A name, where it is and with which options, and its schemas.
+    System(Word, Option<(Inner, Option<Inner>)>, Vec<Inner>),
     Route(Arc<Pathway>),
     /// A name, a template and its arguments.
     Dependency(Word, Word, Vec<Inner>),
@@ -102,7 +103,7 @@ impl Routing {
     pub(super) fn blocks(&self) -> [&[Inner]; 2] {
         match self {
             Self::Route(route) => [&route.body, &[]],
-            Self::System(_, body) | Self::Group(_, body) | Self::While(_, body) => [body, &[]],
+            Self::System(.., body) | Self::Group(_, body) | Self::While(_, body) => [body, &[]],
             Self::Wait { arms, timeout, .. } => [arms, timeout.as_ref().map_or(&[], |it| &it.fallback)],
             _ => [&[], &[]],
         }

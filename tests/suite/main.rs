@@ -1,5 +1,6 @@
 //! The one integration binary, since each further one would link DataFusion again.
 
+mod adaptors;
 mod changes;
 mod cli;
 mod convergence;

@@ -4,10 +4,10 @@ mod driver;
 mod link;
 pub mod load;
 mod narrow;
-mod postgres;
+pub mod postgres;
 mod relation;
-mod sql;
-mod sqlite;
+pub mod sql;
+pub mod sqlite;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -38,7 +38,7 @@ const OTHER_DATABASES: [&str; 14] = [
     "sqlserver",
 ];
 
-enum Location<'a> {
+pub enum Location<'a> {
     Sqlite(&'a str),
     /// What follows the `//`.
     Postgres(&'a str),
@@ -46,7 +46,7 @@ enum Location<'a> {
 }
 
 impl<'a> Location<'a> {
-    fn of(request: &'a Request) -> Option<Self> {
+    pub fn of(request: &'a Request) -> Option<Self> {
         let (scheme, rest) = request.location.trim().split_once(':').unwrap_or_default();
         // Some libraries name their driver too, as in `postgresql+psycopg://`.
         match scheme.split('+').next()?.to_ascii_lowercase().as_str() {

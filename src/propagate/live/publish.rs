@@ -53,7 +53,7 @@ impl Endpoint {
     /// What is left of a body that was sent, perhaps under another schema, and whether that is all that a body has.
     fn recalled(&self, text: &[u8]) -> Result<Option<(Value, bool)>> {
         let (text, mut known) = (&*String::from_utf8_lossy(text), Vec::new());
-        if let Ok(body) = fault(self.decode(text, None))? {
+        if let Ok(body) = fault(self.decode_given(text))? {
             return Ok(Some((body, true)));
         }
         let key = json::members(text, |name, value| {
@@ -96,7 +96,7 @@ impl View {
         for batch in delta.chunks(BATCH_ROWS) {
             for (diff, value) in batch.iter().zip(row::to_values(&batch.iter().map(|it| &it.row[..]).collect_vec(), ty))
             {
-                let body = match fault(self.to.fit(&value))? {
+                let body = match fault(self.to.fit_given(&value))? {
                     Ok(body) => body,
                     Err(why) => {
                         let error = Diagnostic::new(

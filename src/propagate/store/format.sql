@@ -1,5 +1,7 @@
 -- Format 1. Times are milliseconds since 1970, and bodies are JSON.
 
+create table identity as select lower(hex(randomblob(16))) as name;
+
 -- A token without a system is the administrator's.
 create table tokens (hash blob primary key, system text, created integer not null) without rowid;
 
@@ -52,10 +54,12 @@ create table tasks (
 create index task_order on tasks (dependency) where not is_parked;
 
 -- A lane is a dependency, or the destination of a conflict. `resolution` is set by whoever wants it replayed or dropped.
--- What `is_deferred` is not at fault itself, and is tried again and again.
+-- What `is_deferred` is not at fault itself, and is tried again and again. A message that its destination has
+-- refused has its `place` in the queue, and is replayed by that adaptor.
 create table parked (
   id integer primary key autoincrement, lane text not null, key text, old_key text, event text not null, message integer,
-  reason text not null, is_held integer not null, resolution text, at integer not null, is_deferred integer not null default 0
+  reason text not null, is_held integer not null, resolution text, at integer not null, is_deferred integer not null default 0,
+  place integer unique
 );
 create index parked_keys on parked (lane, key);
 create index parked_old_keys on parked (lane, old_key) where old_key is not null;
@@ -88,3 +92,15 @@ create table rows (
   primary key (endpoint, key)
 );
 create index deleted_rows on rows (at) where body is null;
+
+-- Where each adaptor goes on reading, and how many snapshots have been asked of it.
+create table sources (system text primary key, state text not null, snapshots integer not null default 0) without rowid;
+
+-- The places in adaptors' queues at which no source transaction is open, and the queues in which one is open now.
+create table ends (id integer primary key);
+create table holds (destination text, source text, primary key (destination, source)) without rowid;
+
+-- The rows of captured tables, in blocks: lines of JSON that have come, or hashes of those that are gone.
+create table known (id integer primary key, endpoint text not null, is_gone integer not null, rows not null);
+create index known_blocks on known (endpoint, is_gone);
+create table known_counts (endpoint text primary key, lines integer not null, gone integer not null) without rowid;

@@ -6,7 +6,7 @@ use super::{SEQ_BITS, Store};
 use crate::propagate::error::Result;
 use crate::propagate::hub::Millis;
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Delivered {
     pub seq: i64,
     pub schema: String,
@@ -90,12 +90,15 @@ impl Store {
     /// The oldest messages of a system that it has not acknowledged: at most `count`, and few past so many `bytes`.
     pub fn pending(&self, system: &str, count: usize, bytes: usize) -> Result<Vec<Delivered>> {
         let Some(counters) = self.counters(system)? else { return Ok(Vec::new()) };
+        self.delivered([counters.acked, counters.sent].map(|seq| counters.place(seq)), count, bytes)
+    }
+
+    /// The same, after one place in the queue and up to another.
+    pub(super) fn delivered(&self, places: [i64; 2], count: usize, bytes: usize) -> Result<Vec<Delivered>> {
         let mut query =
             self.0.prepare_cached("select id, schema, action, body, before from queue where id > ? and id <= ?")?;
         let (mut messages, mut size) = (Vec::new(), 0);
-        for message in
-            query.query_map([counters.place(counters.acked), counters.place(counters.sent)], delivered)?.take(count)
-        {
+        for message in query.query_map(places, delivered)?.take(count) {
             let message = message?;
             size += message.body.len() + message.before.as_ref().map_or(0, String::len);
             messages.push(message);

@@ -1,7 +1,9 @@
 //! One SQLite file, which any number of processes may read and mark while one hub writes it.
 
+mod adaptors;
 mod ids;
 mod inspect;
+mod known;
 mod sweep;
 mod tokens;
 
@@ -11,8 +13,10 @@ use std::time::Duration;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
 
 use super::error::{Error, Result};
+pub use adaptors::{Backlog, Stuck};
 pub use ids::Ids;
 pub use inspect::{Delivered, Depth, Logged, Parked, Provenance, Resolution};
+pub use known::Known;
 pub use sweep::Sweeper;
 pub use tokens::Bearer;
 

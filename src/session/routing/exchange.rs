@@ -24,7 +24,7 @@ use crate::value::{Name, Type, Value};
 
 #[derive(Default)]
 pub struct Exchange {
-    folder: Option<PathBuf>,
+    pub(super) folder: Option<PathBuf>,
     functions: Vec<Arc<Function>>,
     pub time_limit: Option<Duration>,
     /// Whether a source that functions read has had its columns change under them.
@@ -112,6 +112,7 @@ pub fn action(word: &Word, spans: &Spans) -> Result<Action> {
 pub fn expect_fit(ty: &Type, to: &Endpoint, span: Span) -> Result<()> {
     let why = match (&to.form, ty) {
         (_, Type::Text | Type::Xml { .. }) | (Form::Xml(_), Type::Record(_)) => None,
+        (_, Type::Record(_)) if let Some(table) = &to.table => to.mismatch_with(table, ty),
         (Form::Record(field), _) => field.mismatch(ty, ""),
         (Form::Xml(_), _) => Some(format!("this is `{ty}`, not XML or a record")),
     };
@@ -141,7 +142,8 @@ impl Session {
         let prepared = self.prepare(script);
         self.rest();
         self.history.push(prepared?.file);
-        Ok(self.network_of(&self.scope.routes))
+        let errors = self.uncapturable();
+        if errors.is_empty() { Ok(self.network_of(&self.scope.routes)) } else { Err(errors) }
     }
 
     /// Ends a transaction's reading, so that the next one looks rows up in the sources as they are then.
@@ -166,7 +168,7 @@ impl Session {
     }
 
     /// What the rest of the script declares gets no messages yet, but keeps the instances that it has in the store.
-    fn network_of(&self, routes: &Routes) -> Arc<Network> {
+    pub(super) fn network_of(&self, routes: &Routes) -> Arc<Network> {
         let (whole, mut systems, mut dependencies) =
             (&self.scope.routes, routes.systems.clone(), routes.dependencies.clone());
         whole.systems.iter().for_each(|(name, it)| _ = systems.entry(name.clone()).or_insert_with(|| it.clone()));
@@ -179,7 +181,8 @@ impl Session {
         let files = scripts.chain(self.engine.xml.texts()).collect();
         let network =
             Network::new(systems, dependencies, routes.dependencies.len(), super::cycles::mirrored(routes), files);
-        Arc::new(Network { live: routes.live(whole, self.exchange.live.epoch), ..network })
+        let attached = whole.attached.iter().map(|(name, it)| (name.clone(), it.request.clone())).collect();
+        Arc::new(Network { live: routes.live(whole, self.exchange.live.epoch), attached, ..network })
     }
 
     pub(super) fn lower_request(&mut self, routing: &Routing, site: &Site) -> Checked<Request> {

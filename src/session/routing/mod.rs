@@ -1,6 +1,7 @@
 //! Declares systems, routes and dependencies. `flow` makes steps of a route, `call` runs its functions, and `exchange`
 //! sends and receives.
 
+mod attached;
 mod call;
 mod consult;
 mod cycles;
@@ -36,6 +37,7 @@ use system::Address;
 #[derive(Clone, Default)]
 pub struct Routes {
     systems: IndexMap<Name, Vec<Arc<Endpoint>>>,
+    attached: IndexMap<Name, attached::Attachment>,
     templates: HashMap<Name, Declared<tree::Pathway>>,
     dependencies: IndexMap<Name, Arc<Dependency>>,
     /// For each dependency, where each of its steps is written.
@@ -110,9 +112,9 @@ impl Session {
     ) -> Checked<Option<Request>> {
         let site = Site::plain(&located.spans);
         match routing {
-            Routing::System(name, schemas) => {
+            Routing::System(name, place, schemas) => {
                 pass.routing.declare("system", name, &site.spans)?;
-                self.declare_system(name, schemas, &site, pass)?
+                self.declare_system(name, place.as_ref(), schemas, &site, pass)?
             }
             Routing::Route(route) if route.parameters.is_empty() => {
                 self.depend(&route.name, &site.spans, &route.body, &site, pass)?

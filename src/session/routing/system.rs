@@ -90,27 +90,40 @@ impl Session {
     pub(super) fn declare_system(
         &mut self,
         system: &Word,
+        place: Option<&(Inner, Option<Inner>)>,
         schemas: &[Inner],
         site: &Site,
         pass: &mut Pass,
     ) -> Checked<()> {
         let (system, mut endpoints) = (&system.name, Vec::new());
+        let (attachment, adaptor) = place.map(|place| self.attach(place, site)).transpose()?.unzip();
         for inner in schemas {
             let Statement::Routing(schema) = &*inner.statement else { continue };
             let Routing::Schema { name, form, key } = &**schema else { unreachable!("the grammar puts a schema here") };
             let whole = Word { name: format!("{system}.{}", name.name).into(), spot: name.spot };
             pass.routing.declare("schema", &whole, &site.spans)?;
-            let form = self.form(form, &site.spans)?;
-            let key = key_of(&form, key, &site.spans)?;
+            let wanted = literal_after("table", form).map(|(name, _)| name);
+            let table = self.table(adaptor.as_deref(), wanted, site.spans.at(form.spot))?;
+            let form = match &table {
+                Some(table) => Form::Record(Field::Record(table.fields.clone())),
+                None => self.form(form, &site.spans)?,
+            };
+            let key = match &table {
+                Some(table) if key.is_empty() => table.primary_key.clone(),
+                _ => key_of(&form, key, &site.spans)?,
+            };
             endpoints.push(Arc::new(Endpoint {
                 system: system.clone(),
                 schema: name.name.clone(),
                 name: whole.name,
                 form,
                 key,
+                table,
             }));
         }
         let routes = self.routes_mut();
+        routes.attached.shift_remove(system);
+        routes.attached.extend(attachment.map(|attachment| (system.clone(), attachment)));
         if routes.systems.insert(system.clone(), endpoints).is_some() {
             let writes_it =
                 |(step, _): &(Step, Name)| matches!(step, Step::Propagate { to, .. } if to.system == *system);

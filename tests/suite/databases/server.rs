@@ -20,9 +20,9 @@ pub const ENCODED_PASSWORD: &str = "s3cr%40t%2FQZ";
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
 
-/// Its input closes when the tests end, however they end.
-const KEEPER: &str =
-    r#"trap '' INT TERM HUP; "$0/postgres" -D data 2>log & read _; kill -QUIT $!; wait; rm -rf "$PWD""#;
+/// Each line of its input starts the server or has it crash, in turn. That input closes when the tests end, however they end.
+const KEEPER: &str = r#"trap '' INT TERM HUP
+    while read _; do "$0/postgres" -D data 2>>log & read _; kill -QUIT $!; wait; done; rm -rf "$PWD""#;
 
 const SETTINGS: &str = "
     listen_addresses = '127.0.0.1'
@@ -39,17 +39,17 @@ const SETTINGS: &str = "
 const RULES: &str = "
     hostssl all only_tls 127.0.0.1/32 scram-sha-256
     hostnossl all never_tls 127.0.0.1/32 scram-sha-256
-    host all ann,guest 127.0.0.1/32 scram-sha-256
+    host all ann,guest 127.0.0.1/32 md5
 ";
 
 pub struct Server {
-    programs: PathBuf,
+    pub programs: PathBuf,
     pub folder: PathBuf,
     pub port: u16,
-    _keeper: Child,
+    keeper: Child,
 }
 
-pub static SERVER: LazyLock<Server> = LazyLock::new(start);
+pub static SERVER: LazyLock<Server> = LazyLock::new(|| start(""));
 
 #[track_caller]
 fn output(command: &mut Command) -> String {
@@ -93,7 +93,8 @@ fn certificates() -> [(&'static str, String); 4] {
     ]
 }
 
-fn start() -> Server {
+/// The `settings` overrule the usual ones.
+pub fn start(settings: &str) -> Server {
     let (programs, folder, port) = (programs(), tempfile::tempdir().unwrap().keep(), free_port());
     let owner = (folder.metadata().unwrap().uid() == 0).then_some(NOBODY);
     chown(&folder, owner, owner).unwrap();
@@ -114,14 +115,14 @@ fn start() -> Server {
     }
     let arguments = "-D data -U ann --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync";
     output(command(&programs.join("initdb")).args(arguments.split(' ')));
-    let mut settings = fs::OpenOptions::new().append(true).open(folder.join("data/postgresql.conf")).unwrap();
-    writeln!(settings, "{SETTINGS}\nport = {port}").unwrap();
+    let mut file = fs::OpenOptions::new().append(true).open(folder.join("data/postgresql.conf")).unwrap();
+    writeln!(file, "{SETTINGS}\n{settings}\nport = {port}").unwrap();
     fs::write(folder.join("data/pg_hba.conf"), RULES).unwrap();
 
     let mut keeper = command(Path::new("sh"));
     keeper.args(["-c", KEEPER]).arg(&programs).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-    let server = Server { _keeper: keeper.spawn().unwrap(), programs, folder, port };
-    wait_until(|| server.log().contains("ready to accept connections") || server.log().contains("FATAL"));
+    let server = Server { keeper: keeper.spawn().unwrap(), programs, folder, port };
+    server.start();
     let roles =
         ["only_tls", "never_tls", "guest"].map(|name| format!("CREATE ROLE {name} LOGIN PASSWORD '{PASSWORD}';"));
     server.sql("postgres", &roles.concat());
@@ -135,12 +136,27 @@ pub fn wait_until(is_done: impl Fn() -> bool) {
 }
 
 impl Server {
+    pub fn start(&self) {
+        self.switch(&["ready to accept connections", "could not create any"]);
+    }
+
+    /// It ends at once, and has to recover from its log.
+    pub fn crash(&self) {
+        self.switch(&["database system is shut down"]);
+    }
+
+    fn switch(&self, signs: &[&str]) {
+        let before = self.log().len();
+        writeln!(self.keeper.stdin.as_ref().unwrap()).unwrap();
+        wait_until(|| signs.iter().any(|sign| self.log()[before..].contains(sign)));
+    }
+
     fn log(&self) -> String {
         fs::read(self.folder.join("log")).map(|log| String::from_utf8_lossy(&log).into()).unwrap_or_default()
     }
 
     #[track_caller]
-    fn sql(&self, database: &str, statements: &str) -> String {
+    pub fn sql(&self, database: &str, statements: &str) -> String {
         let mut psql = Command::new(self.programs.join("psql"));
         psql.env_clear().env("PGCLIENTENCODING", "UTF8").args(["-XAtq", "-v", "ON_ERROR_STOP=1"]);
         output(psql.args([&self.url("ann", database), "-c", statements]))
@@ -152,34 +168,40 @@ impl Server {
 }
 
 /// A database for one test.
-pub struct Database {
+pub struct Database<'s> {
+    pub server: &'s Server,
     pub name: String,
 }
 
-impl Database {
+impl<'s> Database<'s> {
     #[track_caller]
     pub fn new(statements: &str) -> Self {
+        Self::on(&SERVER, statements)
+    }
+
+    #[track_caller]
+    pub fn on(server: &'s Server, statements: &str) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let database = Self { name: format!("test{}", COUNT.fetch_add(1, Relaxed)) };
-        SERVER.sql("postgres", &format!("CREATE DATABASE {} TEMPLATE template0", database.name));
+        let database = Self { server, name: format!("test{}", COUNT.fetch_add(1, Relaxed)) };
+        server.sql("postgres", &format!("CREATE DATABASE {} TEMPLATE template0", database.name));
         database.sql(statements);
         database
     }
 
     pub fn url(&self) -> String {
-        SERVER.url("ann", &self.name)
+        self.server.url("ann", &self.name)
     }
 
     #[track_caller]
     pub fn sql(&self, statements: &str) -> String {
-        SERVER.sql(&self.name, statements)
+        self.server.sql(&self.name, statements)
     }
 
     /// What the server logs about iql's connections to it while `work` runs.
     pub fn logged(&self, work: impl FnOnce()) -> String {
-        let before = SERVER.log().len();
+        let before = self.server.log().len();
         work();
-        let (log, own) = (SERVER.log(), format!("{} iql> ", self.name));
+        let (log, own) = (self.server.log(), format!("{} iql> ", self.name));
         format!("\n{}", &log[before..])
             .split("\n<")
             .filter_map(|entry| entry.strip_prefix(&own))

@@ -7,7 +7,7 @@ mod description;
 mod limits;
 mod live;
 mod operation;
-mod served;
+pub mod served;
 mod setbacks;
 mod walk_through;
 

@@ -72,7 +72,7 @@ pub fn assign(slots: &[Slot], columns: &[Column], table: &str, database: &str) -
 }
 
 impl Slot {
-    fn takes(&self, ty: &Type) -> bool {
+    pub fn takes(&self, ty: &Type) -> bool {
         use Holds::*;
         match (self.holds, ty) {
             (Anything, _) | (_, Type::Null) => true,

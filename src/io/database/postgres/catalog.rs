@@ -16,7 +16,8 @@ use crate::value::Name;
 
 const TABLES: &str = "
     SELECT c.oid, n.nspname, c.relname, pg_table_is_visible(c.oid) IS TRUE,
-        n.nspname ~ '^pg_' OR n.nspname = 'information_schema', c.relkind = 'v' OR c.relispartition
+        n.nspname ~ '^pg_' OR n.nspname = 'information_schema' OR c.relname = 'iql_applied',
+        c.relkind = 'v' OR c.relispartition
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')";
 
 /// The table with all that inherit from it, if each keeps its rows here and their addresses may be read.

@@ -158,7 +158,7 @@ async fn serve(config: Config, tls: MakeRustlsConnect, shown: Name, reply: Reply
 pub fn settings(address: &Address) -> Result<(Config, MakeRustlsConnect), ReadError> {
     let (mut config, (mode, tls)) = (address.config()?, tls::settings(address)?);
     config.ssl_mode(mode);
-    Ok((config, tls))
+    Ok((config, MakeRustlsConnect::new(tls)))
 }
 
 /// A client, and the task that serves its socket.

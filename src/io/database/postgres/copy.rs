@@ -45,7 +45,7 @@ pub fn write(out: &mut dyn Write, slots: &[Slot], columns: &[Column], data: &Dat
 }
 
 /// A cell and the tab after it.
-fn text(cell: Cell, out: &mut Vec<u8>) {
+pub fn text(cell: Cell, out: &mut Vec<u8>) {
     match cell {
         Cell::Null => out.extend(b"\\N"),
         Cell::Text(text) => text.bytes().for_each(|byte| match byte {

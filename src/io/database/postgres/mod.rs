@@ -2,12 +2,12 @@
 
 mod address;
 mod binary;
-mod catalog;
-mod connection;
-mod copy;
+pub mod catalog;
+pub mod connection;
+pub mod copy;
 mod filter;
-mod tls;
-mod types;
+pub mod tls;
+pub mod types;
 mod writer;
 
 use std::error::Error;
@@ -29,7 +29,7 @@ pub use address::{Address, malformed};
 pub use catalog::describe;
 pub use connection::Connection;
 use types::Column;
-pub use writer::Writer;
+pub use writer::{Writer, holds};
 
 /// The first fetch is small, and tells how many rows fill the later ones.
 const FIRST_FETCH: usize = 256;

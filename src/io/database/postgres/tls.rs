@@ -11,7 +11,6 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
-use tokio_postgres_rustls::MakeRustlsConnect;
 use x509_cert::Certificate;
 use x509_cert::der::oid::db::{rfc4519::COMMON_NAME, rfc5280::ID_CE_SUBJECT_ALT_NAME};
 use x509_cert::der::{Decode, Encode};
@@ -21,7 +20,7 @@ use crate::io::ReadError;
 
 const MODES: [&str; 6] = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
 
-pub fn settings(address: &Address) -> Result<(SslMode, MakeRustlsConnect), ReadError> {
+pub fn settings(address: &Address) -> Result<(SslMode, ClientConfig), ReadError> {
     let refuse = |cause: String| ReadError::at(address.shown(), cause);
     let is_system = address.get("sslrootcert") == Some("system");
     let spelled = address.get("sslmode").unwrap_or(if is_system { "verify-full" } else { "prefer" });
@@ -63,7 +62,7 @@ pub fn settings(address: &Address) -> Result<(SslMode, MakeRustlsConnect), ReadE
             config.map_err(|error| refuse(unreadable(&path, error)))?
         }
     };
-    Ok((mode, MakeRustlsConnect::new(config)))
+    Ok((mode, config))
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> String {

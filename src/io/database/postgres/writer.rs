@@ -184,7 +184,7 @@ impl load::Writer for Writer {
     }
 }
 
-fn holds(column: &tokio_postgres::Column) -> Holds {
+pub fn holds(column: &tokio_postgres::Column) -> Holds {
     let (ty, modifier) = (base(column.type_()), column.type_modifier());
     match *ty {
         Sql::BOOL => Holds::Bool,

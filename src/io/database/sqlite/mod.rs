@@ -1,9 +1,9 @@
 //! A table, view or query of a SQLite file.
 
-mod connection;
+pub mod connection;
 mod filter;
-mod types;
-mod writer;
+pub mod types;
+pub mod writer;
 
 use std::sync::{Arc, OnceLock};
 
@@ -38,11 +38,11 @@ struct Column {
     stored: OnceLock<Stored>,
 }
 
-struct Listed {
-    name: TableName,
+pub struct Listed {
+    pub name: TableName,
     /// Whether it is neither a view nor virtual.
-    stores_rows: bool,
-    has_rowid: bool,
+    pub stores_rows: bool,
+    pub has_rowid: bool,
     is_strict: bool,
     /// A primary key that needs no index is the rowid.
     indexes_key: bool,
@@ -52,11 +52,12 @@ const TABLES: &str = "
     SELECT name, type, wr, strict, EXISTS (SELECT 1 FROM pragma_index_list(list.name) WHERE origin = 'pk')
     FROM pragma_table_list AS list WHERE schema = 'main'";
 
-fn tables(connection: &rusqlite::Connection) -> rusqlite::Result<Vec<Listed>> {
+pub fn tables(connection: &rusqlite::Connection) -> rusqlite::Result<Vec<Listed>> {
     let mut statement = connection.prepare(TABLES)?;
     let listed = statement.query_map([], |row| {
         let (name, kind, lacks_rowid, is_strict, indexes_key): (String, String, bool, _, _) = row.try_into()?;
-        let (is_internal, is_view) = (kind == "shadow" || name.starts_with("sqlite_"), kind == "view");
+        let is_internal = kind == "shadow" || name.starts_with("sqlite_") || name.starts_with("iql_");
+        let is_view = kind == "view";
         let name = TableName { schema: "main".into(), name, is_visible: true, is_internal, is_view };
         let stores_rows = !is_view && kind != "virtual";
         Ok(Listed { name, stores_rows, has_rowid: stores_rows && !lacks_rowid, is_strict, indexes_key })
@@ -73,6 +74,11 @@ fn columns_of(connection: &Connection, sql: String) -> Result<Vec<(Name, String)
         Ok((statement.columns().map(column).collect_vec(), statement.readonly()))
     })?;
     if reads_only && !columns.is_empty() { Ok(columns) } else { Err(super::driver::not_a_query(connection.shown())) }
+}
+
+/// The name of the rowid that none of these columns hides.
+pub fn rowid_among(columns: &[Name]) -> Option<&'static str> {
+    ["rowid", "_rowid_", "oid"].into_iter().find(|alias| !columns.iter().any(|name| name.eq_ignore_ascii_case(alias)))
 }
 
 pub fn describe(connection: Arc<Connection>, subject: Subject, request: &Request) -> Result<Described, ReadError> {
@@ -94,9 +100,7 @@ pub fn describe(connection: Arc<Connection>, subject: Subject, request: &Request
         statement.query_map([name], |row| row.get(0))?.collect()
     })?;
     let primary_key = key.iter().filter_map(|key| names.iter().position(|name| **name == **key)).collect();
-    let is_free = |alias: &&str| !names.iter().any(|name| name.eq_ignore_ascii_case(alias));
-    let rowid =
-        ["rowid", "_rowid_", "oid"].into_iter().find(is_free).filter(|_| table.as_ref().is_some_and(|it| it.has_rowid));
+    let rowid = rowid_among(&names).filter(|_| table.as_ref().is_some_and(|it| it.has_rowid));
     let order = match rowid {
         None if !key.is_empty() => format!(" ORDER BY {}", key.iter().map(|name| quoted(name)).join(", ")),
         _ => String::new(),

@@ -211,7 +211,7 @@ pub fn decode(cells: &LargeBinaryArray, ty: &Type) -> Result<ArrayRef, String> {
     })
 }
 
-fn to_bool(value: ValueRef) -> Option<bool> {
+pub fn to_bool(value: ValueRef) -> Option<bool> {
     match value {
         Integer(int @ (0 | 1)) => Some(int == 1),
         Text(b"true" | b"True" | b"TRUE" | b"t") => Some(true),
@@ -220,7 +220,7 @@ fn to_bool(value: ValueRef) -> Option<bool> {
     }
 }
 
-fn to_float(value: ValueRef) -> Option<f64> {
+pub fn to_float(value: ValueRef) -> Option<f64> {
     match value {
         Integer(int) => (int.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS).then_some(int as f64),
         Real(float) => Some(Float::new(float).get()),
@@ -229,7 +229,7 @@ fn to_float(value: ValueRef) -> Option<f64> {
 }
 
 /// A real counts as the shortest digits that give it back, which are those that were inserted.
-fn to_decimal(value: ValueRef) -> Option<Decimal> {
+pub fn to_decimal(value: ValueRef) -> Option<Decimal> {
     let Real(float) = value else { return Some(Decimal { units: value.as_i64().ok()?.into(), scale: 0 }) };
     // Prices have few digits, and finding them needs no printing.
     let few = [1e0, 1e1, 1e2, 1e3, 1e4].into_iter().zip(0..).find_map(|(one, scale)| {
@@ -249,15 +249,15 @@ fn dated<'a>(value: ValueRef<'a>) -> Option<&'a str> {
     str::from_utf8(bytes).ok().filter(|_| is_shaped)
 }
 
-fn to_date(value: ValueRef) -> Option<i32> {
+pub fn to_date(value: ValueRef) -> Option<i32> {
     parse_date(dated(value).filter(|text| text.len() == 10)?)
 }
 
-fn to_timestamp(value: ValueRef) -> Option<i64> {
+pub fn to_timestamp(value: ValueRef) -> Option<i64> {
     parse_timestamp(dated(value)?)
 }
 
-fn to_text(value: ValueRef<'_>) -> Result<Cow<'_, str>, String> {
+pub fn to_text(value: ValueRef<'_>) -> Result<Cow<'_, str>, String> {
     Ok(match value {
         Text(bytes) => str::from_utf8(bytes).map_err(|_| "it holds bytes that are not UTF-8")?.into(),
         Integer(int) => int.to_string().into(),

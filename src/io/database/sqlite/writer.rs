@@ -90,21 +90,19 @@ impl Writer {
     fn ask<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> io::Result<T> {
         work(&self.connection).map_err(|error| failure(&self.shown, &error))
     }
+}
 
-    fn breaks_foreign_keys(&self) -> bool {
-        let (mut count, mut most) = (0, 0);
-        // SAFETY: the connection is open, and the call only writes the two numbers.
-        unsafe {
-            ffi::sqlite3_db_status(
-                self.connection.handle(),
-                ffi::SQLITE_DBSTATUS_DEFERRED_FKS,
-                &mut count,
-                &mut most,
-                0,
-            )
-        };
-        count > 0
-    }
+pub fn breaks_foreign_keys(connection: &Connection) -> bool {
+    let (mut count, mut most) = (0, 0);
+    // SAFETY: the connection is open, and the call only writes the two numbers.
+    unsafe { ffi::sqlite3_db_status(connection.handle(), ffi::SQLITE_DBSTATUS_DEFERRED_FKS, &mut count, &mut most, 0) };
+    count > 0
+}
+
+/// What follows a verb, so that a table's own rule for conflicts drops no row. Saying so for every table would also
+/// overrule the statements in its triggers.
+pub fn on_conflict(connection: &Connection, table: &str) -> rusqlite::Result<&'static str> {
+    Ok(if connection.query_row(HAS_CONFLICT_RULE, [table], |row| row.get(0))? { " OR ABORT" } else { "" })
 }
 
 impl load::Writer for Writer {
@@ -132,9 +130,7 @@ impl load::Writer for Writer {
             let mut dependents = connection.prepare(DEPENDENTS)?;
             let dependents: Vec<String> = dependents.query_map(name, |row| row.get(0))?.collect::<Result<_, _>>()?;
             let dependents = tables.into_iter().filter(|table| dependents.contains(&table.name)).collect();
-            // Saying so for every table would also overrule the statements in its triggers.
-            let has_rule = connection.query_row(HAS_CONFLICT_RULE, name, |row| row.get(0))?;
-            Ok(Description { slots, dependents, on_conflict: if has_rule { " OR ABORT" } else { "" }, overriding: "" })
+            Ok(Description { slots, dependents, on_conflict: on_conflict(connection, &table.name)?, overriding: "" })
         })
     }
 
@@ -161,7 +157,7 @@ impl load::Writer for Writer {
 
     fn settle(&self) -> io::Result<()> {
         self.watching.take();
-        if self.breaks_foreign_keys() {
+        if breaks_foreign_keys(&self.connection) {
             let sql = "SELECT \"table\", parent FROM pragma_foreign_key_check";
             let (child, parent): (String, String) = self.ask(|it| it.query_row(sql, [], |row| row.try_into()))?;
             let cause = format!("a row of `{child}` would refer to one that `{parent}` lacks");
@@ -176,7 +172,7 @@ impl load::Writer for Writer {
     }
 }
 
-fn slot(name: String, spelled: String) -> Slot {
+pub fn slot(name: String, spelled: String) -> Slot {
     let holds = match Intent::of_sql(&spelled) {
         Intent::Unknown => Holds::Anything,
         Intent::Bool => Holds::Bool,
@@ -191,7 +187,7 @@ fn slot(name: String, spelled: String) -> Slot {
 }
 
 /// SQLite makes null of NaN, and in most kinds of column a number of any text that looks like one.
-fn store(slot: &Slot, cell: Cell) -> io::Result<Stored> {
+pub fn store(slot: &Slot, cell: Cell) -> io::Result<Stored> {
     let is_text = matches!(slot.holds, Holds::Text { .. });
     let is_converted = |text: &str| {
         let is_number = || text.trim().parse::<f64>().is_ok() && text.contains(|it: char| it.is_ascii_digit());

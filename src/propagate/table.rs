@@ -1,0 +1,84 @@
+//! A schema that is a table of a database. What is delivered to one may lack columns, which then stay as they are.
+
+use super::error::Result;
+use super::network::Endpoint;
+use super::record::{Field, field_of, in_field};
+use crate::io::ReadError;
+use crate::io::database::load::Slot;
+use crate::value::{Name, Type, Value};
+
+/// A table as its database's catalogue has it.
+#[derive(Clone)]
+pub struct Table {
+    pub name: String,
+    /// Its name in a statement.
+    pub quoted: String,
+    pub fields: Vec<(Name, Field)>,
+    pub slots: Vec<Slot>,
+    pub primary_key: Vec<usize>,
+    /// The quoted names of the tables that it refers to.
+    pub parents: Vec<String>,
+    /// Why its changes cannot be captured, if they cannot.
+    pub uncapturable: Option<ReadError>,
+}
+
+impl Table {
+    /// Its columns and their types.
+    pub fn shape(&self) -> String {
+        itertools::join(self.slots.iter().map(|slot| format!("{} {}", slot.name, slot.spelled)), ", ")
+    }
+}
+
+impl Endpoint {
+    /// Why records of a type could not be delivered to its table, if they could not.
+    pub fn mismatch_with(&self, table: &Table, ty: &Type) -> Option<String> {
+        if let Some((name, _)) = self.key.iter().map(|it| &table.fields[*it]).find(|it| ty.position(&it.0).is_none()) {
+            return Some(format!("the key's field `{name}` is missing"));
+        }
+        ty.fields().iter().find_map(|(name, ty)| match table.fields.iter().position(|(own, _)| own == name) {
+            Some(place) => table.fields[place].1.mismatch(ty, name).filter(|_| !table.slots[place].takes(ty)),
+            None => Some(format!("the table has no column `{name}`")),
+        })
+    }
+
+    /// Like [`Self::fit`], but a table gets only the fields that are given. XML gives those that are not null.
+    pub fn fit_given(&self, body: &Value) -> Result<Value> {
+        let (Some(table), Value::Record(given)) = (&self.table, body) else {
+            let mut fitted = self.fit(body)?;
+            if let (Some(_), Value::Record(fields)) = (&self.table, &mut fitted) {
+                fields.retain(|(_, value)| *value != Value::Null);
+            }
+            return Ok(fitted);
+        };
+        let mut fields = Vec::with_capacity(given.len());
+        for (place, (name, field)) in table.fields.iter().enumerate() {
+            let Some(value) = field_of(given, place, name) else { continue };
+            let fitted = field.fit(value).or_else(|misfit| match (field, value) {
+                (Field::Single(Type::Int | Type::Decimal(_)) | Field::OpenDecimal, Value::Bool(it)) => {
+                    field.fit(&Value::Int((*it).into()))
+                }
+                (Field::OpenDecimal, Value::Date(_) | Value::Timestamp(_)) => Err(misfit),
+                _ if table.slots[place].takes(&Type::of_scalar(value)) => field.parse(&value.plain()),
+                _ => Err(misfit),
+            });
+            fields.push((name.clone(), fitted.map_err(|error| in_field(error, name))?));
+        }
+        let fitted = Value::Record(fields);
+        self.check_key(&fitted).map(|()| fitted)
+    }
+
+    /// XML has no null, so a field that is in a table's `before` and not in its body has become that.
+    pub fn with_vanished(&self, body: Value, before: Option<&Value>) -> Value {
+        let (Some(table), Value::Record(new), Some(Value::Record(old))) = (&self.table, &body, before) else {
+            return body;
+        };
+        if new.iter().map(|it| &it.0).eq(old.iter().map(|it| &it.0)) {
+            return body;
+        }
+        let field = |(name, _): &(Name, Field)| {
+            let value = field_of(new, 0, name).or(field_of(old, 0, name).and(Some(&Value::Null)))?;
+            Some((name.clone(), value.clone()))
+        };
+        Value::Record(table.fields.iter().filter_map(field).collect())
+    }
+}
