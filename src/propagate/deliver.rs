@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::conflict::{Standing, Verdict};
 use super::error::Result;
-use super::json;
 use super::message::{Action, Change, Message};
 use super::network::Endpoint;
 use super::parking::Event;
 use super::route::{Dependency, Policy, Step};
+use super::store::Cell;
 use super::turn::{Arrival, Turn};
 use crate::value::Value;
 
@@ -171,24 +171,23 @@ impl Turn<'_> {
         counters.sent += 1;
         let (seq, place, change) = (counters.sent, counters.place(counters.sent), &message.change);
         self.note_delivery(to, message, place, causes);
-        let (body, before) = (json::encode(&change.body), change.before.as_ref().map(json::encode));
         let (first, all) =
             (causes.iter().min().unwrap_or(&0), (causes.len() > 1).then(|| serde_json::to_string(causes)).transpose()?);
         let passed = serde_json::to_string(&message.trail.passed)?;
-        let row = (
-            place,
-            &*to.schema,
-            change.action.name(),
-            body,
-            before,
-            dependency,
-            self.version,
-            first,
-            all,
-            passed,
-            message.root,
-            self.now,
-        );
-        self.store.execute("insert into queue values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).map(|_| seq)
+        let row = [
+            place.into(),
+            (&*to.schema).into(),
+            change.action.name().into(),
+            Cell::Json(Some(&change.body)),
+            Cell::Json(change.before.as_ref()),
+            (*dependency).into(),
+            self.version.into(),
+            (*first).into(),
+            Cell::Text(all.as_deref()),
+            (&*passed).into(),
+            message.root.into(),
+            self.now.into(),
+        ];
+        self.queued.add(self.store, row).map(|()| seq)
     }
 }

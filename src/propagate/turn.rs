@@ -17,7 +17,7 @@ use super::network::{Endpoint, Network};
 use super::parking::Event;
 use super::record::canonical;
 use super::route::Dependency;
-use super::store::{Counters, Ids, Store};
+use super::store::{Appender, Cell, Counters, Ids, Store};
 use super::tool::Functions;
 use crate::value::{Name, Value};
 
@@ -36,6 +36,7 @@ pub struct Turn<'a> {
     pub overruns: foldhash::HashMap<usize, usize>,
     /// What instances have made and is yet to be delivered.
     pub made: Vec<Made<'a>>,
+    pub queued: Appender<12>,
     pub live: Pending,
     pub tally: Tally,
 }
@@ -96,7 +97,8 @@ impl<'a> Turn<'a> {
         now: Millis,
     ) -> Self {
         let (systems, lanes, overruns, made, live, tally) = Default::default();
-        Self { store, ids, network, functions, version, now, systems, lanes, overruns, made, live, tally }
+        let queued = Appender::new("queue");
+        Self { store, ids, network, functions, version, now, systems, lanes, overruns, made, queued, live, tally }
     }
 
     pub fn counters(&mut self, system: &str) -> Result<&mut Counters> {
@@ -109,6 +111,7 @@ impl<'a> Turn<'a> {
 
     pub fn finish(mut self) -> Result<Tally> {
         self.publish()?;
+        self.queued.flush(self.store)?;
         self.mark_ends()?;
         for (name, [old, new]) in
             self.systems.into_iter().filter(|(_, [old, new])| (old.sent, old.acked) != (new.sent, new.acked))
@@ -186,33 +189,40 @@ impl<'a> Turn<'a> {
         let (counters, own) =
             (*self.counters(system)?, Arc::new(Trail { passed: vec![system.to_string()], barred: Vec::new() }));
         self.check_cause(system, messages.iter().filter_map(Incoming::placed_cause).max())?;
-        let sql = "insert into log (system, id, schema, action, body, before, is_partial, cause, trail, root, at) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        let (mut insert, earlier) = (self.store.0.prepare_cached(sql)?, arrivals.len());
+        let (mut log, earlier, mut ids) = (Appender::new("log"), arrivals.len(), foldhash::HashSet::default());
+        let mut number = self.store.latest_number()?;
         for Incoming { id, from, change, cause, texts: (body, before), .. } in messages {
-            if id.as_ref().map_or(Ok(false), |id| self.ids.has(self.store, counters.id, id))? {
+            if let Some(id) = id
+                && (!ids.insert(id) || self.ids.has(self.store, counters.id, id)?)
+            {
                 continue;
             }
             let (trail, root) = cause.map(|seq| self.trail_of(system, counters.place(seq))).transpose()?.unzip();
             let (stored, root) = (trail.as_ref().map(serde_json::to_string).transpose()?, root.flatten());
-            let number = insert.insert((
-                counters.id,
-                id,
-                &*from.schema,
-                change.action.name(),
-                body,
-                before,
-                change.is_partial,
-                cause,
-                stored,
-                root,
-                self.now,
-            ))?;
+            number += 1;
+            let row = [
+                number.into(),
+                counters.id.into(),
+                Cell::Text(id.as_deref()),
+                (&*from.schema).into(),
+                change.action.name().into(),
+                body.as_str().into(),
+                Cell::Text(before.as_deref()),
+                i64::from(change.is_partial).into(),
+                Cell::Int(*cause),
+                Cell::Text(stored.as_deref()),
+                Cell::Int(root),
+                self.now.into(),
+                Cell::Int(None),
+            ];
+            log.add(self.store, row)?;
             id.iter().for_each(|id| self.ids.add(counters.id, id, number));
             let trail = trail.map_or_else(|| own.clone(), Arc::new);
             let message =
                 Message { change: change.clone(), tag: from.schema.clone(), trail, root: root.unwrap_or(number) };
             arrivals.push(Arrival { number, from: from.clone(), message, cause: *cause, parked: None });
         }
+        log.flush(self.store)?;
         let accepted = arrivals.len() - earlier;
         Ok(Reply { accepted, repeated: messages.len() - accepted })
     }

@@ -56,7 +56,7 @@ fn filter(entries: &[u64]) -> Sbbf {
 }
 
 impl Store {
-    fn latest_number(&self) -> Result<i64> {
+    pub(in crate::propagate) fn latest_number(&self) -> Result<i64> {
         Ok(self.one("select seq from sqlite_sequence where name = 'log'", [])?.map_or(0, |(number,)| number))
     }
 }

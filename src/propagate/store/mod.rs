@@ -1,6 +1,7 @@
 //! One SQLite file, which any number of processes may read and mark while one hub writes it.
 
 mod adaptors;
+mod appender;
 mod ids;
 mod inspect;
 mod known;
@@ -14,6 +15,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, Transact
 
 use super::error::{Error, Result};
 pub use adaptors::{Backlog, Stuck};
+pub use appender::{Appender, Cell};
 pub use ids::Ids;
 pub use inspect::{Delivered, Depth, Logged, Parked, Provenance, Resolution};
 pub use known::Known;
