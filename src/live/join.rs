@@ -1,6 +1,7 @@
 //! Each side's changes meet the other side's rows that have their key.
 
 use super::Result;
+use super::backlog::Backlogged;
 use super::circuit::Work;
 use super::delta::{Cause, Delta, Diff, by_key};
 use super::reader::Reader;
@@ -47,16 +48,22 @@ pub fn join(
     mut pairs: Pairs,
     work: &mut Work,
 ) -> Result<Delta> {
+    if !right.is_empty() {
+        Backlogged(lefts).settled()?;
+    }
     for (key, diffs) in by_key(right) {
-        let nulls = || rights.first(key).map(|first| i64::from(first.is_none()));
-        let before = if is_outer { nulls()? } else { 0 };
-        diffs.iter().try_for_each(|diff| rights.add(&diff.row, diff.times))?;
-        let times = if is_outer { nulls()? - before } else { 0 };
-        let null = (times != 0).then(|| Diff::new(vec![NULL], times, work.causes.of_all(diffs)));
+        let null = if is_outer { add_outer(rights, key, diffs)? } else { 0 };
+        let null = (null != 0).then(|| Diff::new(vec![NULL], null, work.causes.of_all(diffs)));
         lefts.each(key, |row, times| {
             let mut all = diffs.iter().chain(&null);
             all.try_for_each(|it| pairs.add([&row[key.len()..], it.payload()], [times, it.times], it.cause, work))
         })?;
+    }
+    if !is_outer {
+        Backlogged(rights).add(right)?;
+    }
+    if !left.is_empty() {
+        Backlogged(rights).settled()?;
     }
     for (key, diffs) in by_key(left) {
         let mut is_matched = false;
@@ -70,8 +77,15 @@ pub fn join(
         if is_outer && !is_matched {
             meet(&[NULL], 1)?;
         }
-        diffs.iter().try_for_each(|diff| lefts.add(&diff.row, diff.times))?;
     }
+    Backlogged(lefts).add(left)?;
     pairs.test(work)?;
     Ok(pairs.passed)
+}
+
+/// Adds one key's changes to the right side of an outer join. Gives the change to the null that stands for no rows.
+fn add_outer(rights: Space, key: &[u8], diffs: &[Diff]) -> Result<i64> {
+    let was_empty = rights.first(key)?.is_none();
+    diffs.iter().try_for_each(|diff| rights.add(&diff.row, diff.times))?;
+    Ok(i64::from(rights.first(key)?.is_none()) - i64::from(was_empty))
 }

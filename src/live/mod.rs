@@ -1,6 +1,7 @@
 //! Changes in, changes out. `rules` turns each step of a view into operators, which keep what they have to remember in
 //! ordered `Space`s of the store, and leave every expression, total and window to the engine.
 
+mod backlog;
 mod circuit;
 mod delta;
 mod fault;

@@ -3,6 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Params};
 
 use super::Result;
+use super::backlog::Backlogged;
 use super::row::{BEYOND, Row};
 
 /// How many low bits of a space's number tell it from the others of its owner.
@@ -17,7 +18,7 @@ pub struct Spaces<'s> {
 
 #[derive(Clone, Copy)]
 pub struct Space<'s> {
-    store: &'s Connection,
+    pub(super) store: &'s Connection,
     pub number: i64,
 }
 
@@ -28,7 +29,15 @@ impl<'s> Spaces<'s> {
 
     pub fn clear(self) -> Result<()> {
         let range = [self.owner << OWN_BITS, (self.owner + 1) << OWN_BITS];
+        self.store.execute("delete from live_backlog where space >= ? and space < ?", range)?;
         Ok(self.store.execute("delete from live where space >= ? and space < ?", range).map(drop)?)
+    }
+
+    /// Has every index in the store take in the changes that wait for it.
+    pub fn settle_all(store: &Connection) -> Result<()> {
+        let mut query = store.prepare_cached("select distinct space from live_backlog")?;
+        let numbers = query.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<Vec<_>>>()?;
+        numbers.into_iter().try_for_each(|number| Backlogged(Space { store, number }).settled().map(drop))
     }
 }
 

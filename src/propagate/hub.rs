@@ -203,6 +203,9 @@ impl Hub {
                 retried?;
             }
             let replies = turn.serve_all(requests)?;
+            if requests.is_empty() {
+                crate::live::Spaces::settle_all(&store.0)?;
+            }
             if sweeps {
                 turn.expire_early(now.saturating_sub(self.retention.time))?;
             }

@@ -135,3 +135,40 @@ fn an_id_is_known_again_across_runs_of_the_log_and_restarts() {
     assert_eq!(send(&mut hub, request("a", &mut (0..COUNT + 1000).step_by(50))), Ok(10));
     assert_eq!(send(&mut hub, request("b", &mut (0..1000))), Ok(1000));
 }
+
+const JOINED: &str = "
+    system a { schema x = {id: int, k: int} key (id); } system b { schema y = {k: int, n: int} key (k); }
+    system out { schema o = {n: int} key (n); } source xs from a; source ys from b;
+    publish {n: sum [y.n | x <- xs; y <- ys; x.k = y.k]} to out;";
+
+fn keyed(ids: std::ops::Range<i64>, k: i64) -> impl Iterator<Item = String> {
+    ids.map(move |id| format!(r#"{{"id":{id},"k":{k}}}"#))
+}
+
+#[test]
+fn a_join_meets_the_rows_of_a_load_that_its_index_has_yet_to_take_in() {
+    let mut running = Running::new(JOINED, Retention::default());
+    running.insert("a", keyed(0..1500, 1), 0);
+    running.insert("a", keyed(0..7, 2), 0);
+    running.insert("b", [r#"{"k":1,"n":1}"#], 0);
+    running.insert("a", keyed(1500..3000, 2), 0);
+    running.commit(&[], 0);
+    running.insert("b", [r#"{"k":2,"n":10000}"#], 0);
+    assert_eq!(running.bodies("out").last().unwrap(), r#"{"n":15071493}"#);
+}
+
+#[test]
+fn a_failed_transaction_leaves_a_view_as_it_was() {
+    let mut running = Running::new(JOINED, Retention::default());
+    running.insert("b", [r#"{"k":1,"n":1}"#], 0);
+    let lines: Vec<_> = keyed(0..500, 1).map(|body| format!(r#"{{"action":"insert","body":{body}}}"#)).collect();
+    let requests = [Request::Send(running.1.network().parse_lines("a", &lines.join("\n")).unwrap())];
+    // With each page more, it gets further before the store is full.
+    let size = running.1.store().size().unwrap() as u64;
+    let failures = (0..).take_while(|pages| {
+        running.1.store().limit_size(size + 4096 * pages).unwrap();
+        running.1.commit(&requests, &mut running.0, 0).is_err()
+    });
+    assert!(failures.count() > 5);
+    assert_eq!(running.bodies("out"), [r#"{"n":0}"#, r#"{"n":0}"#, r#"{"n":500}"#]);
+}

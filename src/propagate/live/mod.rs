@@ -1,7 +1,8 @@
 //! Live sources and published views. `source` keeps a schema's rows, `view` takes their changes through each circuit, and
-//! `publish` sends a destination what it lacks. `setup` brings the store to a new script.
+//! `publish` sends a destination what it lacks. `setup` and `past` bring the store to a new script.
 
 mod faults;
+mod past;
 mod publish;
 mod setup;
 mod source;
@@ -32,6 +33,8 @@ pub struct Live {
     pub sources: IndexMap<Name, Arc<Source>>,
     /// Each after those whose destinations it reads.
     pub views: Vec<Arc<View>>,
+    /// Those that the script publishes further on. Each keeps its state until it misses a change.
+    pub later: Vec<Arc<View>>,
     /// It is new whenever a stylesheet, a document or the environment may be.
     pub epoch: i64,
 }

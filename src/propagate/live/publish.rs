@@ -142,7 +142,7 @@ impl Turn<'_> {
         if lost > 0 {
             let reason =
                 format!("{lost} rows that were published lack its new key, and have to be removed from it by hand");
-            self.park_notice(to, None, reason)?;
+            self.park_notice(to, None, None, reason)?;
         }
         self.remove_owner(old)
     }

@@ -8,11 +8,10 @@ use twox_hash::XxHash3_128;
 
 use super::source::{By, Write};
 use super::{Kind, Source, View};
-use crate::io::BATCH_ROWS;
 use crate::live::{Cause, row};
-use crate::propagate::error::{Error, Result, invalid};
+use crate::propagate::error::{Error, Result};
 use crate::propagate::message::{Action, Change};
-use crate::propagate::turn::{Turn, fault};
+use crate::propagate::turn::Turn;
 use crate::value::{Type, Value};
 
 /// The type of a source's stored rows.
@@ -23,10 +22,6 @@ enum Saved {
     Record(Vec<(String, Saved)>),
     Bag(Box<Saved>),
 }
-
-/// A message of the log or the queue: when it was made, by which message, its action, body and `before`, whether it is partial,
-/// and the place in the queue that it has or applies.
-type Past = (i64, i64, String, String, Option<String>, bool, Option<i64>);
 
 impl Saved {
     fn of(ty: &Type) -> Self {
@@ -59,7 +54,7 @@ impl Source {
         serde_json::to_string(&(Saved::of(&self.ty), &self.endpoint.key)).expect("it is JSON")
     }
 
-    fn write(&self, change: Change, by: By) -> Write {
+    pub(super) fn write(&self, change: Change, by: By) -> Write {
         Write { schema: self.endpoint.name.clone(), change: Arc::new(change), by, cause: Cause::default() }
     }
 }
@@ -80,7 +75,7 @@ impl Turn<'_> {
         live.sources.values().try_for_each(|source| self.set_up_source(source))?;
 
         let outlines: std::collections::HashMap<_, _> =
-            live.views.iter().map(|it| (&*it.to.name, self.outline(it))).collect();
+            live.views.iter().chain(&live.later).map(|it| (&*it.to.name, self.outline(it))).collect();
         let sql = "select id, name, outline from live_owners where kind = 'view'";
         for (id, name, outline) in store.all::<(i64, String, String)>(sql, [])? {
             if outlines.get(&*name) != Some(&outline) {
@@ -136,7 +131,8 @@ impl Turn<'_> {
             self.remove_owner(id)?;
         }
         let Some(left_at) = left_at else { return Ok(()) };
-        store.execute("update live_owners set left_at = null, left_sent = null where id = ?", [id])?;
+        store
+            .execute("update live_owners set left_at = null, left_sent = null, stamp = random() where id = ?", [id])?;
         self.catch_up(source, left_at, left_sent.unwrap_or(0))
     }
 
@@ -170,53 +166,5 @@ impl Turn<'_> {
                 false => Err(refused(&"two have one key, or a value has too many digits")),
             }
         })
-    }
-
-    /// Applies what has come in after the message `number`, and what has gone out after `seq`.
-    fn catch_up(&mut self, source: &Source, number: i64, seq: i64) -> Result<()> {
-        let (store, endpoint) = (self.store, &*source.endpoint);
-        let counters = *self.counters(&endpoint.system)?;
-        let (queued, schema) = ([seq, counters.sent].map(|seq| counters.place(seq)), &*endpoint.schema);
-        let sql = "select (select seq from sqlite_sequence where name = 'log') > ?1 and not exists (select 1 from log where number = ?1 + 1)
-            or ?2 < ?3 and not exists (select 1 from queue where id = ?2 + 1)";
-        if let Some((Some(true),)) = store.one(sql, [number, queued[0], queued[1]])? {
-            let reason = "it may lack rows, since messages from before it was declared are past their retention; send its rows again";
-            self.park_notice(endpoint, None, reason.into())?;
-        }
-        let mut log = store.0.prepare(
-            "select at, number, action, body, before, is_partial, ?1 + cause from log where number > ?2 and system = ?3 and schema = ?4",
-        )?;
-        let mut queue = store.0.prepare(
-            "select at, cause, action, body, before, false, id from queue where id > ? and id <= ? and schema = ?",
-        )?;
-        let log =
-            log.query_map((counters.place(0), number, counters.id, schema), |row| Ok((Past::try_from(row)?, false)))?;
-        let queue = queue.query_map((queued[0], queued[1], schema), |row| Ok((Past::try_from(row)?, true)))?;
-        let time = |it: &rusqlite::Result<(Past, bool)>| it.as_ref().ok().map(|(past, _)| (past.0, past.1));
-        for batch in &log.merge_by(queue, |a, b| time(a) <= time(b)).chunks(BATCH_ROWS) {
-            let mut writes = Vec::new();
-            for past in batch {
-                let ((_, number, action, body, before, is_partial, place), is_delivery) = past?;
-                let decode = |text: &String| endpoint.decode(text, Some(&mut false));
-                let change = || {
-                    let Some(action) = Action::named(&action) else { invalid!("it has no action") };
-                    Ok(Change {
-                        action,
-                        body: decode(&body)?,
-                        before: before.as_ref().map(decode).transpose()?,
-                        is_partial,
-                    })
-                };
-                let by = place.map_or(By::System, if is_delivery { By::Delivery } else { By::Report });
-                match fault(change())? {
-                    Ok(change) => writes.push(source.write(change, by)),
-                    Err(why) => {
-                        self.park_notice(endpoint, Some(number), format!("it no longer fits its schema: {why}"))?
-                    }
-                }
-            }
-            self.write_rows(source, &writes)?;
-        }
-        Ok(())
     }
 }

@@ -11,8 +11,9 @@ use crate::live::row::{self, MARK, Row};
 use crate::live::{Cause, Delta, Diff, Space};
 use crate::propagate::error::Result;
 use crate::propagate::message::{Action, Change, Message, Trail};
-use crate::propagate::network::{Endpoint, Form};
+use crate::propagate::network::{Endpoint, Field, Form};
 use crate::propagate::parking::Event;
+use crate::propagate::record::field_of;
 use crate::propagate::turn::{Arrival, Turn};
 use crate::value::{Name, Type, Value};
 
@@ -56,18 +57,25 @@ impl Source {
 
     /// A body with all fields, of which only the key's count unless it `is_whole`.
     fn record<'v>(&self, body: &'v Value, is_whole: bool) -> Cow<'v, Value> {
-        let (fields, is_whole) = (self.ty.fields(), is_whole || !self.is_keyed());
-        Cow::Owned(Value::Record(match body {
-            Value::Record(given) if is_whole && given.len() == fields.len() => return Cow::Borrowed(body),
-            Value::Record(given) => Vec::from_iter(fields.iter().enumerate().map(|(place, (name, _))| {
-                let value = given.iter().find(|(own, _)| own == name).map(|(_, value)| value);
-                (
-                    name.clone(),
-                    value.filter(|_| is_whole || self.endpoint.key.contains(&place)).cloned().unwrap_or(Value::Null),
-                )
-            })),
-            document => vec![(DOCUMENT.into(), document.clone())],
-        }))
+        let Value::Record(given) = body else {
+            return Cow::Owned(Value::Record(vec![(DOCUMENT.into(), body.clone())]));
+        };
+        let (fields, is_whole) = (self.endpoint.fields(), is_whole || !self.is_keyed());
+        if is_whole
+            && given.len() == fields.len()
+            && !fields.iter().any(|(_, field)| matches!(field, Field::Untyped(_)))
+        {
+            return Cow::Borrowed(body);
+        }
+        let field = |(place, (name, field)): (usize, &(Name, Field))| {
+            let value = match field_of(given, place, name).filter(|_| is_whole || self.endpoint.key.contains(&place)) {
+                None | Some(Value::Null) => Value::Null,
+                Some(value) if *field == Field::Untyped(Type::Text) => Value::text(&value.plain()),
+                Some(value) => value.clone(),
+            };
+            (name.clone(), value)
+        };
+        Cow::Owned(Value::Record(fields.iter().enumerate().map(field).collect()))
     }
 
     /// Each record as bytes, or why it cannot be a row.
@@ -161,7 +169,7 @@ impl Turn<'_> {
 
     pub(super) fn write_rows(&mut self, source: &Source, writes: &[Write]) -> Result<Delta> {
         let (store, endpoint, mut delta) = (self.store, &*source.endpoint, Delta::with_capacity(writes.len()));
-        let spaces = store.spaces_of(Kind::Source, &endpoint.name)?;
+        let (spaces, lane) = (store.spaces_of(Kind::Source, &endpoint.name)?, lane_of(endpoint));
         // For each change: the row that it takes away unless its body's key says which, and the row that it brings.
         let records = writes.iter().map(|Write { change, .. }| match change.action {
             Action::Delete => [Some(source.record(&change.body, false)), None],
@@ -175,10 +183,14 @@ impl Turn<'_> {
         let mut rows = source.encode(&records.iter().flatten().flatten().map(|it| &**it).collect_vec()).into_iter();
         for (write, records) in writes.iter().zip(&records) {
             let [gone, new] = records.each_ref().map(|record| record.as_ref().and_then(|_| rows.next()));
+            if source.is_keyed() && self.has_parked(&lane)? {
+                let key = endpoint.key_of(&write.change.body);
+                store.execute("delete from parked where lane = ? and key = ?", (&*lane, key))?;
+            }
             let rows = Rows { turn: self, source, space: spaces.get(0), write, delta: &mut delta };
             if let Some(reason) = rows.write(gone.and_then(std::result::Result::ok), new)? {
                 let number = self.live.causes.messages(write.cause, 1).pop().map(|it| self.live.origins[it].number);
-                self.park_notice(endpoint, number, reason)?;
+                self.park_notice(endpoint, endpoint.key_of(&write.change.body), number, reason)?;
             }
         }
         if !delta.is_empty() {
@@ -187,11 +199,20 @@ impl Turn<'_> {
         Ok(delta)
     }
 
-    /// Tells of something that a source's rows do not show.
-    pub(super) fn park_notice(&mut self, endpoint: &Endpoint, message: Option<i64>, reason: String) -> Result<()> {
-        let (lane, event) = (format!("source {}", endpoint.name).into(), Event::Notice(reason.clone()));
-        self.park(&lane, Default::default(), &event, message, Some(reason), None)
+    /// Tells of something that a source's rows do not show. If it has a `key`, the next change to that row takes it away.
+    pub(super) fn park_notice(
+        &mut self,
+        endpoint: &Endpoint,
+        key: Option<String>,
+        message: Option<i64>,
+        reason: String,
+    ) -> Result<()> {
+        self.park(&lane_of(endpoint), [key, None], &Event::Notice(reason.clone()), message, Some(reason), None)
     }
+}
+
+fn lane_of(endpoint: &Endpoint) -> Name {
+    format!("rows of {}", endpoint.name).into()
 }
 
 /// One write to the rows of a source.

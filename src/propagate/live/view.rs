@@ -10,14 +10,16 @@ use crate::propagate::error::{Error, Result};
 use crate::propagate::turn::{Turn, fault};
 use crate::value::Name;
 
+/// Faults wait for the end of a build, since later rows may take them away, unless they are so many.
+const MOST_HELD_FAULTS: usize = 100_000;
+
 impl Turn<'_> {
     /// Brings each destination to its view. What is sent to one may change the sources of later views.
     pub fn publish(&mut self) -> Result<()> {
         let looks = !std::mem::replace(&mut self.live.has_looked_at_files, true);
         self.keep_rows()?;
         for view in &self.network.live.views {
-            let is_touched =
-                view.sources.iter().any(|name| self.live.deltas.get(name).is_some_and(|it| !it.is_empty()));
+            let is_touched = self.is_touched(view);
             let looks = looks && (view.reads_files || self.live.is_loading);
             let done = match self.live.fresh.remove(&view.to.name) {
                 true => self.build(view),
@@ -27,8 +29,17 @@ impl Turn<'_> {
             done.map_err(|error| error.within(format_args!("the view for `{}`", view.to.name)))?;
             self.keep_rows()?;
         }
+        for view in self.network.live.later.iter().filter(|view| self.is_touched(view)) {
+            let owner =
+                self.store.one("select id from live_owners where kind = 'view' and name = ?", [&*view.to.name])?;
+            owner.into_iter().try_for_each(|(id,)| self.remove_owner(id))?;
+        }
         (self.live.deltas, self.live.causes, self.live.origins) = Default::default();
         Ok(())
+    }
+
+    fn is_touched(&self, view: &View) -> bool {
+        view.sources.iter().any(|name| self.live.deltas.get(name).is_some_and(|delta| !delta.is_empty()))
     }
 
     fn update(&mut self, view: &View, looks: bool) -> Result<()> {
@@ -47,12 +58,26 @@ impl Turn<'_> {
         let spaces = store.spaces_of(Kind::View, &view.to.name)?;
         let fixed = self.fixed_changes(view, spaces, true)?;
         self.step(view, spaces, &HashMap::new(), fixed, true, &mut faults)?;
+        let mut sources = Vec::new();
         for name in &view.sources {
-            store.spaces_of(Kind::Source, name)?.get(0).pages(|page| {
+            let rows = store.spaces_of(Kind::Source, name)?.get(0);
+            sources.push((
+                store.one::<(i64,)>("select count(*) from live where space = ?", [rows.number])?,
+                name,
+                rows,
+            ));
+        }
+        // A page of a small source that came late would meet most rows of a large one at once.
+        sources.sort_by_key(|(size, ..)| *size);
+        for (_, name, rows) in sources {
+            rows.pages(|page| {
                 let rows = page.iter().map(|(key, count, value)| (Source::row_in(key, value).to_vec(), *count));
                 let delta = rows.map(|(row, count)| Diff::new(row, count, Cause::default())).collect();
-                self.step(view, spaces, &HashMap::from([(name.clone(), delta)]), HashMap::new(), false, &mut faults)
-                    .map(drop)
+                self.step(view, spaces, &HashMap::from([(name.clone(), delta)]), HashMap::new(), false, &mut faults)?;
+                match faults.0.len() {
+                    ..MOST_HELD_FAULTS => Ok(()),
+                    _ => self.count_faults(view, spaces, std::mem::take(&mut faults)),
+                }
             })?;
         }
         self.count_faults(view, spaces, faults)?;

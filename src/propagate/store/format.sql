@@ -79,6 +79,9 @@ create table live_owners (
 create table live (space integer, key blob, count integer not null, value blob, written integer, primary key (space, key)) without rowid;
 create index live_deleted on live (written) where count = 0;
 
+-- Blocks of changes that wait for a space. `total` counts them up to the end of each block.
+create table live_backlog (space integer not null, total integer not null, changes blob not null, unique (space, total));
+
 -- The rows on which a view fails.
 create table live_faults (
   owner integer, identity blob, count integer not null, place text not null, reason text not null, subject text not null, message integer,

@@ -149,6 +149,7 @@ impl Session {
     /// Ends a transaction's reading, so that the next one looks rows up in the sources as they are then.
     pub fn rest(&mut self) {
         self.runs += 1;
+        self.engine.xml.finish();
         self.connections.close();
     }
 
@@ -246,7 +247,7 @@ impl Session {
         span: Span,
     ) -> Result<Option<Answer>> {
         self.exchange.routes = routes.clone();
-        // The hub would forget the state of the views that are published further on.
+        // One load of the hub does for all views up to the next use of it.
         if matches!(order, Order::Publish) && !is_last {
             return Ok(None);
         }

@@ -71,7 +71,9 @@ impl Routes {
     /// The views of these routes, over the sources of the `whole` script, which so miss none of its messages.
     pub(super) fn live(&self, whole: &Self, Epoch(epoch): Epoch) -> Live {
         let sources = whole.sources.iter().chain(&self.sources).map(|(name, it)| (name.clone(), it.clone())).collect();
-        Live { sources, views: super::cycles::in_order(self), epoch }
+        let later =
+            whole.views.iter().filter(|(name, _)| !self.views.contains_key(*name)).map(|(_, view)| view.clone());
+        Live { sources, views: super::cycles::in_order(self), later: later.collect(), epoch }
     }
 }
 

@@ -3,6 +3,7 @@
 mod capture;
 mod cycles;
 mod faults;
+mod live;
 mod postgres;
 mod sqlite;
 

@@ -262,3 +262,28 @@ fn what_cannot_be_kept_is_refused() {
         session.evaluate(&iql::Script::new("test", format!("{SYSTEMS}{text}"))).err().unwrap_or_default()
     });
 }
+
+#[test]
+fn a_view_keeps_its_state_past_statements_that_come_before_it() {
+    let folder = Folder::with(&[]);
+    let run = |before: &str, received: &str| {
+        let script = format!("{SYSTEMS} source xs from a.x; {before} publish xs to out;\nreceive out; #> {received}");
+        assert_eq!(stored(&folder, &script), [""; 0]);
+        let store = rusqlite::Connection::open(folder.0.path().join("store/store.sqlite")).unwrap();
+        store.query_row("select id from live_owners where kind = 'view'", [], |row| row.get::<_, i64>(0)).unwrap()
+    };
+    let first = run("send a insert {id: 1, n: 1};", "insert 1,1");
+    assert_eq!(run("assert count xs = 1; send b insert {id: 1, n: 1};", ""), first);
+    assert_ne!(run("send a insert [{id: 1, n: 2}, {id: 2, n: 2}];", "update 1,2 from 1,1 | insert 2,2"), first);
+}
+
+#[test]
+fn a_row_that_cannot_be_held_is_parked_until_it_is_corrected() {
+    let (folder, source) =
+        (Folder::with(&[]), "system m { schema d = {id: int, x: decimal} key (id); } source ds from m;");
+    let parked = |x: &str| {
+        stored(&folder, &format!("{source} send m insert {{id: 1, x: {x}}};"));
+        iql::propagate::Store::open(&folder.0.path().join("store")).unwrap().parked(0, 9).unwrap().len()
+    };
+    assert_eq!([parked("0.1234567890123456789012345"), parked("0.5")], [1, 0]);
+}
