@@ -16,11 +16,11 @@ use super::bags::Bags;
 use super::batch::Batch;
 use super::failure::{fail, wrap};
 use super::index::Index;
-use super::kernels::{Call, Cause};
+use super::kernels::{Call, Cause, UNMET};
 use super::vector::Vector;
 use super::xml::Xml;
 use super::{Sources, encoding};
-use crate::diagnostic::{Code, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::optimize::{Column, Formula, Id, Kernel, KeyColumns, Term};
 use crate::siql::{Op, XmlCall};
 
@@ -200,9 +200,15 @@ impl Pass<'_> {
 
     /// Raises the first fault in a row that was reached, or notes all such rows inside `try`.
     fn report(&mut self, call: &Call, repeated: bool, reached: &BooleanBuffer, span: Span) -> Result<()> {
-        let words = |row, cause: &Cause| format!("{}, for {}", cause.title, shown(call.operands, row));
+        let words = |row, cause: &Cause| match *cause {
+            UNMET => call.operands[1].value(row).plain(),
+            _ => format!("{}, for {}", cause.title, shown(call.operands, row)),
+        };
         self.uncaught(&call.faults, repeated, reached, words).map_or(Ok(()), |(row, cause)| {
-            Err(fail(*cause, span, format!("this fails for {}", shown(call.operands, row))))
+            Err(match *cause {
+                UNMET => wrap(Diagnostic::new(Code::Data, words(row, cause), span, "here").hint(cause.hint)),
+                _ => fail(*cause, span, format!("this fails for {}", shown(call.operands, row))),
+            })
         })
     }
 

@@ -15,6 +15,7 @@ mod execute;
 mod external;
 mod failure;
 mod flow;
+mod frames;
 mod function;
 mod groups;
 mod index;

@@ -104,7 +104,7 @@ impl Translation<'_, '_> {
     }
 
     fn comparison(&self, op: Op, operand: &Formula, value: &Value, outcome: bool) -> Filter {
-        let compared = |comparison| match if outcome { comparison } else { opposite(comparison) } {
+        let compared = |comparison: Comparison| match if outcome { comparison } else { comparison.opposite() } {
             Comparison::Equal => self.test(operand, Test::Among(vec![value.clone()])),
             comparison => self.test(operand, Test::Compare(comparison, value.clone())),
         };
@@ -160,17 +160,5 @@ impl Translation<'_, '_> {
             }
             _ => None,
         }
-    }
-}
-
-fn opposite(comparison: Comparison) -> Comparison {
-    use Comparison::*;
-    match comparison {
-        Equal => NotEqual,
-        NotEqual => Equal,
-        Less => GreaterEqual,
-        LessEqual => Greater,
-        Greater => LessEqual,
-        GreaterEqual => Less,
     }
 }

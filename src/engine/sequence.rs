@@ -13,7 +13,7 @@ use super::bags::Bags;
 use super::batch::Batch;
 use super::execute::{Run, Wanted, with};
 use super::flow::Flow;
-use super::sum;
+use super::frames;
 use super::vector::value_at;
 
 use super::pair::{Key, Unmatched};
@@ -164,7 +164,10 @@ impl Partitions {
                     runs.iter().flat_map(|run| run.clone().map(|row| neighbour(run, row).map(|other| other as u64)));
                 (None, take_arrays(&operands, &neighbours.collect::<UInt64Array>(), None)?)
             }
-            Sequence::Total(_, ref measure) => (None, vec![sum::running(&operands[0], &runs, measure.span)?]),
+            Sequence::Framed { function, open, span, .. } => {
+                let (frames, value) = frames::find(&operands, open, &runs)?;
+                (None, vec![frames::aggregate(function, value, &frames, &self.bags, span)?])
+            }
             Sequence::Collect { ordered, total, .. } => {
                 let runs = if total { vec![Range { start: 0, end: rows }] } else { runs };
                 let bags = self.bags.pack(&operands, runs.iter().cloned().map(Some), ordered)?;

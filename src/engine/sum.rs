@@ -1,11 +1,13 @@
-//! `sum` and `avg`. Every total is exact until its one final rounding, so it is the same in any order
+//! `sum`, `avg` and `variance`. Every total is exact until its one final rounding, so it is the same in any order
 //! of rows, and overflows only if the true result does.
 
 use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Array, PrimitiveArray};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Builder, PrimitiveBuilder,
+};
 use datafusion::arrow::datatypes::{
     ArrowPrimitiveType, DataType, Decimal128Type, Field, FieldRef, Float64Type, Int64Type,
 };
@@ -17,42 +19,21 @@ use datafusion::logical_expr::{
 };
 
 use super::failure::fail;
+use super::frames::slides;
 use super::kernels::OVERFLOW;
-use super::total::{FloatTotal, Total, WholeTotal};
+use super::total::{FloatTotal, Spread, Total, WholeTotal};
 use super::vector::scale;
 use crate::diagnostic::Span;
 use crate::optimize::Measure;
 use crate::siql::Aggregate;
 
 pub fn function(measure: &Measure) -> Arc<AggregateUDF> {
-    let (input, average) = (measure.argument.ty().clone(), measure.function == Aggregate::Avg);
-    Arc::new(Sum { signature: Signature::any(1, Volatility::Immutable), input, average, span: measure.span }.into())
+    Arc::new(Sum::new(measure.function, measure.argument.ty(), measure.span).into())
 }
 
-/// For each row, the sum of the values from the start of its run through it.
-pub fn running(values: &ArrayRef, runs: &[Range<usize>], span: Span) -> Result<ArrayRef> {
-    fn totals<A: ArrowPrimitiveType, T: Total<A::Native>>(
-        values: &ArrayRef,
-        runs: &[Range<usize>],
-    ) -> Option<ArrayRef> {
-        let (numbers, mut sums) = (values.as_primitive::<A>(), Vec::with_capacity(values.len()));
-        for run in runs {
-            let mut total = T::default();
-            for row in run.clone() {
-                if numbers.is_valid(row) {
-                    total.add(numbers.value(row));
-                }
-                sums.push(total.sum()?);
-            }
-        }
-        Some(Arc::new(PrimitiveArray::<A>::new(sums.into(), None).with_data_type(values.data_type().clone())))
-    }
-    let sums = match values.data_type() {
-        DataType::Int64 => totals::<Int64Type, WholeTotal>(values, runs),
-        DataType::Float64 => totals::<Float64Type, FloatTotal>(values, runs),
-        _ => totals::<Decimal128Type, WholeTotal>(values, runs),
-    };
-    sums.ok_or_else(|| too_large(span))
+/// The result for each range of the values.
+pub fn sliding(function: Aggregate, values: &ArrayRef, frames: &[Range<usize>], span: Span) -> Result<ArrayRef> {
+    Sum::new(function, values.data_type(), span).totals().sliding(values, frames)
 }
 
 pub fn too_large(span: Span) -> DataFusionError {
@@ -63,13 +44,18 @@ pub fn too_large(span: Span) -> DataFusionError {
 struct Sum {
     signature: Signature,
     input: DataType,
-    average: bool,
+    function: Aggregate,
     span: Span,
 }
 
 impl Sum {
+    fn new(function: Aggregate, input: &DataType, span: Span) -> Self {
+        Self { signature: Signature::any(1, Volatility::Immutable), input: input.clone(), function, span }
+    }
+
     fn totals(&self) -> Box<dyn Grouped> {
         match self.input {
+            _ if self.function == Aggregate::Variance => Box::new(Totals::<Float64Type, Spread>::new(self)),
             DataType::Int64 => Box::new(Totals::<Int64Type, WholeTotal>::new(self)),
             DataType::Float64 => Box::new(Totals::<Float64Type, FloatTotal>::new(self)),
             _ => Box::new(Totals::<Decimal128Type, WholeTotal>::new(self)),
@@ -87,7 +73,7 @@ impl AggregateUDFImpl for Sum {
     }
 
     fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(if self.average { DataType::Float64 } else { self.input.clone() })
+        Ok(if self.function == Aggregate::Avg { DataType::Float64 } else { self.input.clone() })
     }
 
     fn state_fields(&self, arguments: StateFieldsArgs) -> Result<Vec<FieldRef>> {
@@ -107,9 +93,56 @@ impl AggregateUDFImpl for Sum {
     }
 }
 
-trait Grouped: GroupsAccumulator + Debug + Sync {}
+trait Grouped: GroupsAccumulator + Debug + Sync {
+    fn sliding(&self, values: &ArrayRef, frames: &[Range<usize>]) -> Result<ArrayRef>;
+}
 
-impl<A: ArrowPrimitiveType + Debug + Send + Sync, T: Total<A::Native>> Grouped for Totals<A, T> {}
+impl<A: ArrowPrimitiveType + Debug + Send + Sync, T: Total<A::Native>> Grouped for Totals<A, T> {
+    fn sliding(&self, values: &ArrayRef, frames: &[Range<usize>]) -> Result<ArrayRef> {
+        let numbers = |rows: Range<usize>| {
+            rows.filter(|row| values.is_valid(*row)).map(|row| values.as_primitive::<A>().value(row))
+        };
+        let (mut results, mut held, mut total) = (Results::<A>::new(&self.sum), 0..0, T::default());
+        for frame in frames {
+            if !(slides(&held, frame) && numbers(held.start..frame.start).all(|number| total.remove(number))) {
+                (held, total) = (frame.start..frame.start, T::default());
+            }
+            numbers(held.end..frame.end).for_each(|number| total.add(number));
+            held = frame.clone();
+            results.push(&total)?;
+        }
+        Ok(results.finish())
+    }
+}
+
+/// What the function makes of each total: a mean, or else a number of the input's type.
+struct Results<'a, A: ArrowPrimitiveType> {
+    sum: &'a Sum,
+    means: Float64Builder,
+    others: PrimitiveBuilder<A>,
+}
+
+impl<'a, A: ArrowPrimitiveType> Results<'a, A> {
+    fn new(sum: &'a Sum) -> Self {
+        Self { sum, means: Float64Builder::new(), others: PrimitiveBuilder::new().with_data_type(sum.input.clone()) }
+    }
+
+    #[inline]
+    fn push(&mut self, total: &impl Total<A::Native>) -> Result<()> {
+        let overflow = || too_large(self.sum.span);
+        match (self.sum.function, total.count()) {
+            (Aggregate::Avg, 0) => self.means.append_null(),
+            (Aggregate::Avg, _) => self.means.append_value(total.mean(scale(&self.sum.input)).ok_or_else(overflow)?),
+            (Aggregate::SumOrNull, 0) | (Aggregate::Variance, 0 | 1) => self.others.append_null(),
+            _ => self.others.append_value(total.result().ok_or_else(overflow)?),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> ArrayRef {
+        if self.sum.function == Aggregate::Avg { Arc::new(self.means.finish()) } else { Arc::new(self.others.finish()) }
+    }
+}
 
 #[derive(Debug)]
 struct Totals<A, T> {
@@ -171,15 +204,9 @@ impl<A: ArrowPrimitiveType + Send, T: Total<A::Native>> GroupsAccumulator for To
     }
 
     fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
-        let (totals, Sum { input, average, span, .. }) = (emit.take_needed(&mut self.totals), &self.sum);
-        let overflow = || too_large(*span);
-        if *average {
-            let mean =
-                |total: &T| (total.count() > 0).then(|| total.mean(scale(input)).ok_or_else(overflow)).transpose();
-            return Ok(Arc::new(totals.iter().map(mean).collect::<Result<Float64Array>>()?));
-        }
-        let sums = totals.iter().map(T::sum).collect::<Option<Vec<_>>>().ok_or_else(overflow)?;
-        Ok(Arc::new(PrimitiveArray::<A>::new(sums.into(), None).with_data_type(input.clone())))
+        let mut results = Results::<A>::new(&self.sum);
+        emit.take_needed(&mut self.totals).iter().try_for_each(|total| results.push(total))?;
+        Ok(results.finish())
     }
 
     fn size(&self) -> usize {

@@ -10,8 +10,11 @@ use crate::value::{Decimal, Float};
 /// The total of some numbers of type `N`. A result is `None` when it overflows.
 pub trait Total<N>: Default + Debug + Send + Sync + 'static {
     fn add(&mut self, number: N);
+    /// Takes out a number that was added, unless that cannot be undone.
+    fn remove(&mut self, number: N) -> bool;
     fn count(&self) -> u64;
-    fn sum(&self) -> Option<N>;
+    /// Their sum or, for a [`Spread`], their variance.
+    fn result(&self) -> Option<N>;
     /// `scale` is the digits after the point of each number.
     fn mean(&self, scale: u8) -> Option<f64>;
     fn save(&self, bytes: &mut Vec<u8>);
@@ -74,11 +77,17 @@ impl<N: Whole> Total<N> for WholeTotal {
         self.absorb(number.into(), 1);
     }
 
+    fn remove(&mut self, number: N) -> bool {
+        self.absorb(-number.into(), 0);
+        self.count -= 1;
+        true
+    }
+
     fn count(&self) -> u64 {
         self.count
     }
 
-    fn sum(&self) -> Option<N> {
+    fn result(&self) -> Option<N> {
         N::narrow(self.low).filter(|_| self.wraps == 0)
     }
 
@@ -174,6 +183,13 @@ impl FloatTotal {
         (sign * top as f64, 32 * (self.first + rest.len()) as i32 - 1074)
     }
 
+    /// Floats that add up to it, to four times the precision of one.
+    fn terms(&self) -> Option<[f64; 4]> {
+        let mut rest = self.clone();
+        let mut term = || rest.divided_by(1.0).inspect(|term| rest.add(-term));
+        Some([term()?, term()?, term()?, term()?])
+    }
+
     fn divided_by(&self, divisor: f64) -> Option<f64> {
         if self.special != 0.0 {
             return Some(Float::new(self.special).get());
@@ -197,11 +213,17 @@ impl Total<f64> for FloatTotal {
         }
     }
 
+    fn remove(&mut self, float: f64) -> bool {
+        self.add(-float);
+        self.count -= 2;
+        float.is_finite()
+    }
+
     fn count(&self) -> u64 {
         self.count
     }
 
-    fn sum(&self) -> Option<f64> {
+    fn result(&self) -> Option<f64> {
         self.divided_by(1.0)
     }
 
@@ -222,5 +244,62 @@ impl Total<f64> for FloatTotal {
         for (index, digit) in bytes[17..].as_chunks().0.iter().enumerate() {
             *self.digit(usize::from(bytes[16]) + index) += i128::from_le_bytes(*digit);
         }
+    }
+}
+
+/// The totals of some floats and of their squares. Both are exact, so a variance does not drown in a large mean.
+#[derive(Debug, Default)]
+pub struct Spread {
+    floats: FloatTotal,
+    squares: FloatTotal,
+}
+
+/// A product, and what rounding took from it.
+fn exact_product(a: f64, b: f64) -> [f64; 2] {
+    [a * b, a.mul_add(b, -(a * b))]
+}
+
+impl Total<f64> for Spread {
+    fn add(&mut self, float: f64) {
+        self.floats.add(float);
+        exact_product(float, float).into_iter().for_each(|part| self.squares.add(part));
+    }
+
+    fn remove(&mut self, float: f64) -> bool {
+        self.floats.remove(float) && exact_product(float, float).into_iter().all(|part| self.squares.remove(part))
+    }
+
+    fn count(&self) -> u64 {
+        self.floats.count
+    }
+
+    fn result(&self) -> Option<f64> {
+        if self.floats.special != 0.0 {
+            return Some(f64::NAN);
+        }
+        let (count, sum, mut spread) = (self.count() as f64, self.floats.terms()?, FloatTotal::default());
+        let squared = sum.iter().flat_map(|a| sum.map(|b| exact_product(-a, b)));
+        let scaled = self.squares.terms()?.map(|term| exact_product(count, term));
+        squared.chain(scaled).flatten().for_each(|part| spread.add(part));
+        spread.divided_by(count * (count - 1.0)).filter(|variance| variance.is_finite()).map(|it| it.max(0.0))
+    }
+
+    fn mean(&self, scale: u8) -> Option<f64> {
+        self.floats.mean(scale)
+    }
+
+    fn save(&self, bytes: &mut Vec<u8>) {
+        let start = bytes.len();
+        self.floats.save(bytes);
+        let length = (bytes.len() - start) as u16;
+        self.squares.save(bytes);
+        bytes.extend(length.to_le_bytes());
+    }
+
+    fn merge(&mut self, bytes: &[u8]) {
+        let (both, length) = bytes.split_last_chunk().expect("it was saved with a length");
+        let (floats, squares) = both.split_at(u16::from_le_bytes(*length).into());
+        self.floats.merge(floats);
+        self.squares.merge(squares);
     }
 }

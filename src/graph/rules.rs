@@ -8,7 +8,9 @@ use itertools::Itertools;
 use super::cell::Cell;
 use super::expression::Constants;
 use super::uses::{Role, Term, Uses};
-use crate::siql::{Aggregate, Aggregator, Expr, Form, Kind, Matching, Op, Pathway, SortKey, StepId, Window, Windowing};
+use crate::siql::{
+    Aggregate, Aggregator, Expr, Form, Frame, Kind, Matching, Op, Pathway, SortKey, StepId, Window, Windowing,
+};
 
 /// A column's values stay as they are while nothing changes that its cell or the conditions use.
 #[derive(Clone, Debug, Default)]
@@ -219,8 +221,9 @@ impl<'a> Flows<'a> {
                 parts.iter().enumerate().map(|(index, part)| self.aggregated(part, &value.part(index), input)),
             ),
             Aggregator::One(Aggregate::Count) => called("count"),
-            Aggregator::One(Aggregate::Sum) => folded("sum"),
-            Aggregator::One(Aggregate::Avg) => folded("avg"),
+            Aggregator::One(total @ (Aggregate::Sum | Aggregate::SumOrNull | Aggregate::Avg | Aggregate::Variance)) => {
+                folded(total.name())
+            }
             Aggregator::One(Aggregate::Min) => extreme("min"),
             Aggregator::One(Aggregate::Max) => extreme("max"),
             Aggregator::One(Aggregate::Collect { ordered: false }) => Cell::bag(value.clone()),
@@ -242,10 +245,12 @@ impl<'a> Flows<'a> {
             Windowing::Neighbour { earlier } => {
                 row.within(Role::Transformation).or(&called(if *earlier { "lag" } else { "lead" })).with(&place)
             }
-            Windowing::Total(added) => {
-                // It is ordered by a row number, which is no function of the script's.
-                let place: Uses = place.iter().filter(|(term, _)| *term != Term::Function("rowNumber")).collect();
-                self.value(added, row).within(Role::Aggregation).or(&called("runningSum")).with(&place)
+            Windowing::Framed(Frame { aggregate, value, low, high }) => {
+                let bounds = low.iter().chain(high).map(|bound| flow.compared(&self.value(bound, row), Role::Window));
+                let frame = bounds.fold(frame, |frame, bound| frame.and(&bound));
+                // It may be ordered by a row number, which is no function of the script's.
+                let frame: Uses = frame.iter().filter(|(term, _)| *term != Term::Function("rowNumber")).collect();
+                self.aggregated(&Aggregator::One(*aggregate), &self.value(value, row), input).with(&frame)
             }
         };
         flow.giving(Cell::pack([value, row.clone()]))

@@ -11,7 +11,7 @@ use super::selector::Selector;
 use super::{Found, Mode, Reached};
 use crate::diagnostic::Span;
 use crate::lower::Picked;
-use crate::siql::{Aggregate, Expr, Form, Pathway, StepId, Window, Windowing, widest};
+use crate::siql::{Expr, Form, Pathway, StepId, Window, Windowing, widest};
 
 const MOST_APART: usize = 3;
 
@@ -169,13 +169,7 @@ impl Tracer<'_> {
                 (traced, behind) = (Expr::pair(link.traced.is_null(), traced), Expr::pair(Expr::bool(false), behind));
             }
         }
-        let (start, place) = link.not_after.clone().unzip();
-        self.selecting.across(
-            End { step, key: traced, place: start },
-            selector,
-            End { step: link.input, key: behind, place },
-            Aggregate::Max,
-        )
+        self.selecting.across(End { step, key: traced }, selector, End { step: link.input, key: behind }, &link.bounds)
     }
 }
 

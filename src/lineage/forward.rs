@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::rules::{Link, links};
+use super::rules::{Bound, Link, links};
 use super::selecting::{End, Selecting};
 use super::selector::Selector;
 use super::{Found, Mode, Reached};
 use crate::diagnostic::Span;
 use crate::lower::Picked;
-use crate::siql::{Aggregate, Extent, Form, Pathway, StepId};
+use crate::siql::{Extent, Form, Pathway, StepId};
 
 /// Adds the steps that compute the rows reached in each of the `views`.
 pub fn impact(pathway: &mut Pathway, picked: &Picked, mode: Mode, views: &[StepId], span: Span) -> Reached {
@@ -61,7 +61,7 @@ fn ahead(
     let holds_input = link.behind.is_row()
         && (index == 0 || !matches!(form, Form::Monus { .. }))
         && !matches!(form, Form::Union(_) | Form::Aggregate(..) | Form::Window(..));
-    if holds_input && link.not_after.is_none() {
+    if holds_input && link.bounds.is_empty() {
         let is_padded = matches!(form, Form::Outer { .. }) && index == 1;
         let present = Selector::all_of(is_padded.then(|| link.traced.is_null().negated()).as_slice());
         return present.then(selector.replacing(&link.behind, &link.traced));
@@ -70,10 +70,6 @@ fn ahead(
         let sample = selecting.values(link.input, input, link.behind.clone());
         return selecting.sampled(step, sample);
     }
-    let (place, start) = link.not_after.clone().unzip();
-    let (from, to) = (
-        End { step: link.input, key: link.behind.clone(), place: start },
-        End { step, key: link.traced.clone(), place },
-    );
-    selecting.across(from, &selector, to, Aggregate::Min)
+    let (from, to) = (End { step: link.input, key: link.behind.clone() }, End { step, key: link.traced.clone() });
+    selecting.across(from, &selector, to, &link.bounds.iter().map(Bound::flipped).collect::<Vec<_>>())
 }

@@ -1,27 +1,41 @@
 //! The tracing rule of each form, as data that every kind of trace reads.
 
 use super::Mode;
-use crate::siql::{Aggregate, Expr, Form, Matching, Op, Pathway, StepId, Window, Windowing};
+use crate::siql::{Aggregate, Comparison, Expr, Form, Matching, Op, Pathway, StepId, Window, Windowing};
 
 /// A row `x` of `input` is behind a traced row `t` when `behind(x)` is the same as `traced(t)`,
-/// `only(x)` holds, and `x` is not after `t`.
+/// `only(x)` holds, and `x` is within the bounds of `t`.
 #[derive(Clone, Debug)]
 pub struct Link {
     pub input: StepId,
     pub traced: Expr,
     pub behind: Expr,
     pub only: Option<Expr>,
-    /// The places of `t` and of `x` in an order, where that matters.
-    pub not_after: Option<(Expr, Expr)>,
+    pub bounds: Vec<Bound>,
     /// The part of `t` that values flow into, and what it is computed from in `x`; nothing, if it counts rows.
     pub carries: Option<(Expr, Option<Expr>)>,
     /// Whether the step's other links cover this one, so that only the trace of a cell needs it.
     pub is_covered: bool,
 }
 
+/// It demands `place(x) comparison limit(t)`.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub place: Expr,
+    pub comparison: Comparison,
+    pub limit: Expr,
+}
+
+impl Bound {
+    /// The same demand, seen from the other row.
+    pub fn flipped(&self) -> Self {
+        Self { place: self.limit.clone(), comparison: self.comparison.flipped(), limit: self.place.clone() }
+    }
+}
+
 impl Link {
     fn new(input: StepId, traced: Expr, behind: Expr) -> Self {
-        Self { input, traced, behind, only: None, not_after: None, carries: None, is_covered: false }
+        Self { input, traced, behind, only: None, bounds: Vec::new(), carries: None, is_covered: false }
     }
 
     fn carrying(self, into: Expr, from: Option<Expr>) -> Self {
@@ -113,12 +127,18 @@ pub fn links(pathway: &Pathway, step: StepId, mode: Mode) -> Vec<Link> {
                 Windowing::Neighbour { .. } => Some(
                     Link { only: Some(x(*input).is_null().negated()), ..copied_to(*input, value()) }.covered(is_affect),
                 ),
-                Windowing::Total(added) => {
-                    let not_after = Some((order[0].value.of(&row), order[0].value.clone()));
-                    Some(
-                        narrow(Link { not_after, ..whole.clone() }, Aggregate::Sum, mode, value(), added.clone())
-                            .covered(is_affect),
-                    )
+                Windowing::Framed(frame) => {
+                    let limits = match (&frame.low, &frame.high) {
+                        (Some(low), Some(high)) if low == high => vec![(Comparison::Equal, Some(low))],
+                        (low, high) => {
+                            vec![(Comparison::GreaterEqual, low.as_ref()), (Comparison::LessEqual, high.as_ref())]
+                        }
+                    };
+                    let bounds = limits.into_iter().filter_map(|(comparison, limit)| {
+                        Some(Bound { place: order[0].value.clone(), comparison, limit: limit?.of(&row) })
+                    });
+                    let framed = Link { bounds: bounds.collect(), ..whole.clone() };
+                    Some(narrow(framed, frame.aggregate, mode, value(), frame.value.clone()).covered(is_affect))
                 }
             };
             [own.covered(is_affect)].into_iter().chain(made_from).chain(is_affect.then_some(whole)).collect()
@@ -130,8 +150,9 @@ pub fn links(pathway: &Pathway, step: StepId, mode: Mode) -> Vec<Link> {
 fn narrow(read: Link, aggregate: Aggregate, mode: Mode, result: Expr, value: Expr) -> Link {
     let read = read.carrying(result.clone(), Some(value.clone()).filter(|_| aggregate != Aggregate::Count));
     match (aggregate, mode) {
-        (_, Mode::Affect) | (Aggregate::Count | Aggregate::Avg | Aggregate::Collect { .. }, _) => read,
-        (Aggregate::Sum, Mode::Origin) => Link { only: Some(value.differs_from_zero()), ..read },
+        (_, Mode::Affect)
+        | (Aggregate::Count | Aggregate::Avg | Aggregate::Variance | Aggregate::Collect { .. }, _) => read,
+        (Aggregate::Sum | Aggregate::SumOrNull, Mode::Origin) => Link { only: Some(value.differs_from_zero()), ..read },
         (Aggregate::Min | Aggregate::Max, Mode::Origin) => {
             Link { traced: Expr::pair(read.traced, result), behind: Expr::pair(read.behind, value), ..read }
         }

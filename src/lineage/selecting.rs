@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
+use super::rules::Bound;
 use super::selector::{Kind, Selector, Test};
 use crate::diagnostic::Span;
 use crate::lower::Picked;
@@ -13,11 +14,10 @@ use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Op, Pathway, St
 /// A selector that grows past this is replaced by the set of values that pass it.
 const MAX_SIZE: usize = 400;
 
-/// One end of a link: a step, the key that its rows are matched on, and perhaps their place in an order.
+/// One end of a link: a step, and the key that its rows are matched on.
 pub struct End {
     pub step: StepId,
     pub key: Expr,
-    pub place: Option<Expr>,
 }
 
 /// Adds the steps that select rows.
@@ -262,21 +262,32 @@ impl<'a> Selecting<'a> {
         self.values(numbered, &selector.replacing(&self.pathway.row(base), &pair.part(1)), pair.part(0))
     }
 
-    /// The rows at the other end of a link from the selected ones. Where places matter, `reach` is
-    /// `Max` for the rows up to them, and `Min` for the rows from them on.
-    pub fn across(&mut self, from: End, selector: &Selector, to: End, reach: Aggregate) -> Selector {
-        let (Some(start), Some(place)) = (from.place, to.place) else {
+    /// The rows at the other end of a link from the selected ones, which set the limits of the `bounds`.
+    pub fn across(&mut self, from: End, selector: &Selector, to: End, bounds: &[Bound]) -> Selector {
+        if bounds.is_empty() {
             return Selector::among(self.values(from.step, selector, from.key), to.key);
+        }
+        let limits = Expr::bundle(bounds.iter().map(|bound| bound.limit.clone()).collect());
+        let limits = self.values(from.step, selector, Expr::pair(from.key, limits));
+        // Of limits on one side, only the widest matters.
+        let limits = match bounds {
+            [Bound { comparison: Comparison::LessEqual, .. }] => Form::Group(Aggregator::One(Aggregate::Max), limits),
+            [Bound { comparison: Comparison::GreaterEqual, .. }] => {
+                Form::Group(Aggregator::One(Aggregate::Min), limits)
+            }
+            _ => Form::Distinct(limits),
         };
-        let starts = self.values(from.step, selector, Expr::pair(from.key, start));
-        let inputs = vec![to.step, self.add(Form::Group(Aggregator::One(reach), starts))];
-        let (row, probe) = (self.pathway.joined_row(&inputs), Expr::pair(to.key, place));
-        let (own, bound) = (probe.of(&row.part(0)), row.part(1));
-        let within = if reach == Aggregate::Max { Comparison::LessEqual } else { Comparison::GreaterEqual };
-        let conditions = vec![
-            Expr::test(Op::Same, [own.part(0), bound.part(0)]),
-            Expr::test(Op::Compare(within), [own.part(1), bound.part(1)]),
-        ];
+        let inputs = vec![to.step, self.add(limits)];
+        let probe = Expr::pair(to.key, Expr::bundle(bounds.iter().map(|bound| bound.place.clone()).collect()));
+        let row = self.pathway.joined_row(&inputs);
+        let (own, limits) = (probe.of(&row.part(0)), row.part(1));
+        let within = bounds.iter().enumerate().map(|(index, bound)| {
+            Expr::test(
+                Op::Compare(bound.comparison),
+                [&own, &limits].map(|it| it.part(1).unbundle(index, bounds.len())),
+            )
+        });
+        let conditions = [Expr::test(Op::Same, [own.part(0), limits.part(0)])].into_iter().chain(within).collect();
         let join = self.add(Form::Join(inputs, conditions));
         Selector::among(self.map(join, own), probe)
     }

@@ -116,13 +116,14 @@ impl<'a> Attempt<'a> {
                 Ok((self.lowering.queries.defer(Subquery::Member(bag, probe, matching), span), failures))
             }
             // Ints are summed as decimals, so that it is the conversion back that overflows.
-            Subquery::Aggregate(Aggregate::Sum, bag) if self.lowering.queries[bag].ty == Type::Int => {
+            Subquery::Aggregate(sum @ (Aggregate::Sum | Aggregate::SumOrNull), bag)
+                if self.lowering.queries[bag].ty == Type::Int =>
+            {
                 let (bag, failures) = self.lenient(bag)?;
                 let decimals =
                     self.lowering.map(bag, span, |_, int| Op::Function(Function::ToDecimal).call(vec![int], span))?;
                 Ok((
-                    Op::Function(Function::ToInt)
-                        .call(vec![self.lowering.aggregate(Aggregate::Sum, decimals, span)?], span)?,
+                    Op::Function(Function::ToInt).call(vec![self.lowering.aggregate(sum, decimals, span)?], span)?,
                     failures.filter(|_| is_blamed),
                 ))
             }

@@ -89,7 +89,7 @@ impl Lowering {
     }
 
     pub(super) fn aggregate(&mut self, aggregate: Aggregate, bag: QueryId, span: Span) -> Result<Expr> {
-        let bag = self.widened(bag, &least_operand(aggregate), span)?;
+        let bag = self.widened(bag, &aggregate.least_operand(), span)?;
         Ok(self.queries.defer(Subquery::Aggregate(aggregate, bag), span))
     }
 
@@ -106,7 +106,7 @@ impl Lowering {
                 (Aggregator::Parts(parts), Meaning::Compound(shape, written)) => {
                     shape.with_parts(parts.iter().zip(written.iter()).map(|(part, written)| least(part, written)))
                 }
-                (Aggregator::One(aggregate), _) => least_operand(*aggregate),
+                (Aggregator::One(aggregate), _) => aggregate.least_operand(),
                 _ => Type::Null,
             }
         }
@@ -116,7 +116,7 @@ impl Lowering {
         Ok(self.queries.add(Nested::Group(aggregator, bag), ty, span))
     }
 
-    /// A function that is not one of the five aggregates is applied to each bag of `group`.
+    /// A function that is not a builtin aggregate is applied to each bag of `group`.
     pub(super) fn gc(&mut self, function: &Meaning, bag: QueryId, span: Span) -> Result<QueryId> {
         if let Some(aggregator) = aggregator(function) {
             return self.group(aggregator, function, bag, span);
@@ -207,12 +207,7 @@ impl Lowering {
     }
 }
 
-/// The type that an aggregate reads a bag of nulls as.
-fn least_operand(aggregate: Aggregate) -> Type {
-    if matches!(aggregate, Aggregate::Sum | Aggregate::Avg) { Type::Int } else { Type::Null }
-}
-
-fn aggregator(function: &Meaning) -> Option<Aggregator> {
+pub(super) fn aggregator(function: &Meaning) -> Option<Aggregator> {
     match function {
         Meaning::Builtin(builtin, _) if let Primitive::Aggregate(aggregate) = builtin.primitive => {
             Some(Aggregator::One(aggregate))

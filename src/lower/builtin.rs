@@ -28,6 +28,7 @@ pub(super) enum Primitive {
         keyed: bool,
     },
     Window(Call),
+    Framed,
     /// The file (0) or line (1) of a row.
     Place(usize),
     Gc,
@@ -52,6 +53,8 @@ const PRIMITIVES: &[(&str, Primitive, &str)] = &[
     ("second", Primitive::Part(1), "t -> a where second t a"),
     ("count", Primitive::Aggregate(Aggregate::Count), "[ a ] -> number"),
     ("sum", Primitive::Aggregate(Aggregate::Sum), "[ number ] -> number"),
+    ("sumOrNull", Primitive::Aggregate(Aggregate::SumOrNull), "[ number ] -> number"),
+    ("variance", Primitive::Aggregate(Aggregate::Variance), "[ number ] -> number"),
     ("avg", Primitive::Aggregate(Aggregate::Avg), "[ number ] -> number"),
     ("min", Primitive::Aggregate(Aggregate::Min), "[ a ] -> a"),
     ("max", Primitive::Aggregate(Aggregate::Max), "[ a ] -> a"),
@@ -78,6 +81,11 @@ const PRIMITIVES: &[(&str, Primitive, &str)] = &[
         "runningSum",
         Primitive::Window(Call::Total),
         "( a -> k ) -> ( a -> o ) -> ( a -> number ) -> [ a ] -> [ ( number , a ) ]",
+    ),
+    (
+        "framed",
+        Primitive::Framed,
+        "( [ v ] -> r ) -> ( a -> k ) -> ( a -> o ) -> ( a -> ( o , o ) ) -> ( a -> v ) -> [ a ] -> [ ( r , a ) ]",
     ),
     ("latestBy", Primitive::Window(Call::Latest), "( a -> k ) -> ( a -> o ) -> [ a ] -> [ a ]"),
     ("fileOf", Primitive::Place(0), "a -> string"),
@@ -156,6 +164,7 @@ impl Lowering {
             }
             Primitive::Take { keyed } => self.take(first, bag, keyed, span)?,
             Primitive::Window(call) => self.window(call, &arguments[..arguments.len() - 1], bag, span)?,
+            Primitive::Framed => self.framed(first, &arguments[1..5], bag, span)?,
             Primitive::Gc => self.gc(first, bag, span)?,
             Primitive::Map => {
                 let mapped = self.map(bag, span, |this, element| {

@@ -151,14 +151,9 @@ impl Lowering {
     /// A window under a correlation, where the key joins the partition.
     fn window_by_key(&mut self, input: StepId, window: &Window, span: Span) -> StepId {
         let (key, element) = (self.pathway.row(input).part(0), self.pathway.row(input).part(1));
-        let function = if let Windowing::Total(added) = &window.function {
-            Windowing::Total(added.of(&element))
-        } else {
-            window.function.clone()
-        };
-        let (partition, order) =
-            (Expr::pair(key, window.partition.of(&element)), window.order.iter().map(|key| key.of(&element)).collect());
-        let step = self.pathway.add(Form::Window(input, Window { partition, order, function }), span);
+        let of_element = window.map(|expr| expr.of(&element));
+        let partition = Expr::pair(key, of_element.partition);
+        let step = self.pathway.add(Form::Window(input, Window { partition, ..of_element }), span);
         let keyed = |row: Expr| match window.function {
             Windowing::Latest => row,
             Windowing::Neighbour { .. } => {

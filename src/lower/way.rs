@@ -176,9 +176,7 @@ impl Finder<'_> {
             Nested::Take { input, .. } => self.each(*input, cut("cut off by `take`")),
             Nested::Positions(input) => self.each(*input, beside),
             Nested::Window(input, window) => {
-                let added = if let Windowing::Total(added) = &window.function { Some(added) } else { None };
-                let read = window.order.iter().map(|key| &key.value).chain([&window.partition]).chain(added);
-                let ways = self.each(*input, computing(read.cloned().collect()))?.into_iter();
+                let ways = self.each(*input, computing(window.exprs().into_iter().cloned().collect()))?.into_iter();
                 Ok(match window.function {
                     Windowing::Latest => ways.map(cut("not the latest")).collect(),
                     _ => ways.map(beside).collect(),

@@ -97,8 +97,8 @@ pub enum Sequence {
     Rank { rank: Column, peers: Vec<Formula>, dense: bool },
     /// Adds the `values` of the row before or after.
     Neighbour { columns: Vec<Column>, values: Vec<Formula>, earlier: bool },
-    /// Adds the sum so far.
-    Total(Column, Measure),
+    /// Adds an aggregate of each row's frame. The `operands` are its place, its bounds that are not `open`, and its value.
+    Framed { result: Column, function: Aggregate, open: [bool; 2], operands: Vec<Formula>, span: Span },
     /// The first row, with a column for the bag of all rows' `element`. If `total`, also for no rows at all.
     Collect { bag: Column, element: Vec<Formula>, ordered: bool, total: bool },
 }
@@ -110,7 +110,7 @@ impl Sequence {
             Self::Take(_) => &[],
             Self::Number(column)
             | Self::Rank { rank: column, .. }
-            | Self::Total(column, _)
+            | Self::Framed { result: column, .. }
             | Self::Collect { bag: column, .. } => std::slice::from_ref(column),
             Self::Neighbour { columns, .. } => columns,
         }
@@ -122,8 +122,8 @@ impl Sequence {
             Self::Take(_) | Self::Number(_) => &[],
             Self::Rank { peers: operands, .. }
             | Self::Neighbour { values: operands, .. }
+            | Self::Framed { operands, .. }
             | Self::Collect { element: operands, .. } => operands,
-            Self::Total(_, measure) => std::slice::from_ref(&measure.argument),
         }
     }
 }

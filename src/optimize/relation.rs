@@ -64,7 +64,7 @@ impl Relation {
 
     /// `ty` is the type of these rows.
     pub fn window(self, window: &Window, ty: &Type, span: Span) -> Self {
-        let (keys, number) = (self.keys(&window.order), Column::fresh(DataType::Int64));
+        let (keys, number, mut results) = (self.keys(&window.order), Column::fresh(DataType::Int64), None);
         let then = match &window.function {
             Windowing::Number => Sequence::Number(number),
             Windowing::Rank { dense } => {
@@ -73,12 +73,20 @@ impl Relation {
             Windowing::Neighbour { earlier } => {
                 Sequence::Neighbour { columns: fresh_columns(ty), values: self.row.clone(), earlier: *earlier }
             }
-            Windowing::Total(added) => {
-                let argument = flatten(added, &self.row).remove(0);
-                Sequence::Total(
-                    Column::fresh(argument.ty().clone()),
-                    Measure { function: Aggregate::Sum, argument, span },
-                )
+            Windowing::Framed(frame) => {
+                let (value, mut measures) = (flatten(&frame.value, &self.row), Vec::new());
+                let (result, value) = if let Aggregate::Collect { .. } = frame.aggregate {
+                    (number, value)
+                } else {
+                    results =
+                        Some(measure(&Aggregator::One(frame.aggregate), &value, frame.value.ty(), &mut measures, span));
+                    let (result, measure) = measures.remove(0);
+                    (result, vec![measure.argument])
+                };
+                let bounds = frame.low.iter().chain(&frame.high).flat_map(|bound| flatten(bound, &self.row));
+                let operands = [keys[0].0.clone()].into_iter().chain(bounds).chain(value).collect();
+                let open = [frame.low.is_none(), frame.high.is_none()];
+                Sequence::Framed { result, function: frame.aggregate, open, operands, span }
             }
             Windowing::Latest => Sequence::Take(Shape { stage: Id::fresh(), row: vec![Formula::int(1)], order: None }),
         };
@@ -87,7 +95,7 @@ impl Relation {
         let row = if let Windowing::Latest = window.function {
             self.row
         } else {
-            packed([then.added().iter().map(Formula::from).collect(), self.row])
+            packed([results.unwrap_or_else(|| then.added().iter().map(Formula::from).collect()), self.row])
         };
         Self::new(Node::Sorted { input: Box::new(self.node), partition, order, then }, row)
     }
@@ -173,7 +181,7 @@ pub fn measure(
     };
     match (function, ty) {
         (Aggregate::Count, _) => vec![add(Formula::bool(true), DataType::Int64)],
-        (Aggregate::Sum | Aggregate::Avg, _)
+        (Aggregate::Sum | Aggregate::SumOrNull | Aggregate::Avg | Aggregate::Variance, _)
         | (_, Type::Int | Type::Decimal(_) | Type::Text | Type::Xml { .. } | Type::Date | Type::Timestamp) => {
             vec![add(value[0].clone(), arrow_type(&function.result(ty)))]
         }

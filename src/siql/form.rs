@@ -88,10 +88,19 @@ pub enum Windowing {
     Rank { dense: bool },
     /// The row before or after, or null.
     Neighbour { earlier: bool },
-    /// The sum of this value up to and including the row.
-    Total(Expr),
+    /// An aggregate of some rows of the partition. The order is one ascending single value, the row's place.
+    Framed(Frame),
     /// Only the first row.
     Latest,
+}
+
+/// For each row, it aggregates the `value` of the rows whose place is from `low` to `high`. A missing bound is open.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub aggregate: Aggregate,
+    pub value: Expr,
+    pub low: Option<Expr>,
+    pub high: Option<Expr>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -123,7 +132,11 @@ impl Matching {
 pub enum Aggregate {
     Count,
     Sum,
+    /// SQL's sum, which is null of no numbers.
+    SumOrNull,
     Avg,
+    /// That of a sample of floats.
+    Variance,
     Min,
     Max,
     /// The values themselves, as a bag held in a row.
@@ -146,11 +159,33 @@ impl Extent {
 }
 
 impl Aggregate {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Count => "count",
+            Self::Sum => "sum",
+            Self::SumOrNull => "sumOrNull",
+            Self::Avg => "avg",
+            Self::Variance => "variance",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Collect { .. } => "(\\bag -> bag)",
+        }
+    }
+
+    /// The narrowest type that it reads.
+    pub fn least_operand(self) -> Type {
+        match self {
+            Self::Sum | Self::SumOrNull | Self::Avg => Type::Int,
+            Self::Variance => Type::Float,
+            Self::Count | Self::Min | Self::Max | Self::Collect { .. } => Type::Null,
+        }
+    }
+
     pub fn result(self, value: &Type) -> Type {
         match self {
             Self::Count => Type::Int,
-            Self::Avg => Type::Float,
-            Self::Sum | Self::Min | Self::Max => value.clone(),
+            Self::Avg | Self::Variance => Type::Float,
+            Self::Sum | Self::SumOrNull | Self::Min | Self::Max => value.clone(),
             Self::Collect { ordered } => Type::bag(value.clone(), ordered),
         }
     }
@@ -160,7 +195,7 @@ impl Aggregate {
         let ty = self.result(value);
         match self {
             Self::Count | Self::Sum => Expr::int(0).cast(&ty, Span::default()),
-            Self::Avg | Self::Min | Self::Max => Expr::null(ty),
+            Self::SumOrNull | Self::Avg | Self::Variance | Self::Min | Self::Max => Expr::null(ty),
             Self::Collect { .. } => Expr::plain(Op::Bag, Vec::new(), ty),
         }
     }
@@ -185,13 +220,39 @@ impl Aggregator {
     }
 }
 
+impl Window {
+    /// The expressions that it evaluates.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        let frame = if let Windowing::Framed(frame) = &self.function { Some(frame) } else { None };
+        let framed =
+            frame.into_iter().flat_map(|frame| [&frame.value].into_iter().chain(&frame.low).chain(&frame.high));
+        self.order.iter().map(|key| &key.value).chain([&self.partition]).chain(framed).collect()
+    }
+
+    /// The same window with each of [`Self::exprs`] replaced, in turn.
+    pub fn map(&self, mut replace: impl FnMut(&Expr) -> Expr) -> Self {
+        let order = self.order.iter().map(|key| SortKey { value: replace(&key.value), ..*key }).collect();
+        let partition = replace(&self.partition);
+        let function = match &self.function {
+            Windowing::Framed(Frame { aggregate, value, low, high }) => Windowing::Framed(Frame {
+                aggregate: *aggregate,
+                value: replace(value),
+                low: low.as_ref().map(&mut replace),
+                high: high.as_ref().map(&mut replace),
+            }),
+            other => other.clone(),
+        };
+        Self { partition, order, function }
+    }
+}
+
 impl Windowing {
     /// The type of the window's rows, from that of its input's.
     pub fn result(&self, row: &Type) -> Type {
         match self {
             Self::Number | Self::Rank { .. } => Type::pair(Type::Int, row.clone()),
             Self::Neighbour { .. } => Type::pair(row.clone(), row.clone()),
-            Self::Total(added) => Type::pair(added.ty().clone(), row.clone()),
+            Self::Framed(frame) => Type::pair(frame.aggregate.result(frame.value.ty()), row.clone()),
             Self::Latest => row.clone(),
         }
     }
@@ -229,10 +290,7 @@ impl Form {
             | Self::Outer { key: expr, .. }
             | Self::Member(_, Membership { probe: expr, .. }) => vec![expr],
             Self::Sort(_, keys) => keys.iter().map(|key| &key.value).collect(),
-            Self::Window(_, window) => {
-                let added = if let Windowing::Total(added) = &window.function { Some(added) } else { None };
-                window.order.iter().map(|key| &key.value).chain([&window.partition]).chain(added).collect()
-            }
+            Self::Window(_, window) => window.exprs(),
             _ => Vec::new(),
         }
     }
@@ -246,7 +304,9 @@ impl Form {
             | Self::Outer { key: expr, .. }
             | Self::Member(_, Membership { probe: expr, .. }) => expr.can_fail(),
             Self::Sort(_, keys) => keys.iter().any(|key| key.value.can_fail()),
-            Self::Group(Aggregator::One(aggregate), _) | Self::Aggregate(aggregate, _) => *aggregate == Aggregate::Sum,
+            Self::Group(Aggregator::One(aggregate), _) | Self::Aggregate(aggregate, _) => {
+                matches!(aggregate, Aggregate::Sum | Aggregate::SumOrNull | Aggregate::Variance)
+            }
             Self::Group(..) | Self::Window(..) => true,
             Self::Source(..)
             | Self::Union(_)

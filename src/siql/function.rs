@@ -68,6 +68,7 @@ functions! {
     Abs "abs" (Number) -> Number fails;
     Round "round" (Number, Int) -> Number fails;
     Divide "divide" (Number, Number, Int) -> Number fails;
+    FloatDivide "floatDivide" (Number, Number) -> Float;
     Floor "floor" (Number) -> Int fails;
     Ceil "ceil" (Number) -> Int fails;
     Sqrt "sqrt" (Float) -> Float fails;
@@ -75,12 +76,26 @@ functions! {
     Exp "exp" (Float) -> Float fails;
     Ln "ln" (Float) -> Float fails;
     Log10 "log10" (Float) -> Float fails;
+    Sin "sin" (Float) -> Float fails;
+    Cos "cos" (Float) -> Float fails;
+    Tan "tan" (Float) -> Float fails;
+    Asin "asin" (Float) -> Float fails;
+    Acos "acos" (Float) -> Float fails;
+    Atan2 "atan2" (Float, Float) -> Float fails;
     Like "like" (Text, Text) -> Bool;
     Upper "upper" (Text) -> Text;
     Lower "lower" (Text) -> Text;
     Trim "trim" (Text) -> Text;
     TrimStart "trimStart" (Text) -> Text;
     TrimEnd "trimEnd" (Text) -> Text;
+    StripStart "stripStart" (Text, Text) -> Text;
+    StripEnd "stripEnd" (Text, Text) -> Text;
+    Translate "translate" (Text, Text, Text) -> Text;
+    Repeat "repeat" (Text, Int) -> Text fails;
+    CodePoint "codePoint" (Text) -> Int;
+    Character "character" (Int) -> Text fails;
+    ByteLength "byteLength" (Text) -> Int;
+    Md5 "md5" (Text) -> Text;
     PadLeft "padLeft" (Text, Int, Text) -> Text fails;
     PadRight "padRight" (Text, Int, Text) -> Text fails;
     Reverse "reverse" (Text) -> Text;
@@ -122,6 +137,7 @@ functions! {
     ToDecimal "toDecimal" (Single) -> Number fails;
     ToFloat "toFloat" (Single) -> Float fails;
     ToString "toString" (Single) -> Text;
+    Demand "demand" (Bool, Text) -> Bool fails;
     Env "env" (Text) -> Text fails;
     ToXml "toXml" (Text) -> Xml fails;
     XmlFile "xmlFile" (Path) -> Xml fails;
@@ -213,6 +229,10 @@ impl Function {
                 let ty = common_type(&Type::Int, &arguments, span)?;
                 arguments = arguments.iter().map(|argument| argument.cast(&ty, span)).collect();
                 if self == Self::Div { Type::Int } else { ty }
+            }
+            (Self::FloatDivide, _) => {
+                arguments = Op::Divide.call(arguments, span)?.children().to_vec();
+                Type::Float
             }
             (Self::Round, _) if let (Type::Decimal(scale), Some(digits)) = (&first, digits) => {
                 decimal(digits.clamp(0, (*scale).into()), span)?

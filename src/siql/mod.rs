@@ -18,7 +18,7 @@ pub use crate::syntax::tree::Comparison;
 use crate::syntax::tree::scheme_name;
 use crate::value::{Name, Quoted, Type};
 pub use expr::{Expr, Kind, Variable, widest};
-pub use form::{Aggregate, Aggregator, Extent, Form, Matching, Membership, SortKey, Window, Windowing};
+pub use form::{Aggregate, Aggregator, Extent, Form, Frame, Matching, Membership, SortKey, Window, Windowing};
 pub use function::{CONVERTED_SCALE, Function};
 pub use load::{Activity, Parameter, Target};
 pub use op::{Op, XmlCall, common_type, widen};

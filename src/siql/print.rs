@@ -96,7 +96,7 @@ impl<'a> Printer<'a> {
             Form::Sort(input, keys) => format!("sortBy {} {}", self.key_function(*input, keys), name(input)),
             Form::Distinct(input) | Form::Keys(input) => format!("distinct {}", name(input)),
             Form::Aggregate(Aggregate::Collect { .. }, input) => format!("[{x} | let {x} = {}]", name(input)),
-            Form::Aggregate(aggregate, input) => format!("[{} {}]", aggregate_name(*aggregate), name(input)),
+            Form::Aggregate(aggregate, input) => format!("[{} {}]", aggregate.name(), name(input)),
             Form::Join(inputs, conditions) => {
                 let variables = (1..=inputs.len()).map(|number| format!("{x}{number}")).collect_vec();
                 let generators =
@@ -135,12 +135,19 @@ impl<'a> Printer<'a> {
             Form::Positions(input) => format!("positions {}", name(input)),
             Form::Located(input) => format!("[({x}, (fileOf {x}, lineOf {x})) | {x} <- {}]", name(input)),
             Form::Window(input, Window { partition, order, function }) => {
-                let (called, more) = match function {
-                    Windowing::Number => ("rowNumber", None),
-                    Windowing::Rank { dense } => (if *dense { "denseRank" } else { "rank" }, None),
-                    Windowing::Neighbour { earlier } => (if *earlier { "lag" } else { "lead" }, None),
-                    Windowing::Total(added) => ("runningSum", Some(self.function(*input, added))),
-                    Windowing::Latest => ("latestBy", None),
+                let called = match function {
+                    Windowing::Number => "rowNumber".into(),
+                    Windowing::Rank { dense } => if *dense { "denseRank" } else { "rank" }.into(),
+                    Windowing::Neighbour { earlier } => if *earlier { "lag" } else { "lead" }.into(),
+                    Windowing::Framed(frame) => format!("framed {}", frame.aggregate.name()),
+                    Windowing::Latest => "latestBy".into(),
+                };
+                let more = match function {
+                    Windowing::Framed(Frame { value, low, high, .. }) => {
+                        let bounds = [low, high].map(|bound| bound.clone().unwrap_or(Expr::null(Type::Null)));
+                        vec![self.function(*input, &Expr::tuple(bounds)), self.function(*input, value)]
+                    }
+                    _ => Vec::new(),
                 };
                 // The first row in the order is the latest one.
                 let flipped = matches!(function, Windowing::Latest);
@@ -224,13 +231,9 @@ fn bundle(parts: Vec<String>) -> String {
     <[String; 1]>::try_from(parts).map_or_else(|parts| format!("({})", parts.join(", ")), |[only]| only)
 }
 
-fn aggregate_name(aggregate: Aggregate) -> String {
-    format!("{aggregate:?}").to_lowercase()
-}
-
 fn aggregator_text(aggregator: &Aggregator, value: &Type) -> String {
     match aggregator {
-        Aggregator::One(aggregate) => aggregate_name(*aggregate),
+        Aggregator::One(aggregate) => aggregate.name().to_owned(),
         Aggregator::Parts(parts) => {
             compound(value, parts.iter().zip(value.parts()).map(|(part, ty)| aggregator_text(part, ty)))
         }

@@ -369,6 +369,18 @@ pub enum Comparison {
 }
 
 impl Comparison {
+    /// The test that is true where this one is false.
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Equal => Self::NotEqual,
+            Self::NotEqual => Self::Equal,
+            Self::Less => Self::GreaterEqual,
+            Self::LessEqual => Self::Greater,
+            Self::Greater => Self::LessEqual,
+            Self::GreaterEqual => Self::Less,
+        }
+    }
+
     pub fn symbol(self) -> &'static str {
         match self {
             Self::Equal => "=",

@@ -12,7 +12,7 @@ mod time;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, PrimitiveArray, StringViewArray};
+use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, PrimitiveArray, StringViewArray};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::kernels::cmp;
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType};
@@ -24,7 +24,7 @@ use crate::siql::{Comparison, Function, Op};
 pub use number::quotient;
 
 /// Why a value cannot be computed, and what to do about it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cause {
     pub title: &'static str,
     pub hint: &'static str,
@@ -36,6 +36,9 @@ pub const OVERFLOW: Cause = Cause {
     title: "overflow: the result does not fit its type",
     hint: "an int has 64 bits and a decimal 38 digits; widen an operand with `toDecimal` or `toFloat`",
 };
+
+/// The script words this one itself.
+pub const UNMET: Cause = Cause { title: "", hint: "mend the data, or narrow the rows that get here" };
 
 /// One call of a kernel.
 pub struct Call<'a> {
@@ -87,7 +90,13 @@ impl Call<'_> {
         use Function::*;
         Ok(match function {
             Div | Mod | Abs | Round | Divide | Floor | Ceil => number::function(self, function),
-            Sqrt | Power | Exp | Ln | Log10 => real::function(self, function),
+            FloatDivide => number::float_divide(self),
+            Demand => self.demand(),
+            StripStart | StripEnd | Translate | Repeat | CodePoint | ByteLength | Md5 => {
+                text::function(self, function)?
+            }
+            Character => text::character(self),
+            Sqrt | Power | Exp | Ln | Log10 | Sin | Cos | Tan | Asin | Acos | Atan2 => real::function(self, function),
             Like | StartsWith | EndsWith | Contains | IndexOf | Length | EditDistance | Upper | Lower | Trim
             | TrimStart | TrimEnd | PadLeft | PadRight | Reverse | Replace | Substring => {
                 text::function(self, function)?
@@ -106,6 +115,12 @@ impl Call<'_> {
                 unreachable!("these are lowered to `Op::Xml`")
             }
         })
+    }
+
+    fn demand(&mut self) -> ArrayRef {
+        let (operands, rows) = (self.operands, self.rows);
+        let unmet = operands[0].rows_where(false, rows);
+        self.each_as::<BooleanArray, _>(|row| Some(if unmet.value(row) { Err(UNMET) } else { Ok(true) }))
     }
 
     /// Computes each row by itself. `None` is a null.

@@ -37,6 +37,19 @@ pub fn arithmetic(call: &mut Call, op: Op) -> ArrayRef {
     }
 }
 
+/// Division as floats do it, in which a zero divisor gives an infinity or NaN.
+pub fn float_divide(call: &mut Call) -> ArrayRef {
+    let float = |quotient: f64| Ok(value::Float::new(quotient).get());
+    match call.operands[0].ty() {
+        DataType::Int64 => call.pairwise::<Int, Float>(|a, b| float(a as f64 / b as f64)),
+        DataType::Float64 => call.pairwise::<Float, Float>(|a, b| float(a / b)),
+        dividend => {
+            let shift = i32::from(scale(call.operands[1].ty())) - i32::from(scale(dividend));
+            call.pairwise::<Exact, Float>(|a, b| float(quotient(a as f64, b as f64, shift)))
+        }
+    }
+}
+
 pub fn function(call: &mut Call, function: Function) -> ArrayRef {
     let operands = call.operands;
     match (function, operands[0].ty()) {

@@ -1,4 +1,4 @@
-//! Roots, powers and logarithms. Where there is no real answer there is a fault, never NaN.
+//! Roots, powers, logarithms and angles. Where there is no real answer there is a fault, never NaN.
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::Float64Type as Float;
@@ -9,6 +9,7 @@ use crate::siql::Function;
 
 const NEGATIVE_ROOT: Cause = Cause { title: "a negative number has no real root", hint: GUARD };
 const NO_LOGARITHM: Cause = Cause { title: "only a positive number has a logarithm", hint: GUARD };
+const NO_ANGLE: Cause = Cause { title: "only a number from -1 to 1 is a sine or a cosine", hint: GUARD };
 
 pub fn function(call: &mut Call, function: Function) -> ArrayRef {
     call.pairwise::<Float, Float>(|x, y| {
@@ -17,6 +18,13 @@ pub fn function(call: &mut Call, function: Function) -> ArrayRef {
             Function::Power if x < 0.0 && y.fract().abs() > 0.0 => return Err(NEGATIVE_ROOT),
             Function::Power if x == 0.0 && y < 0.0 => return Err(BY_ZERO),
             Function::Ln | Function::Log10 if x <= 0.0 => return Err(NO_LOGARITHM),
+            Function::Asin | Function::Acos if x.abs() > 1.0 => return Err(NO_ANGLE),
+            Function::Sin => x.sin(),
+            Function::Cos => x.cos(),
+            Function::Tan => x.tan(),
+            Function::Asin => x.asin(),
+            Function::Acos => x.acos(),
+            Function::Atan2 => x.atan2(y),
             Function::Sqrt => x.sqrt(),
             Function::Power => x.powf(y),
             Function::Exp => x.exp(),

@@ -7,6 +7,7 @@ use datafusion::arrow::compute::{contains, ends_with, like, starts_with};
 use datafusion::arrow::datatypes::Int64Type as Int;
 use datafusion::error::Result;
 use itertools::Itertools;
+use md5::{Digest, Md5};
 
 use super::{Call, Cause, TRY};
 use crate::siql::Function;
@@ -20,11 +21,19 @@ const UNSET: Cause = Cause {
     hint: "set it before iql starts, or give a default: `try (env \"NAME\") ?? \"default\"`",
 };
 const NOT_TEXT: Cause = Cause { title: "the environment variable is not UTF-8 text", hint: TRY };
+const NO_CHARACTER: Cause = Cause { title: "no character has this code point", hint: TRY };
 
 pub fn variable(call: &mut Call) -> ArrayRef {
     let name = call.operands[0].texts();
     call.each_as::<StringViewArray, _>(|row| {
         Some(std::env::var_os(name(row)?).ok_or(UNSET).and_then(|value| value.into_string().map_err(|_| NOT_TEXT)))
+    })
+}
+
+pub fn character(call: &mut Call) -> ArrayRef {
+    let code = call.operands[0].values::<Int>();
+    call.each_as::<StringViewArray, _>(|row| {
+        Some(code(row)?.try_into().ok().and_then(char::from_u32).map(String::from).ok_or(NO_CHARACTER))
     })
 }
 
@@ -60,6 +69,36 @@ pub fn function(call: &mut Call, function: Function) -> Result<ArrayRef> {
         Function::Trim => call.each_text(|row| Some(text(row)?.trim())),
         Function::TrimStart => call.each_text(|row| Some(text(row)?.trim_start())),
         Function::TrimEnd => call.each_text(|row| Some(text(row)?.trim_end())),
+        Function::StripStart | Function::StripEnd => {
+            let unwanted = operands[1].texts();
+            call.each_text(|row| {
+                let (text, unwanted) = (text(row)?, unwanted(row)?);
+                let strips = |character: char| unwanted.contains(character);
+                Some(if function == Function::StripStart {
+                    text.trim_start_matches(strips)
+                } else {
+                    text.trim_end_matches(strips)
+                })
+            })
+        }
+        Function::Translate => {
+            let (old, new) = (operands[1].texts(), operands[2].texts());
+            call.each_text(|row| {
+                let (old, new) = (old(row)?, new(row)?);
+                let translated = |own| old.chars().position(|it| it == own).map_or(Some(own), |at| new.chars().nth(at));
+                Some(text(row)?.chars().filter_map(translated).collect::<String>())
+            })
+        }
+        Function::Repeat => {
+            let count = operands[1].values::<Int>();
+            call.each_as::<StringViewArray, _>(|row| {
+                let (text, count) = (text(row)?, count(row)?.max(0) as usize);
+                Some(room_for(0, count, text).map(|()| text.repeat(count)))
+            })
+        }
+        Function::CodePoint => call.each::<Int>(|row| Some(Ok(text(row)?.chars().next().map_or(0, |it| it as i64)))),
+        Function::ByteLength => call.each::<Int>(|row| Some(Ok(text(row)?.len() as i64))),
+        Function::Md5 => call.each_text(|row| Some(format!("{:x}", Md5::digest(text(row)?)))),
         Function::PadLeft | Function::PadRight => {
             let (width, fill) = (operands[1].values::<Int>(), operands[2].texts());
             call.each_as::<StringViewArray, _>(|row| {

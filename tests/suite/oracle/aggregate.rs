@@ -13,13 +13,14 @@ pub fn aggregate(aggregate: &Aggregate, rows: &[Row]) -> Row {
         (Aggregate::Sum(Type::Decimal), []) => Value::Decimal(0),
         (Aggregate::Sum(_), _) => sum(&present),
         (_, []) => Value::Null,
+        (Aggregate::SumOrNull, _) => sum(&present),
         (Aggregate::Avg, _) => apply(Operator::Divide, &sum(&present), &Value::Int(present.len() as i64)),
         (Aggregate::Max, _) => present.into_iter().max().unwrap().clone(),
         (Aggregate::Min, _) => present.into_iter().min().unwrap().clone(),
     };
     let origin = lineage_of(rows.iter().filter(|row| match aggregate {
         Aggregate::Count | Aggregate::Avg => true,
-        Aggregate::Sum(_) => row.value.to_float().is_some_and(|number| number != 0.0),
+        Aggregate::Sum(_) | Aggregate::SumOrNull => row.value.to_float().is_some_and(|number| number != 0.0),
         Aggregate::Max | Aggregate::Min => row.value == value,
     }));
     Row { value, lineage: origin.and(lineage_of(rows).affect_only()) }

@@ -157,7 +157,11 @@ impl Oracle {
         for row in &input.rows {
             let scope = matched(pattern, row, &Scope::new()).expect("a function takes any row");
             let of = |expr| self.expr(expr, &scope).value;
-            let added = if let Windowing::RunningSum(added, _) = function { of(added) } else { Value::Null };
+            let added = if let Windowing::RunningSum(added, _) | Windowing::Framed(_, added, _) = function {
+                of(added)
+            } else {
+                Value::Null
+            };
             let order = keys.iter().map(|key| of(&key.expr)).collect();
             partitions.entry(of(partition)).or_default().push(Entry {
                 row: row.clone(),

@@ -103,11 +103,17 @@ impl Display for Window {
             Windowing::Lag => "lag",
             Windowing::Lead => "lead",
             Windowing::RunningSum(..) => "runningSum",
+            Windowing::Framed(aggregate, ..) => &format!("framed {aggregate}"),
             Windowing::Latest => "latestBy",
         };
         write!(f, "{name} (\\{pattern} -> {partition}) (\\{pattern} -> ({}))", list(order))?;
         match function {
             Windowing::RunningSum(added, _) => write!(f, " (\\{pattern} -> {added})"),
+            Windowing::Framed(_, value, distances) => {
+                let [low, high] =
+                    distances.map(|distance| distance.map_or("null".into(), |it| format!("({}) + ({it})", order[0])));
+                write!(f, " (\\{pattern} -> ({low}, {high})) (\\{pattern} -> {value})")
+            }
             _ => Ok(()),
         }
     }
@@ -198,6 +204,7 @@ impl Display for Aggregate {
         f.write_str(match self {
             Self::Count => "count",
             Self::Sum(_) => "sum",
+            Self::SumOrNull => "sumOrNull",
             Self::Avg => "avg",
             Self::Max => "max",
             Self::Min => "min",

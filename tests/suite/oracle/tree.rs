@@ -110,6 +110,8 @@ pub enum Windowing {
     Lag,
     Lead,
     RunningSum(Expr, Type),
+    /// An aggregate of a value, over the rows whose one order key is within these distances of the row's.
+    Framed(Aggregate, Expr, [Option<i64>; 2]),
     Latest,
 }
 
@@ -189,6 +191,7 @@ pub enum Aggregate {
     Count,
     /// It knows its type, for the zero that it gives of nothing.
     Sum(Type),
+    SumOrNull,
     Avg,
     Max,
     Min,

@@ -9,7 +9,7 @@ use super::value::Value;
 pub struct Entry {
     pub row: Row,
     pub order: Vec<Value>,
-    /// What a running sum adds for it.
+    /// What a running sum or a frame reads of it.
     pub added: Row,
 }
 
@@ -33,6 +33,17 @@ pub fn over(function: &Windowing, entries: &[Entry]) -> Vec<Row> {
             Windowing::RunningSum(_, ty) => {
                 let added: Vec<_> = entries[..=place].iter().map(|entry| entry.added.clone()).collect();
                 aggregate(&Aggregate::Sum(ty.clone()), &added)
+            }
+            Windowing::Framed(function, _, [low, high]) => {
+                let is_within = |other: &&Entry| match (&order[0], &other.order[0]) {
+                    (Value::Int(own), Value::Int(other)) => {
+                        (low.unwrap_or(i64::MIN)..=high.unwrap_or(i64::MAX)).contains(&(other - own))
+                    }
+                    _ => false,
+                };
+                let is_open = low.is_none() && high.is_none();
+                let framed = entries.iter().filter(|other| is_open || is_within(other));
+                aggregate(function, &framed.map(|entry| entry.added.clone()).collect::<Vec<_>>())
             }
         };
         Some(Row { value: Value::pair(computed.value, row.value.clone()), lineage: own.and(computed.lineage) })

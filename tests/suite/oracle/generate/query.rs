@@ -127,7 +127,8 @@ impl Generator {
         match result {
             Type::Int if self.chance(30) => (Aggregate::Count, self.key_type()),
             Type::Float if self.chance(50) => (Aggregate::Avg, self.number_type()),
-            _ if result.is_number() && self.chance(55) => (Aggregate::Sum(result.clone()), result.clone()),
+            _ if result.is_number() && self.chance(20) => (Aggregate::SumOrNull, result.clone()),
+            _ if result.is_number() && self.chance(45) => (Aggregate::Sum(result.clone()), result.clone()),
             _ => (self.choose(&[Aggregate::Max, Aggregate::Min]), result.clone()),
         }
     }
