@@ -31,6 +31,7 @@ pub mod propagate;
 pub mod server;
 mod session;
 mod siql;
+mod sql;
 mod stack;
 mod syntax;
 mod value;

@@ -133,6 +133,7 @@ impl Inference<'_> {
             ExprKind::Literal(value) => Ty::of(&Type::of_scalar(value), &mut || self.solver.fresh()),
             ExprKind::Name(name) => self.lookup(name, expr.spot),
             ExprKind::Scheme(scheme) => self.lookup(&scheme.key(), expr.spot),
+            ExprKind::Sql(text) => self.lookup(&text.sql_key(), expr.spot),
             ExprKind::Wildcard | ExprKind::Broken => self.solver.fresh(),
             ExprKind::Tuple(parts) => Ty::new(Shape::Tuple, parts.iter().map(|part| self.infer(part))),
             ExprKind::Record(entries) => self.record(entries, expr.spot),

@@ -10,6 +10,8 @@ use crate::value::Name;
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Names {
     pub references: Vec<Reference>,
+    /// Each SQL text, with the local names that are in scope there.
+    pub sql: Vec<(Word, Vec<Name>)>,
     pub complaints: Vec<Complaint>,
 }
 
@@ -93,6 +95,7 @@ impl Resolver {
             ExprKind::Name(name) if self.locals.contains(name) => {}
             ExprKind::Name(name) => self.refer(name.clone(), None, expr.spot),
             ExprKind::Scheme(scheme) => self.refer(scheme.key(), Some(scheme.clone()), expr.spot),
+            ExprKind::Sql(text) => self.found.sql.push((text.clone(), self.locals.clone())),
             ExprKind::Wildcard => {
                 let error = Complaint::new(Code::Name, "`_` is not a value", expr.spot, "only a pattern may hold `_`");
                 self.found.complaints.push(error.hint("give the part a name in its pattern, and use that name here"));

@@ -4,6 +4,7 @@ use super::failure;
 use super::sum::too_large;
 use super::total::{FloatTotal, Total, WholeTotal};
 use crate::diagnostic::{Result, Span};
+use crate::siql::Aggregate;
 use crate::value::{Decimal, Type, Value};
 
 /// Floats that no subtraction would take out of a total, and that are counted instead.
@@ -55,20 +56,25 @@ impl Running {
         }
     }
 
-    pub fn result(&self, is_mean: bool, span: Span) -> Result<Value> {
+    pub fn result(&self, aggregate: Aggregate, span: Span) -> Result<Value> {
         fn mean<N>(total: &impl Total<N>, scale: u8) -> Option<Value> {
             if total.count() == 0 { Some(Value::Null) } else { total.mean(scale).map(Value::float) }
         }
+        let (is_mean, is_strict) = (aggregate == Aggregate::Avg, aggregate == Aggregate::SumOrNull);
         let result = match self {
+            Self::Whole(total, _) if is_strict && Total::<i128>::count(total) == 0 => Some(Value::Null),
+            Self::Float(finite, odd) if is_strict && finite.count() == 0 && odd.iter().all(|count| *count == 0) => {
+                Some(Value::Null)
+            }
             Self::Whole(total, ty) if is_mean => mean::<i128>(total, ty.scale()),
             Self::Whole(total, Type::Decimal(scale)) => {
-                Total::<i128>::sum(total).map(|units| Value::Decimal(Decimal { units, scale: *scale }))
+                Total::<i128>::result(total).map(|units| Value::Decimal(Decimal { units, scale: *scale }))
             }
-            Self::Whole(total, _) => Total::<i64>::sum(total).map(Value::Int),
+            Self::Whole(total, _) => Total::<i64>::result(total).map(Value::Int),
             Self::Float(finite, odd) => {
                 let mut total = finite.clone();
                 ODD.iter().zip(odd).filter(|(_, count)| **count > 0).for_each(|(float, _)| total.add(*float));
-                if is_mean { mean(&total, 0) } else { total.sum().map(Value::float) }
+                if is_mean { mean(&total, 0) } else { total.result().map(Value::float) }
             }
         };
         result.ok_or_else(|| failure::unwrap(&too_large(span), span))

@@ -37,7 +37,7 @@ impl Totals {
         let (aggregates, values): (Vec<_>, Vec<_>) = aggregator.leaves(value.clone()).into_iter().unzip();
         let read = aggregates.iter().zip(values).map(|(aggregate, value)| match aggregate {
             Aggregate::Count => Some(Expr::null(Type::Null)),
-            Aggregate::Sum | Aggregate::Avg | Aggregate::Min | Aggregate::Max => {
+            Aggregate::Sum | Aggregate::SumOrNull | Aggregate::Avg | Aggregate::Min | Aggregate::Max => {
                 (*value.ty() == value.ty().unordered()).then_some(value)
             }
             _ => None,
@@ -90,7 +90,7 @@ impl Totals {
         let mut rest = saved.as_deref().unwrap_or_default();
         let rows = row::whole(row::take(&mut rest, &Type::Int)).unwrap_or(0) as i64;
         let totals = self.aggregates.iter().zip(self.values.parts()).map(|(aggregate, ty)| {
-            matches!(aggregate, Aggregate::Sum | Aggregate::Avg).then(|| {
+            matches!(aggregate, Aggregate::Sum | Aggregate::SumOrNull | Aggregate::Avg).then(|| {
                 let length = row::whole(row::take(&mut rest, &Type::Int));
                 Running::new(ty, length.and_then(|length| rest.split_off(..length as usize)))
             })
@@ -117,7 +117,7 @@ impl Totals {
         let mut results = vec![Row::new(); self.aggregates.len()];
         for (place, (aggregate, result)) in self.aggregates.iter().zip(&mut results).enumerate() {
             match (&group.totals[place], aggregate) {
-                (Some(total), _) => match total.result(*aggregate == Aggregate::Avg, span) {
+                (Some(total), _) => match total.result(*aggregate, span) {
                     Ok(number) => row::put_number(&number, result),
                     Err(error) => return Ok(Some(Err(error))),
                 },

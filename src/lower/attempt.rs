@@ -23,7 +23,7 @@ pub(super) struct Attempt<'a> {
 
 impl Lowering {
     /// `try expr`.
-    pub(super) fn attempt(&mut self, expr: &Expr, span: Span) -> Result<Expr> {
+    pub fn attempt(&mut self, expr: &Expr, span: Span) -> Result<Expr> {
         Op::Try.call(vec![Attempt::new(self, span).failing_in_row(expr)?], span)
     }
 

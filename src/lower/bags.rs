@@ -12,13 +12,13 @@ use crate::value::Type;
 
 impl Lowering {
     /// A new variable for an element of the bag.
-    pub(super) fn element(&mut self, bag: QueryId) -> Expr {
+    pub fn element(&mut self, bag: QueryId) -> Expr {
         let variable = self.queries.variable(self.queries[bag].ty.clone());
         self.drawn_from.insert(variable.clone(), bag);
         variable
     }
 
-    pub(super) fn literal(&mut self, elements: Vec<Expr>, span: Span) -> Result<QueryId> {
+    pub fn literal(&mut self, elements: Vec<Expr>, span: Span) -> Result<QueryId> {
         let ty = common_type(&Type::Null, &elements, span)?;
         Ok(self.queries.add(
             Nested::Literal(elements.iter().map(|element| element.cast(&ty, span)).collect()),
@@ -27,7 +27,7 @@ impl Lowering {
         ))
     }
 
-    pub(super) fn comprehension(&mut self, clauses: Vec<Clause>, head: Expr, span: Span) -> QueryId {
+    pub fn comprehension(&mut self, clauses: Vec<Clause>, head: Expr, span: Span) -> QueryId {
         let ty = head.ty().clone();
         let clauses = clauses.into_iter().map(|clause| match clause {
             Clause::Generator(variable, bag) => {
@@ -39,7 +39,7 @@ impl Lowering {
         self.queries.add(Nested::Comprehension(clauses.collect(), head), ty, span)
     }
 
-    pub(super) fn map(
+    pub fn map(
         &mut self,
         bag: QueryId,
         span: Span,
@@ -71,24 +71,24 @@ impl Lowering {
         Ok((bags.iter().map(|bag| self.widened(*bag, &ty, span)).try_collect()?, ty))
     }
 
-    pub(super) fn union(&mut self, bags: &[QueryId], span: Span) -> Result<QueryId> {
+    pub fn union(&mut self, bags: &[QueryId], span: Span) -> Result<QueryId> {
         let (bags, ty) = self.alike(bags, span)?;
         Ok(self.queries.add(Nested::Union(bags), ty, span))
     }
 
-    pub(super) fn monus(&mut self, bags: &[QueryId], span: Span) -> Result<QueryId> {
+    pub fn monus(&mut self, bags: &[QueryId], span: Span) -> Result<QueryId> {
         let (bags, ty) = self.alike(bags, span)?;
         Ok(self.queries.add(Nested::Monus(bags[0], bags[1]), ty, span))
     }
 
-    pub(super) fn member(&mut self, bag: &Meaning, probe: &Meaning, matching: Matching, span: Span) -> Result<Expr> {
+    pub fn member(&mut self, bag: &Meaning, probe: &Meaning, matching: Matching, span: Span) -> Result<Expr> {
         let (bag, probe) = (self.bag(bag, span)?, self.data(probe, span)?);
         let bag = self.widened(bag, probe.ty(), span)?;
         let probe = probe.cast(&self.queries[bag].ty, span);
         Ok(self.queries.defer(Subquery::Member(bag, probe, matching), span))
     }
 
-    pub(super) fn aggregate(&mut self, aggregate: Aggregate, bag: QueryId, span: Span) -> Result<Expr> {
+    pub fn aggregate(&mut self, aggregate: Aggregate, bag: QueryId, span: Span) -> Result<Expr> {
         let bag = self.widened(bag, &aggregate.least_operand(), span)?;
         Ok(self.queries.defer(Subquery::Aggregate(aggregate, bag), span))
     }
@@ -157,7 +157,7 @@ impl Lowering {
         }
     }
 
-    pub(super) fn take(&mut self, count: &Meaning, bag: QueryId, keyed: bool, span: Span) -> Result<QueryId> {
+    pub fn take(&mut self, count: &Meaning, bag: QueryId, keyed: bool, span: Span) -> Result<QueryId> {
         let count = self.data(count, span)?;
         if !matches!(count.ty(), Type::Int | Type::Null) {
             return Err(misuse(&format!("`take` needs an int, not a {}", count.ty()), span, "convert it with `toInt`"));

@@ -59,6 +59,10 @@ impl Lowering {
             }
             ExprKind::Name(name) => self.lookup(name, scope),
             ExprKind::Scheme(scheme) => self.lookup(&scheme.key(), scope),
+            ExprKind::Sql(text) => match self.lookup(&text.sql_key(), scope) {
+                Meaning::Embedded(query) => query(self, scope)?,
+                rows => rows,
+            },
             ExprKind::Wildcard | ExprKind::Broken => unreachable!("a statement with errors is not lowered"),
             ExprKind::Tuple(parts) => {
                 Meaning::Compound(Type::tuple(parts.iter().map(|_| Type::Null)), self.inline_all(parts, scope)?.into())
@@ -145,7 +149,7 @@ impl Lowering {
         Ok(Meaning::Compound(Type::Record(names.into_iter().map(|name| (name, Type::Null)).collect()), parts))
     }
 
-    fn clauses(&mut self, qualifiers: &[Qualifier], scope: &mut Scope) -> Result<Vec<Clause>> {
+    pub(super) fn clauses(&mut self, qualifiers: &[Qualifier], scope: &mut Scope) -> Result<Vec<Clause>> {
         let mut clauses = Vec::new();
         for qualifier in qualifiers {
             let mut conditions = Vec::new();
@@ -220,7 +224,7 @@ impl Lowering {
         Ok(())
     }
 
-    pub(super) fn apply(&mut self, function: &Meaning, argument: Meaning, span: Span) -> Result<Meaning> {
+    pub fn apply(&mut self, function: &Meaning, argument: Meaning, span: Span) -> Result<Meaning> {
         self.spend(span)?;
         match function {
             Meaning::Closure(lambda, scope, given) => {
@@ -277,7 +281,7 @@ impl Lowering {
         }
     }
 
-    pub(super) fn operate(&mut self, op: Op, operands: &[Meaning], span: Span) -> Result<Meaning> {
+    pub fn operate(&mut self, op: Op, operands: &[Meaning], span: Span) -> Result<Meaning> {
         let operands = operands.iter().map(|operand| self.data(operand, span)).collect::<Result<_>>()?;
         let call = op.call(operands, span)?;
         Ok(Meaning::Data(if call.height() > SHARED_HEIGHT {

@@ -26,7 +26,11 @@ pub enum Meaning {
     /// `if` between two functions.
     Choice(Expr, [Global; 2]),
     Descending(Arc<Meaning>),
+    /// SQL that reads local names, and so is lowered at each use.
+    Embedded(Embedded),
 }
+
+pub type Embedded = Arc<dyn Fn(&mut Lowering, &Scope) -> Result<Meaning> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Scope {
@@ -47,7 +51,7 @@ impl Scope {
         Self { context: context.clone(), in_function: false, locals: Vec::new() }
     }
 
-    pub(super) fn local(&self, name: &str) -> Option<&Meaning> {
+    pub fn local(&self, name: &str) -> Option<&Meaning> {
         self.locals.iter().rfind(|(local, _)| **local == *name).map(|(_, meaning)| meaning)
     }
 
@@ -95,7 +99,7 @@ pub(super) fn misuse(title: &str, span: Span, hint: &str) -> Diagnostic {
 
 impl Lowering {
     /// The meaning as a value that a row can hold.
-    pub(super) fn data(&mut self, meaning: &Meaning, span: Span) -> Result<Expr> {
+    pub fn data(&mut self, meaning: &Meaning, span: Span) -> Result<Expr> {
         match meaning {
             Meaning::Data(data) => Ok(data.clone()),
             // In a row, the condition is behind the value even where the branch taken is empty.
@@ -136,7 +140,7 @@ impl Lowering {
     }
 
     /// Like [`Self::bag`], but a bag that a row holds keeps its order.
-    pub(super) fn bag_in_order(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {
+    pub fn bag_in_order(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {
         let bag = self.bag(meaning, span)?;
         let Nested::Held(held) = &self.queries[bag].form else { return Ok(bag) };
         if !matches!(held.ty(), Type::Bag { ordered: true, .. }) {
@@ -148,7 +152,7 @@ impl Lowering {
     }
 
     /// The meaning as a bag to draw from. A null bag has no elements.
-    pub(super) fn bag(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {
+    pub fn bag(&mut self, meaning: &Meaning, span: Span) -> Result<QueryId> {
         if let Meaning::Bag(query) = meaning {
             return Ok(*query);
         }

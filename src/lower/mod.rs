@@ -6,6 +6,7 @@ mod attempt;
 mod bags;
 mod builtin;
 mod decompose;
+mod embedded;
 mod frame;
 mod inline;
 mod locate;
@@ -27,9 +28,10 @@ use crate::syntax::tree::{self, Spans};
 use crate::value::{Name, Type};
 pub use activity::Rejection;
 pub use builtin::builtins;
-pub use meaning::Meaning;
-use meaning::Scope;
-use query::{Clause, Nested, Queries, QueryId};
+pub use meaning::{Meaning, Scope};
+use query::Queries;
+pub use query::{Clause, Nested, QueryId, Subquery};
+pub use window::framing;
 
 /// A top-level definition. Closures refer to these by number, so that no chain of them is ever dropped recursively.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +48,7 @@ pub struct Context {
 #[derive(Default)]
 pub struct Lowering {
     pub pathway: Pathway,
-    queries: Queries,
+    pub queries: Queries,
     /// The step of each uncorrelated query, so that a view is lowered once.
     lowered: HashMap<QueryId, StepId>,
     globals: Vec<Meaning>,

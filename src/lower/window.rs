@@ -95,7 +95,7 @@ impl Lowering {
         })
     }
 
-    pub(super) fn add_window(&mut self, bag: QueryId, window: Window, span: Span) -> QueryId {
+    pub fn add_window(&mut self, bag: QueryId, window: Window, span: Span) -> QueryId {
         let ty = window.function.result(&self.queries[bag].ty);
         self.queries.add(Nested::Window(bag, window), ty, span)
     }

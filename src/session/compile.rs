@@ -16,6 +16,7 @@ use crate::lower::{Context, Meaning};
 use crate::syntax::Parsed;
 use crate::syntax::route::Routing;
 use crate::syntax::tree::{self, Located, Statement};
+use crate::value::Name;
 
 /// Why a statement failed. There are none if an earlier error explains it.
 #[derive(Default)]
@@ -133,6 +134,13 @@ impl Session {
         start
     }
 
+    /// `read` has what the statement's outer names stand for.
+    pub(super) fn types(&self, located: &Located, read: &[(Name, Entry)]) -> Arc<Typed> {
+        let environment =
+            read.iter().unique_by(|(name, _)| name).map(|(name, entry)| (name.clone(), entry.signature.clone()));
+        check::types(&self.db, Definition::new(&self.db, located.statement.clone()), environment.collect())
+    }
+
     /// Checks a statement's names and types. There is a context only if it can be lowered.
     pub(super) fn check_statement(
         &mut self,
@@ -155,9 +163,18 @@ impl Session {
                 break;
             }
         }
-        let environment =
-            read.iter().unique_by(|(name, _)| name).map(|(name, entry)| (name.clone(), entry.signature.clone()));
-        let typed = check::types(&self.db, Definition::new(&self.db, located.statement.clone()), environment.collect());
+        for (text, around) in &names.sql {
+            // What encloses it is evaluated to find the types of the local names, so that has to be right.
+            let is_right = is_known && names.complaints.is_empty();
+            match self.embed_sql(text, around, located, is_right.then_some(&read), locals) {
+                Ok(entry) => read.push((text.sql_key(), entry)),
+                Err(wrong) => {
+                    errors.extend(wrong.0);
+                    is_known = false;
+                }
+            }
+        }
+        let typed = self.types(located, &read);
         errors.extend(
             names.complaints.iter().chain(&typed.complaints).map(|complaint| complaint.relocate(|spot| spans.at(spot))),
         );

@@ -21,6 +21,7 @@ mod routing;
 mod schema;
 mod scope;
 mod source;
+mod sql;
 mod step;
 mod target;
 mod trace;

@@ -181,9 +181,11 @@ impl Session {
     /// A view that nothing reads is checked all the same, so a column that it names needs its true type.
     fn named_columns(&self, opened: &Opened, first: usize) -> Vec<usize> {
         let is_word = |character: char| character.is_alphanumeric() || character == '_';
-        let texts = self.scripts[first..].iter().map(|script| &script.text);
-        let words: HashSet<_> = texts.flat_map(|text| text.split(|character| !is_word(character))).collect();
-        let is_named = |name: &str| name.split(|character| !is_word(character)).all(|word| words.contains(word));
+        // SQL may spell it in any case.
+        let texts = self.scripts[first..].iter().map(|script| script.text.to_lowercase()).collect_vec();
+        let words: HashSet<_> = texts.iter().flat_map(|text| text.split(|character| !is_word(character))).collect();
+        let is_named =
+            |name: &str| name.to_lowercase().split(|character| !is_word(character)).all(|word| words.contains(word));
         opened.source.table.columns().iter().positions(|(name, _)| is_named(name)).collect()
     }
 

@@ -46,6 +46,9 @@ impl Session {
             .hint("import the files side by side")
             .into());
         }
+        if !pass.imported.contains(&file) && (file.is_dir() || super::sql::is_sql(&file)) {
+            return self.import_sql(&path, &self.script(at).name_beside(&written), at, pass);
+        }
         if !pass.imported.contains(&file) {
             let name = self.script(at).name_beside(&written);
             let script = Script { name, ..Script::read(&path).map_err(unreadable)? };

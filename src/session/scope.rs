@@ -154,6 +154,11 @@ impl Session {
             .hint("definitions cannot be recursive")
             .into();
         }
+        if &**name == "sql" {
+            return Diagnostic::new(Code::Name, "`sql` takes one text, written after it", at, "here")
+                .hint("write `(sql \"\"\"select ...\"\"\")`; the SQL itself may name a `param` or any other value")
+                .into();
+        }
         let scheme = scheme_name(std::slice::from_ref(name));
         self.scope.unless_doubted([name, &scheme], || {
             let near = near.as_ref().or_else(|| nearest(name, self.scope.names().chain(self.scope.routes.systems())));

@@ -189,6 +189,12 @@ impl Builder<'_> {
 
     /// `attributes <<r>>` and its like ask about the schema, and do not read the construct.
     pub fn application(&mut self, start: usize, end: usize, function: Expr, arguments: Vec<Expr>) -> Expr {
+        if let (ExprKind::Name(name), [Expr { kind: ExprKind::Literal(Value::Text(text)), spot, .. }]) =
+            (&function.kind, &arguments[..])
+            && &**name == "sql"
+        {
+            return self.expr(start, end, ExprKind::Sql(Word { name: text.clone(), spot: *spot }));
+        }
         let ask = if let ExprKind::Name(name) = &function.kind {
             Ask::NAMED.into_iter().find(|ask| ask.word() == &**name)
         } else {

@@ -8,7 +8,7 @@ use crate::diagnostic::Span;
 use crate::value::{Name, Quoted, Value};
 
 /// A place in a statement: an index into its [`Spans`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Spot(pub(super) u32);
 
 /// Where each spot of one statement is.
@@ -290,6 +290,13 @@ impl Scheme {
     }
 }
 
+impl Word {
+    /// What the checker and the inliner call the SQL that it holds.
+    pub fn sql_key(&self) -> Name {
+        format!("\nsql {}", self.spot.0).into()
+    }
+}
+
 /// The one spelling of a scheme, under which its construct is in scope. A label may be such a spelling itself.
 pub fn scheme_name(labels: &[Name]) -> Name {
     let spelled = |label: &Name| {
@@ -311,6 +318,8 @@ pub enum ExprKind {
     Literal(Value),
     Name(Name),
     Scheme(Scheme),
+    /// `sql "select ..."`, with the literal as its word.
+    Sql(Word),
     Wildcard,
     Tuple(Vec<Expr>),
     Record(Vec<Entry>),
@@ -463,7 +472,7 @@ impl ExprKind {
     /// The expressions directly inside this one.
     pub fn children(&self) -> Vec<&Expr> {
         match self {
-            Self::Literal(_) | Self::Name(_) | Self::Scheme(_) | Self::Wildcard | Self::Broken => vec![],
+            Self::Literal(_) | Self::Name(_) | Self::Scheme(_) | Self::Sql(_) | Self::Wildcard | Self::Broken => vec![],
             Self::Tuple(items) | Self::Bag(items) => items.iter().collect(),
             Self::Record(entries) => {
                 entries.iter().map(|(Entry::Field(_, value) | Entry::Spread(value))| value).collect()

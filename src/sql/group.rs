@@ -1,0 +1,382 @@
+//! `group by` and the aggregates. Each aggregate stands as a variable until all are known; then one grouping binds them.
+
+use itertools::Itertools;
+use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier};
+
+use super::call::Modifiers;
+use super::outputs::{Output, Source};
+use super::scope::Phase;
+use super::select::Calls;
+use super::{Translator, mistake, unsupported};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::lower::{Clause, Nested, QueryId};
+use crate::siql::{Aggregate, Aggregator, Expr, Op, widen};
+use crate::value::Type;
+
+const MAX_SETS: usize = 4096;
+
+/// The keys of one grouping set, by their places.
+type Set = Vec<usize>;
+
+pub struct Grouping<'a> {
+    rows: Vec<Clause>,
+    keys: Vec<Key<'a>>,
+    sets: Vec<Set>,
+    /// The variable for the place of a group's set.
+    set: Expr,
+    measures: Vec<Measure>,
+    /// Whether all rows are one group, and each aggregate is a subquery over them.
+    is_whole: bool,
+}
+
+struct Key<'a> {
+    written: Option<&'a ast::Expr>,
+    value: Expr,
+    variable: Expr,
+}
+
+#[derive(Clone)]
+struct Measure {
+    aggregate: Aggregate,
+    value: Expr,
+    /// The arguments, if each counts once.
+    distinct: Option<Expr>,
+    result: Expr,
+}
+
+fn too_many(span: Span) -> Diagnostic {
+    Diagnostic::new(Code::Limit, format!("this has more than {MAX_SETS} grouping sets"), span, "here")
+        .hint("list the sets that are needed")
+}
+
+fn rollup(units: &[Set]) -> Vec<Set> {
+    (0..=units.len()).rev().map(|count| units[..count].concat()).collect()
+}
+
+fn cube(units: Vec<Set>) -> Vec<Set> {
+    units.into_iter().powerset().take(MAX_SETS + 1).map(|units| units.concat()).collect()
+}
+
+impl<'a> Translator<'a> {
+    /// Leaves the level without a grouping if it has neither keys nor `aggregates`.
+    pub(super) fn begin_grouping(
+        &mut self,
+        group_by: &'a GroupByExpr,
+        aggregates: usize,
+        rows: &[Clause],
+        outputs: &[Output<'a>],
+        span: Span,
+    ) -> Result<()> {
+        let (mut keys, mut sets) = (Vec::new(), vec![Set::new()]);
+        let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = group_by;
+        match group_by {
+            GroupByExpr::All(_) => {
+                for output in outputs {
+                    let calls = if let Source::Written(written) = output.source {
+                        Calls::default().and(written)
+                    } else {
+                        Calls::default()
+                    };
+                    if calls.aggregates + calls.windows == 0 {
+                        sets[0].push(self.key(&output.source, output.span, &mut keys)?);
+                    }
+                }
+            }
+            GroupByExpr::Expressions(written, _) if written.is_empty() && aggregates == 0 && modifiers.is_empty() => {
+                return Ok(());
+            }
+            GroupByExpr::Expressions(written, _) => {
+                for item in written {
+                    let more = self.sets(item, outputs, &mut keys)?;
+                    sets = sets
+                        .iter()
+                        .cartesian_product(&more)
+                        .take(MAX_SETS + 1)
+                        .map(|(a, b)| [&a[..], b].concat())
+                        .collect();
+                }
+            }
+        }
+        let units = || sets[0].iter().map(|key| vec![*key]).collect_vec();
+        sets = match &modifiers[..] {
+            [] => sets,
+            [GroupByWithModifier::Rollup] if sets.len() == 1 => rollup(&units()),
+            [GroupByWithModifier::Cube] if sets.len() == 1 => cube(units()),
+            [.., other] => {
+                return Err(unsupported(
+                    format_args!("`{other}` after `GROUP BY`"),
+                    self.document.places.of_keyword("GROUP", span),
+                ));
+            }
+        };
+        if sets.len() > MAX_SETS {
+            return Err(too_many(self.document.places.of_keyword("GROUP", span)));
+        }
+        let sets = sets.into_iter().map(|set| set.into_iter().sorted().dedup().collect()).collect_vec();
+        // Several aggregates are cheaper in one pass, unless that needs a join with each outer row.
+        let is_whole = keys.is_empty() && sets.len() == 1 && {
+            let rows = self.lowering.comprehension(rows.to_vec(), Expr::bool(true), span);
+            aggregates <= 1 || self.is_correlated(rows)
+        };
+        let set = self.lowering.queries.variable(Type::Int);
+        self.level().grouping = Some(Grouping { rows: rows.to_vec(), keys, sets, set, measures: Vec::new(), is_whole });
+        Ok(())
+    }
+
+    fn sets(&mut self, item: &'a ast::Expr, outputs: &[Output<'a>], keys: &mut Vec<Key<'a>>) -> Result<Vec<Set>> {
+        let mut units = |this: &mut Self, units: &'a [Vec<ast::Expr>]| -> Result<Vec<Set>> {
+            units.iter().map(|unit| this.unit(unit, outputs, keys)).collect()
+        };
+        Ok(match item {
+            ast::Expr::Rollup(written) => rollup(&units(self, written)?),
+            ast::Expr::Cube(written) => cube(units(self, written)?),
+            ast::Expr::GroupingSets(written) => units(self, written)?,
+            _ => vec![self.unit(std::slice::from_ref(item), outputs, keys)?],
+        })
+    }
+
+    fn unit(&mut self, written: &'a [ast::Expr], outputs: &[Output<'a>], keys: &mut Vec<Key<'a>>) -> Result<Set> {
+        let mut set = Set::new();
+        for item in written {
+            if let ast::Expr::Tuple(parts) = item {
+                set.extend(self.unit(parts, outputs, keys)?);
+                continue;
+            }
+            let source = self.numbered(item, outputs)?.map_or(Source::Written(item), |output| output.source.clone());
+            set.push(self.key(&source, self.span(item), keys)?);
+        }
+        Ok(set)
+    }
+
+    fn key(&mut self, source: &Source<'a>, span: Span, keys: &mut Vec<Key<'a>>) -> Result<usize> {
+        let value = self.output(&Output { name: "".into(), source: source.clone(), span })?;
+        let written = if let Source::Written(written) = source { Some(*written) } else { None };
+        Ok(keys.iter().position(|key| self.alike(&key.value, &value)).unwrap_or_else(|| {
+            keys.push(Key { written, variable: self.variable(&value), value });
+            keys.len() - 1
+        }))
+    }
+
+    pub(super) fn key_like(&self, level: usize, value: &Expr) -> Option<Expr> {
+        let keys = &self.levels[level].grouping.as_ref()?.keys;
+        keys.iter().find(|key| self.alike(&key.value, value)).map(|key| key.variable.clone())
+    }
+
+    /// After grouping, the key that a whole expression spells.
+    pub(super) fn as_key(&mut self, written: &'a ast::Expr) -> Option<Expr> {
+        let (level, phase) = (self.levels.len() - 1, self.level().phase);
+        let keys = &self.levels[level].grouping.as_ref().filter(|_| phase != Phase::Rows)?.keys;
+        let key = match keys.iter().find(|key| key.written.is_some_and(|own| std::ptr::eq(own, written))) {
+            Some(key) => key.variable.clone(),
+            None if keys
+                .iter()
+                .all(|key| key.value.root().is_some() && !self.lowering.queries.has_subquery(&key.value)) =>
+            {
+                return None;
+            }
+            None if matches!(
+                written,
+                ast::Expr::Value(_) | ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_)
+            ) =>
+            {
+                return None;
+            }
+            None => {
+                let value = self.during(Phase::Rows, |this| this.aliased(written)).ok()?;
+                self.key_like(level, &value)?
+            }
+        };
+        Some(self.staged(level, key))
+    }
+
+    fn grouping(&self, level: usize) -> &Grouping<'a> {
+        self.levels[level].grouping.as_ref().expect("a level with aggregates is grouped")
+    }
+
+    /// `grouping(a, b)` has a bit for each argument, which is set where the group's set lacks that key.
+    pub(super) fn grouping_bits(&mut self, level: usize, arguments: &[Expr], span: Span) -> Result<Expr> {
+        let Grouping { keys, sets, set, .. } = self.grouping(level);
+        let places = arguments.iter().map(|argument| keys.iter().position(|key| self.alike(&key.value, argument)));
+        let places = places.collect::<Option<Vec<_>>>().filter(|places| (1..64).contains(&places.len()));
+        let places = places
+            .ok_or_else(|| mistake("`grouping` takes keys of `group by`", span, "write them as they are there"))?;
+        let bits = sets.iter().map(|set| places.iter().fold(0, |bits, key| 2 * bits + i64::from(!set.contains(key))));
+        let (bits, set) = (bits.collect_vec(), set.clone());
+        let mut value = Expr::int(bits[0]);
+        for (place, bits) in bits.into_iter().enumerate().skip(1) {
+            value = self.op(
+                Op::If,
+                [Expr::test(Op::Same, [set.clone(), Expr::int(place as i64)]), Expr::int(bits), value],
+                span,
+            )?;
+        }
+        Ok(self.staged(level, value))
+    }
+
+    /// The result of one of the core's aggregates.
+    pub(super) fn measure(
+        &mut self,
+        aggregate: Aggregate,
+        value: Expr,
+        modifiers: &Modifiers,
+        span: Span,
+    ) -> Result<Expr> {
+        let (aggregate, value) = match &modifiers.filter {
+            Some(filter) if aggregate == Aggregate::Count => {
+                (Aggregate::Sum, self.op(Op::If, [filter.clone(), Expr::int(1), Expr::int(0)], span)?)
+            }
+            Some(filter) => (aggregate, self.op(Op::If, [filter.clone(), value, Expr::null(Type::Null)], span)?),
+            None => (aggregate, value),
+        };
+        let value = value.cast(&widen(&aggregate.least_operand(), value.ty(), span)?, span);
+        let (level, distinct) = (modifiers.level, modifiers.distinct.clone());
+        if let Some(over) = &modifiers.over {
+            if distinct.is_none() {
+                return self.framed(aggregate, value, over, span);
+            }
+            let values = self.values_of(value, distinct, modifiers, span)?;
+            return self.lowering.aggregate(aggregate, values, span);
+        }
+        let is_same = |known: &&Measure| {
+            known.aggregate == aggregate
+                && self.alike(&known.value, &value)
+                && self.alike(&Expr::tuple(known.distinct.clone()), &Expr::tuple(distinct.clone()))
+        };
+        let result = match self.grouping(level).measures.iter().find(is_same) {
+            Some(known) => known.result.clone(),
+            None => {
+                let result = if self.grouping(level).is_whole {
+                    let values = self.values_of(value.clone(), distinct.clone(), modifiers, span)?;
+                    self.lowering.aggregate(aggregate, values, span)?
+                } else {
+                    self.lowering.queries.variable(aggregate.result(value.ty()))
+                };
+                let measure = Measure { aggregate, value, distinct, result: result.clone() };
+                self.levels[level].grouping.iter_mut().for_each(|grouping| grouping.measures.push(measure.clone()));
+                result
+            }
+        };
+        Ok(self.staged(level, result))
+    }
+
+    /// The bag of a value in each row of the group or frame, once for each `distinct` value.
+    pub(super) fn values_of(
+        &mut self,
+        value: Expr,
+        distinct: Option<Expr>,
+        modifiers: &Modifiers,
+        span: Span,
+    ) -> Result<QueryId> {
+        if let Some(distinct) = distinct {
+            let pairs = self.values_of(Expr::pair(distinct, value), None, modifiers, span)?;
+            let pairs = self.over(pairs, Nested::Distinct, span);
+            return self.lowering.map(pairs, span, |_, pair| Ok(pair.part(1)));
+        }
+        if let Some(over) = &modifiers.over {
+            let bag = self.framed(Aggregate::Collect { ordered: false }, value, over, span)?;
+            return self.lowering.bag(&crate::lower::Meaning::Data(bag), span);
+        }
+        let Grouping { rows, keys, sets, set, .. } = self.grouping(modifiers.level);
+        let (rows, sets, set) = (rows.clone(), sets.clone(), set.clone());
+        let (mut keys, variables): (Vec<_>, Vec<_>) =
+            keys.iter().map(|key| (key.value.clone(), key.variable.clone())).unzip();
+        if keys.is_empty() {
+            return Ok(self.lowering.comprehension(rows, value, span));
+        }
+        let mut value = value;
+        let (row, rows) = self.seal(rows, keys.iter_mut().chain([&mut value]).collect(), span);
+        let mut bags = Vec::new();
+        for (place, own) in sets.iter().enumerate() {
+            let is_its_set = (sets.len() > 1).then(|| (Expr::int(place as i64), set.clone()));
+            let equal =
+                is_its_set.into_iter().chain(own.iter().map(|key| (keys[*key].clone(), variables[*key].clone())));
+            let equal = equal
+                .map(|(own, key)| Clause::Condition(Expr::test(Op::Same, [own, self.staged(modifiers.level, key)])));
+            let clauses = [Clause::Generator(row.clone(), rows)].into_iter().chain(equal).collect();
+            bags.push(self.lowering.comprehension(clauses, value.clone(), span));
+        }
+        if let [only] = bags[..] { Ok(only) } else { self.lowering.union(&bags, span) }
+    }
+
+    /// The clauses that bind the keys and the aggregates, if the level is grouped.
+    pub(super) fn finish_grouping(&mut self, span: Span) -> Result<Option<Vec<Clause>>> {
+        let Some(Grouping { mut rows, keys, sets, set, mut measures, is_whole }) = self.level().grouping.take() else {
+            return Ok(None);
+        };
+        if is_whole {
+            return Ok(Some(Vec::new()));
+        }
+        if measures.is_empty() {
+            let result = self.lowering.queries.variable(Type::Int);
+            measures.push(Measure { aggregate: Aggregate::Count, value: Expr::bool(true), distinct: None, result });
+        }
+        let (mut keys, variables): (Vec<_>, Vec<_>) = keys.into_iter().map(|key| (key.value, key.variable)).unzip();
+        if sets.len() > 1 || measures.iter().any(|measure| measure.distinct.is_some()) {
+            let read =
+                measures.iter_mut().flat_map(|measure| [&mut measure.value].into_iter().chain(&mut measure.distinct));
+            let (row, bag) = self.seal(rows, keys.iter_mut().chain(read).collect(), span);
+            rows = vec![Clause::Generator(row, bag)];
+        }
+        let results = Expr::bundle(measures.iter().map(|measure| measure.result.clone()).collect());
+        if sets.len() == 1 && !keys.is_empty() {
+            let groups = self.groups(&rows, Expr::bundle(keys), &measures, span)?;
+            return Ok(Some(vec![Clause::Generator(Expr::pair(Expr::bundle(variables), results), groups)]));
+        }
+        let mut all = Vec::new();
+        for (place, own) in sets.iter().enumerate() {
+            let mut groups =
+                self.groups(&rows, Expr::bundle(own.iter().map(|key| keys[*key].clone()).collect()), &measures, span)?;
+            // Without keys there is one group even of no rows.
+            groups = if own.is_empty() { self.over(groups, Nested::Optional, span) } else { groups };
+            let group = self.lowering.element(groups);
+            let key = |(place, key): (usize, &Expr)| {
+                own.binary_search(&place)
+                    .map_or(Expr::null(key.ty().clone()), |it| group.part(0).unbundle(it, own.len()))
+            };
+            let result = |(place, measure): (usize, &Measure)| {
+                let (result, nothing) =
+                    (group.part(1).unbundle(place, measures.len()), measure.aggregate.of_nothing(measure.value.ty()));
+                let is_null = nothing == Expr::null(nothing.ty().clone());
+                if own.is_empty() && !is_null {
+                    Expr::plain(Op::Coalesce, vec![result, nothing.clone()], nothing.ty().clone())
+                } else {
+                    result
+                }
+            };
+            let (keys, results) =
+                (keys.iter().enumerate().map(key).collect(), measures.iter().enumerate().map(result).collect());
+            let head = Expr::tuple([Expr::int(place as i64), Expr::bundle(keys), Expr::bundle(results)]);
+            all.push(self.lowering.comprehension(vec![Clause::Generator(group, groups)], head, span));
+        }
+        let all = if let [only] = all[..] { only } else { self.lowering.union(&all, span)? };
+        Ok(Some(vec![Clause::Generator(Expr::tuple([set, Expr::bundle(variables), results]), all)]))
+    }
+
+    /// Pairs of a key and its results. Measures that see different rows each have a bag, in which the others' values are null.
+    fn groups(&mut self, rows: &[Clause], key: Expr, measures: &[Measure], span: Span) -> Result<QueryId> {
+        let kinds = measures.iter().map(|measure| &measure.distinct).unique().collect_vec();
+        let counts_rows = |measure: &Measure| measure.aggregate == Aggregate::Count && kinds.len() > 1;
+        let mut bags = Vec::new();
+        for kind in &kinds {
+            let value = |measure: &Measure| {
+                let value = if counts_rows(measure) { Expr::int(1) } else { measure.value.clone() };
+                if measure.distinct == **kind { value } else { Expr::null(value.ty().clone()) }
+            };
+            let pair = Expr::pair(key.clone(), Expr::bundle(measures.iter().map(value).collect()));
+            bags.push(match kind {
+                None => self.lowering.comprehension(rows.to_vec(), pair, span),
+                Some(distinct) => {
+                    let rows = self.lowering.comprehension(rows.to_vec(), Expr::pair(distinct.clone(), pair), span);
+                    let rows = self.over(rows, Nested::Distinct, span);
+                    self.lowering.map(rows, span, |_, row| Ok(row.part(1)))?
+                }
+            });
+        }
+        let pairs = if let [only] = bags[..] { only } else { self.lowering.union(&bags, span)? };
+        let each =
+            measures.iter().map(|it| Aggregator::One(if counts_rows(it) { Aggregate::Sum } else { it.aggregate }));
+        let aggregator = each.exactly_one().unwrap_or_else(|several| Aggregator::Parts(several.collect()));
+        let ty = Type::pair(key.ty().clone(), aggregator.result(self.row_type(pairs).part(1)));
+        Ok(self.lowering.queries.add(Nested::Group(aggregator, pairs), ty, span))
+    }
+}
