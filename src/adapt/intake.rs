@@ -106,7 +106,6 @@ impl<'a> Intake<'a> {
     }
 
     /// Sets aside something that cannot be read. The reason may quote it.
-    #[allow(dead_code)]
     pub fn park(&mut self, reason: String) -> Result<()> {
         if self.is_new("") {
             self.notify(Notice { lane: format!("from {}", self.side.system).into(), key: None, reason });

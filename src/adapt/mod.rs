@@ -3,7 +3,10 @@
 
 mod capture;
 mod fault;
+mod feed;
+mod folder;
 mod intake;
+mod nats;
 mod once;
 mod outlet;
 mod postgres;
@@ -108,6 +111,11 @@ pub struct Outgoing {
 
 /// The adaptor for what follows `at`, and the options after `with`. It opens nothing yet.
 pub fn of(request: &Request) -> std::result::Result<Box<dyn Adaptor>, ReadError> {
+    if let Some(path) = request.location.strip_prefix(folder::SCHEME) {
+        return Ok(Box::new(folder::Folder::new(path, request)?));
+    } else if nats::SCHEMES.iter().any(|scheme| request.location.starts_with(scheme)) {
+        return Ok(Box::new(nats::Nats::new(request)?));
+    }
     match Location::of(request) {
         Some(Location::Sqlite(path)) => Ok(Box::new(sqlite::Sqlite::new(path, request)?)),
         Some(Location::Postgres(url)) => Ok(Box::new(postgres::Postgres::new(url, request)?)),

@@ -73,11 +73,6 @@ impl Side {
         if self.control.is_cancelled() { Err(Fault::Stopped) } else { Ok(()) }
     }
 
-    #[allow(dead_code)]
-    pub fn wait<T>(&self, runtime: &Runtime, work: impl Future<Output = T>) -> Result<T> {
-        wait(runtime, &self.control, work)
-    }
-
     pub fn pause(&self, time: Duration) -> Result<()> {
         for _ in 0..time.as_millis().div_ceil(POLL.as_millis()) {
             self.check()?;

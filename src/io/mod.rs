@@ -97,7 +97,13 @@ impl Source {
     }
 }
 
-fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
+/// Whether a file's extension names a format.
+pub fn has_known_format(name: &str) -> bool {
+    Format::by_name(name).is_some()
+}
+
+/// Opens files, and never a database.
+pub fn open(request: &Request, control: &Control) -> Result<Source, ReadError> {
     let files = Files::find(request, control)?;
     let table: Arc<dyn Table> = match files.format {
         Format::Csv => csv::open(&files.inputs, b',', request, control)?,

@@ -69,7 +69,7 @@ impl Request {
     }
 
     /// The option's value, if it is given. `expected` describes the values that `read` accepts.
-    pub(super) fn option<'a, T>(
+    pub fn option<'a, T>(
         &'a self,
         name: &str,
         expected: &str,

@@ -25,8 +25,8 @@ const PATTERNS: &[&str] = &[
     // A parameter of a URL or of a connection string, with all that follows it.
     r"(?i)(?:password|passwd|pwd)=((?:\\.|[^=\x22\n]){c}*)|[?&;](?:password|passwd|pwd)=(={c}*)",
     r#"(?i)\b(?:host|dbname|user)\s*=[^"\n]*password\s+=({c}+)"#,
-    // On the web, the user may be a token, and the query string a signature.
-    r#"(?i)https?://([^/?"\s]+)@"#,
+    // On the web and at NATS, the user may be a token. On the web, the query string may be a signature.
+    r#"(?i)https?://([^/?"\s]+)@|(?:nats|tls)://([^:"\s]+)@"#,
     r#"(?i)(?:(?:^|")https?://[^?"\n]*|https?://[^?"\s]*)\?(?:\*\*\*|({c}+))"#,
 ];
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::debezium::{Event, is_event};
 use super::error::{Error, Result, invalid};
 use super::hub::Request;
 use super::json;
@@ -37,6 +38,8 @@ pub struct Incoming {
     pub(super) texts: (String, Option<String>),
     /// Its line in a request, or 0.
     pub(super) line: usize,
+    /// What it is yet to be completed with, if it was an event of Debezium's.
+    pub(super) event: Option<Box<Event>>,
 }
 
 /// JSON Lines that have been checked. They are held as text, since messages take up to 25 times as much room.
@@ -99,16 +102,23 @@ impl Incoming {
         &self.from.system
     }
 
-    pub(super) fn placed_cause(&self) -> Option<(i64, usize)> {
+    pub(crate) fn placed_cause(&self) -> Option<(i64, usize)> {
         self.cause.map(|seq| (seq, self.line))
     }
 
-    fn checked(id: Option<String>, change: Change, from: Arc<Endpoint>, cause: Option<i64>) -> Result<Self> {
+    /// `cause` is the greatest in a request, with its line, and `sent` the system's last `seq`.
+    pub(crate) fn check_cause(system: &str, cause: Option<(i64, usize)>, sent: i64) -> Result<()> {
+        let Some((seq, line)) = cause.filter(|(seq, _)| *seq > sent) else { return Ok(()) };
+        let error = Error::Invalid(format!("the `cause` {seq} is no message that `{system}` has been sent"));
+        Err(if line > 0 { error.within(format_args!("line {line}")) } else { error })
+    }
+
+    pub(super) fn checked(id: Option<String>, change: Change, from: Arc<Endpoint>, cause: Option<i64>) -> Result<Self> {
         if change.before.is_some() && change.action != Action::Update {
             invalid!("only an update has `before`");
         }
         let texts = (json::encode(&change.body), change.before.as_ref().map(json::encode));
-        Ok(Self { id, from, change: Arc::new(change), cause, texts, line: 0 })
+        Ok(Self { id, from, change: Arc::new(change), cause, texts, line: 0, event: None })
     }
 }
 
@@ -131,15 +141,23 @@ impl Network {
     }
 
     fn messages_in(&self, system: &str, text: &str) -> impl Iterator<Item = Result<Incoming>> {
-        let lines =
-            text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
-        lines.map(move |(text, line)| match self.parse_line(system, text) {
-            Ok(message) => Ok(Incoming { line, ..message }),
-            Err(error) => Err(error.within(format_args!("line {line}"))),
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+        lines.filter_map(move |(text, line)| match self.parse_line(system, text) {
+            Ok(message) => message.map(|message| Ok(Incoming { line, ..message })),
+            Err(error) => Some(Err(error.within(format_args!("line {line}")))),
         })
     }
 
-    fn parse_line(&self, system: &str, line: &str) -> Result<Incoming> {
+    /// The message that a line is, or the one that it stands for if it is an event of Debezium's.
+    pub(crate) fn parse_line(&self, system: &str, line: &str) -> Result<Option<Incoming>> {
+        match self.parse_message(system, line) {
+            Err(_) if line.is_empty() => Ok(None),
+            Err(_) if is_event(line) => self.parse_event(system, line, None),
+            message => message.map(Some),
+        }
+    }
+
+    fn parse_message(&self, system: &str, line: &str) -> Result<Incoming> {
         let (mut envelope, mut body, mut before) = (Envelope::default(), None, None);
         json::members(line, |name, value| {
             let text = || json::string(value).unwrap_or(value.into());
@@ -148,6 +166,8 @@ impl Network {
                 "id" | "cause" if value.starts_with(['{', '[', 't', 'f']) => {
                     invalid!("`{name}` is a string or a number")
                 }
+                // It is there in a message that another server has delivered.
+                "seq" => false,
                 "id" => envelope.id.replace(text()).is_some(),
                 "schema" => envelope.schema.replace(text()).is_some(),
                 "action" => envelope.action.replace(text()).is_some(),

@@ -35,6 +35,14 @@ pub fn members<'t>(text: &'t str, mut member: impl FnMut(&str, &'t str) -> Resul
     outcome
 }
 
+/// Those of an array that has been checked to be JSON.
+pub fn elements(text: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    let note = |start| syntax::value(text.as_bytes(), start, 0).inspect(|end| parts.push(&text[start..*end]));
+    syntax::elements(text.as_bytes(), 0, note).expect("the array was checked");
+    parts
+}
+
 /// The text of a value that has been checked to be JSON, if it is a string.
 pub fn string(value: &str) -> Option<Cow<'_, str>> {
     value.starts_with('"').then(|| syntax::unquote(value))
@@ -76,13 +84,11 @@ impl Field {
                 };
                 fields.iter().zip(values).map(field).collect::<Result<_>>().map(Value::Record)
             }
-            (Self::Bag(element), b'[') => {
-                let mut parts = Vec::new();
-                let note =
-                    |start| syntax::value(text.as_bytes(), start, 0).inspect(|end| parts.push(&text[start..*end]));
-                syntax::elements(text.as_bytes(), 0, note).expect("the array was checked");
-                parts.into_iter().map(|part| element.decode(part, omits)).collect::<Result<_>>().map(Value::Bag)
-            }
+            (Self::Bag(element), b'[') => elements(text)
+                .into_iter()
+                .map(|part| element.decode(part, omits))
+                .collect::<Result<_>>()
+                .map(Value::Bag),
             (Self::Untyped(_), b'"') => self.parse(&syntax::unquote(text)),
             (Self::Untyped(_), b't' | b'f') => Self::Single(Type::Bool).parse(text),
             (Self::Untyped(_), _) => match (text.parse(), Decimal::parse(text)) {

@@ -2,6 +2,7 @@
 //! [`Hub`] moves the one by the other, a transaction at a time.
 
 mod conflict;
+mod debezium;
 mod deferring;
 mod deliver;
 mod error;
@@ -26,6 +27,7 @@ mod turn;
 mod waiting;
 pub(crate) mod xrl;
 
+pub use debezium::{Format, Writer, is_event};
 pub use error::{Error, Result};
 pub use hub::{Hub, Millis, Reply, Request, Retention, Tally, now};
 pub use intake::{Envelope, Incoming, Lines};

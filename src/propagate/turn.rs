@@ -55,6 +55,16 @@ pub struct Arrival {
     pub parked: Option<i64>,
 }
 
+/// What logs the messages of one system.
+pub struct Scribe {
+    pub rows: Appender<13>,
+    /// The last number that has been given out.
+    latest: i64,
+    counters: Counters,
+    /// The trail of a change that starts there.
+    own: Arc<Trail>,
+}
+
 /// An instance, and what moves it on.
 pub struct Job<'j> {
     pub event: Event,
@@ -139,7 +149,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Takes messages through their dependencies and into the queues.
-    fn route(&mut self, arrivals: &[Arrival]) -> Result<()> {
+    pub fn route(&mut self, arrivals: &[Arrival]) -> Result<()> {
         self.note_arrivals(arrivals)?;
         let (network, mut readers) = (self.network, BTreeMap::<usize, Vec<_>>::new());
         for run in arrivals.chunk_by(|a, b| Arc::ptr_eq(&a.from, &b.from)) {
@@ -164,17 +174,9 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    /// `cause` is the greatest in a request, with its line.
-    fn check_cause(&mut self, system: &str, cause: Option<(i64, usize)>) -> Result<()> {
-        let sent = self.counters(system)?.sent;
-        let Some((seq, line)) = cause.filter(|(seq, _)| *seq > sent) else { return Ok(()) };
-        let error = Error::Invalid(format!("the `cause` {seq} is no message that `{system}` has been sent"));
-        Err(if line > 0 { error.within(format_args!("line {line}")) } else { error })
-    }
-
     /// Each piece is routed before the next is read.
     fn accept_lines(&mut self, lines: &Lines, arrivals: &mut Vec<Arrival>) -> Result<Reply> {
-        self.check_cause(&lines.system, lines.cause)?;
+        Incoming::check_cause(&lines.system, lines.cause, self.counters(&lines.system)?.sent)?;
         let mut accepted = 0;
         for piece in lines.pieces(self.network) {
             accepted += self.accept(&piece?, arrivals)?.accepted;
@@ -188,43 +190,46 @@ impl<'a> Turn<'a> {
         let Some(system) = messages.first().map(|first| &first.from.system) else { return Ok(Reply::default()) };
         let (counters, own) =
             (*self.counters(system)?, Arc::new(Trail { passed: vec![system.to_string()], barred: Vec::new() }));
-        self.check_cause(system, messages.iter().filter_map(Incoming::placed_cause).max())?;
-        let (mut log, earlier, mut ids) = (Appender::new("log"), arrivals.len(), foldhash::HashSet::default());
-        let mut number = self.store.latest_number()?;
-        for Incoming { id, from, change, cause, texts: (body, before), .. } in messages {
-            if let Some(id) = id
-                && (!ids.insert(id) || self.ids.has(self.store, counters.id, id)?)
-            {
-                continue;
+        Incoming::check_cause(system, messages.iter().filter_map(Incoming::placed_cause).max(), counters.sent)?;
+        let mut scribe = Scribe { rows: Appender::new("log"), latest: self.store.latest_number()?, counters, own };
+        let (mut ids, mut repeated) = (foldhash::HashSet::default(), 0);
+        for message in messages {
+            match (&message.id, &message.event) {
+                (Some(id), _) if !ids.insert(id) || self.ids.has(self.store, counters.id, id)? => repeated += 1,
+                (_, Some(event)) => self.take_event(message, event, &mut scribe, arrivals)?,
+                (_, None) => self.log(message, &mut scribe, arrivals)?,
             }
-            let (trail, root) = cause.map(|seq| self.trail_of(system, counters.place(seq))).transpose()?.unzip();
-            let (stored, root) = (trail.as_ref().map(serde_json::to_string).transpose()?, root.flatten());
-            number += 1;
-            let row = [
-                number.into(),
-                counters.id.into(),
-                Cell::Text(id.as_deref()),
-                (&*from.schema).into(),
-                change.action.name().into(),
-                body.as_str().into(),
-                Cell::Text(before.as_deref()),
-                i64::from(change.is_partial).into(),
-                Cell::Int(*cause),
-                Cell::Text(stored.as_deref()),
-                Cell::Int(root),
-                self.now.into(),
-                Cell::Int(None),
-            ];
-            log.add(self.store, row)?;
-            id.iter().for_each(|id| self.ids.add(counters.id, id, number));
-            let trail = trail.map_or_else(|| own.clone(), Arc::new);
-            let message =
-                Message { change: change.clone(), tag: from.schema.clone(), trail, root: root.unwrap_or(number) };
-            arrivals.push(Arrival { number, from: from.clone(), message, cause: *cause, parked: None });
         }
-        log.flush(self.store)?;
-        let accepted = arrivals.len() - earlier;
-        Ok(Reply { accepted, repeated: messages.len() - accepted })
+        scribe.rows.flush(self.store)?;
+        Ok(Reply { accepted: messages.len() - repeated, repeated })
+    }
+
+    pub fn log(&mut self, message: &Incoming, scribe: &mut Scribe, arrivals: &mut Vec<Arrival>) -> Result<()> {
+        let (Incoming { id, from, change, cause, texts: (body, before), .. }, system) = (message, scribe.counters);
+        let (trail, root) = cause.map(|seq| self.trail_of(&from.system, system.place(seq))).transpose()?.unzip();
+        let (stored, root) = (trail.as_ref().map(serde_json::to_string).transpose()?, root.flatten());
+        scribe.latest += 1;
+        let (number, trail) = (scribe.latest, trail.map_or_else(|| scribe.own.clone(), Arc::new));
+        let row = [
+            number.into(),
+            system.id.into(),
+            Cell::Text(id.as_deref()),
+            (&*from.schema).into(),
+            change.action.name().into(),
+            body.as_str().into(),
+            Cell::Text(before.as_deref()),
+            i64::from(change.is_partial).into(),
+            Cell::Int(*cause),
+            Cell::Text(stored.as_deref()),
+            Cell::Int(root),
+            self.now.into(),
+            Cell::Int(None),
+        ];
+        scribe.rows.add(self.store, row)?;
+        id.iter().for_each(|id| self.ids.add(system.id, id, number));
+        let message = Message { change: change.clone(), tag: from.schema.clone(), trail, root: root.unwrap_or(number) };
+        arrivals.push(Arrival { number, from: from.clone(), message, cause: *cause, parked: None });
+        Ok(())
     }
 
     /// The trail and the root of a change that applies the message at this place in the queue.

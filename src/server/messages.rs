@@ -15,10 +15,10 @@ use tokio::time::Instant;
 use super::committer::{Job, Parsed};
 use super::gate::ANSWER_BYTES;
 use super::refusal::{Refusal, Result, json};
-use super::report::{JSON_LINES, lines};
+use super::report::JSON_LINES;
 use super::request::{Held, most, parameters, parsed, read_body};
 use super::state::{INTAKE_BYTES, Shared, aside};
-use crate::propagate::{Delivered, Envelope, Network, Reply, Request};
+use crate::propagate::{Delivered, Envelope, Format, Network, Reply, Request, Writer};
 
 const MOST_MESSAGES: usize = 50_000;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -96,9 +96,24 @@ pub async fn send(
     }
 }
 
+/// An event's schema may be many times the size of its body.
+fn answer(messages: &[Delivered], mut writer: Writer) -> String {
+    let mut text = String::new();
+    for message in messages {
+        writer.write(message, &mut text);
+        text.push('\n');
+        if text.len() >= 2 * ANSWER_BYTES {
+            break;
+        }
+    }
+    text
+}
+
 pub async fn receive(State(state): Shared, Path(system): Path<String>, uri: Uri) -> Result {
     const WAIT: &str = "`wait` is a number of seconds";
-    let [max, wait] = parameters(&uri, ["max", "wait"])?;
+    let [max, wait, format] = parameters(&uri, ["max", "wait", "format"])?;
+    let format =
+        format.map_or(Ok(Format::default()), |name| parsed(&name, &format!("`format` is {}", Format::NAMES)))?;
     let (count, seconds) = (most(max.as_deref())?.min(MOST_MESSAGES), wait.map_or(Ok(0.0), |it| parsed(&it, WAIT))?);
     let wait = Duration::try_from_secs_f64(seconds).map_err(|_| Refusal::invalid(WAIT))?;
     let (gate, deadline) = (state.gate(Some(&system)), Instant::now() + wait.min(LONGEST_WAIT));
@@ -106,8 +121,10 @@ pub async fn receive(State(state): Shared, Path(system): Path<String>, uri: Uri)
         // It is notified from here on, so no message slips in between the look and the wait.
         let delivered = gate.delivered.notified();
         let (mut room, name) = (gate.outgoing.take(ANSWER_BYTES as u32).await?, system.clone());
-        let text =
-            state.with_store(move |store| Ok(lines(&store.pending(&name, count, ANSWER_BYTES)?, Delivered::write)));
+        let network = state.current().network;
+        let text = state.with_store(move |store| {
+            Ok(answer(&store.pending(&name, count, ANSWER_BYTES)?, Writer::new(format, &network, &name)))
+        });
         let bytes = text.await?.into_bytes();
         drop(room.split(ANSWER_BYTES.saturating_sub(bytes.len())));
         if !bytes.is_empty() {

@@ -6,6 +6,7 @@ mod cli;
 mod convergence;
 mod databases;
 mod export;
+mod feeds;
 mod functions;
 mod golden;
 mod graph;

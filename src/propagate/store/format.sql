@@ -96,6 +96,9 @@ create table rows (
 );
 create index deleted_rows on rows (at) where body is null;
 
+-- The rows that Debezium's events have told of. Keys that are no JSON hold the row last deleted, and the ids of truncates.
+create table event_rows (endpoint text, key text, body text not null, primary key (endpoint, key)) without rowid;
+
 -- Where each adaptor goes on reading, and how many snapshots have been asked of it.
 create table sources (system text primary key, state text not null, snapshots integer not null default 0) without rowid;
 

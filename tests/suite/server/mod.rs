@@ -2,6 +2,7 @@
 
 mod access;
 mod crash;
+mod debezium;
 mod delivery;
 mod description;
 mod limits;
