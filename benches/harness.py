@@ -48,6 +48,15 @@ def output(command: Sequence[str | Path], given: str = "") -> str:
     return done.stdout
 
 
+def own_python(folder: Path, requirements: Path) -> Path:
+    """A Python with a rival's packages."""
+    python = folder / "bin" / "python"
+    if not python.exists():
+        output([sys.executable, "-m", "venv", folder])
+    output([python, "-m", "pip", "install", "--quiet", "--requirement", requirements])
+    return python
+
+
 def parse(line: str) -> Result:
     result: Result = json.loads(line, parse_float=Decimal)
     return result

@@ -43,8 +43,8 @@ STEPS = {
 
 
 @contextmanager
-def server() -> Iterator[tuple[str, Path]]:
-    """A server with default settings on a socket of its own: its URL, and psql."""
+def server(options: str = "") -> Iterator[tuple[str, Path]]:
+    """A server with default settings, but for these options, on a socket of its own: its URL, and psql."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if not found:
         raise SystemExit("the part `postgres` needs PostgreSQL's programs on the PATH")
@@ -54,7 +54,7 @@ def server() -> Iterator[tuple[str, Path]]:
         os.chown(folder, user or -1, -1)
         run = partial(subprocess.run, check=True, cwd=folder, user=user, stdout=subprocess.DEVNULL)
         run([programs / "initdb", *"-D data -U bench -A trust -E UTF8 --locale C --no-sync".split()])
-        run([programs / "pg_ctl", *"start -D data -l log -o".split(), f"-k {folder} -h ''"])
+        run([programs / "pg_ctl", *"start -D data -l log -o".split(), f"-k {folder} -h '' {options}"])
         try:
             yield f"postgres://bench@{quote(folder, safe='')}/postgres", programs / "psql"
         finally:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 
+import capture
 import cases
 import exports
 import features
@@ -54,6 +55,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "rejects": partial(loads.rejects, bench, (options.scales or ["1"])[0]),
         "xslt": partial(stylesheets.measure, bench),
         "server": partial(server.measure, bench, (options.scales or ["1"])[0]),
+        "capture": partial(capture.measure, bench, (options.scales or ["1"])[0]),
         "live": partial(live.measure, bench, (options.scales or ["1"])[0]),
         "reading": lambda: reading.measure(bench.binary, bench.cache, bench.rounds),
     }

@@ -114,7 +114,11 @@ class Client:
 
 @contextmanager
 def served(
-    bench: Bench, script: str, systems: Sequence[str] = ("hr", "crm"), within: Path | None = None
+    bench: Bench,
+    script: str,
+    systems: Sequence[str] = ("hr", "crm"),
+    within: Path | None = None,
+    before: Callable[[Path], None] = lambda folder: None,
 ) -> Iterator[tuple[Callable[[str], Client], int]]:
     """A server with default settings on a new store: a way to connect as a system, and its process's id."""
     with tempfile.TemporaryDirectory(dir=within or bench.cache) as name:
@@ -123,6 +127,7 @@ def served(
         (folder / "contact.xslt").write_text(STYLESHEET)
         store = ["--store", str(folder / "store")]
         tokens = {system: output([bench.binary, "token", system, *store]).strip() for system in systems}
+        before(folder)
         command = [str(bench.binary), "serve", str(folder / "hub.iql"), *store, "--listen", "127.0.0.1:0"]
         with subprocess.Popen([*command, "--log-level", "warn"], stdout=subprocess.PIPE, text=True) as process:
             try:

@@ -1,30 +1,21 @@
 """A query and its first trace beside SmokedDuck, which needs a Python of its own."""
 
 import json
-import sys
 from functools import partial
 from pathlib import Path
 
 import duck
 from cases import Case
-from harness import Bench, Fault, Pairs, Unmeasured, least, output, timed
+from harness import Bench, Fault, Pairs, Unmeasured, least, output, own_python, timed
 from queries import checked, compare
 
 HERE = Path(__file__).resolve().parent
 
 
-def install(cache: Path) -> Path:
-    python = cache / "smoked" / "bin" / "python"
-    if not python.exists():
-        output([sys.executable, "-m", "venv", cache / "smoked"])
-    output([python, "-m", "pip", "install", "--quiet", "--requirement", HERE / "smoked-requirements.txt"])
-    return python
-
-
 def measure(bench: Bench, cases: list[Case]) -> None:
     """iql starts from the files. SmokedDuck starts from tables in memory, and gives only row numbers."""
     try:
-        python = install(bench.cache)
+        python = own_python(bench.cache / "smoked", HERE / "smoked-requirements.txt")
     except Fault:
         print("\nSmokedDuck could not be installed, so it is not timed.")
         return
