@@ -7,7 +7,7 @@ use crate::propagate;
 
 pub type Result<T> = std::result::Result<T, Fault>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Fault {
     /// It is logged, so it quotes no row and no secret. The side is opened again after a while.
     Broken(String),

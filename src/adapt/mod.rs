@@ -23,7 +23,7 @@ use crate::control::Control;
 use crate::io::database::Location;
 use crate::io::{ReadError, Request};
 use crate::propagate::network::{Endpoint, Table};
-use crate::propagate::{Change, Delivered};
+use crate::propagate::{Change, Delivered, Store};
 pub use fault::{Fault, Result};
 pub use intake::Intake;
 pub use once::{catch_up, detach};
@@ -37,8 +37,8 @@ pub trait Adaptor: Send + Sync {
         false
     }
 
-    /// What `table "name"` stands for.
-    fn table(&self, _name: &str, _control: &Control) -> Result<Table> {
+    /// What `table "name"` stands for. A server's store stands in for a database that cannot be reached.
+    fn table(&self, _name: &str, _store: Option<&Store>, _control: &Control) -> Result<Table> {
         unreachable!("it has no tables")
     }
 

@@ -32,7 +32,7 @@ pub enum Role {
 }
 
 /// The metrics of one side.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Health {
     pub connected: Gauge,
     pub retries: Counter,
@@ -44,6 +44,8 @@ pub struct Health {
 pub struct Supervisor {
     threads: HashMap<(Name, Role), JoinHandle<()>>,
     control: Control,
+    /// Those of the sources that are databases.
+    capturing: Vec<Health>,
 }
 
 /// One side's thread.
@@ -62,6 +64,14 @@ impl Role {
     }
 }
 
+impl Health {
+    pub(super) fn note_connected(&self, side: &Side, role: Role) {
+        if self.connected.set(1) == 0 {
+            tracing::info!(system = &*side.system, side = role.name(), "an adaptor is connected");
+        }
+    }
+}
+
 impl Supervisor {
     /// Runs the adaptors of this network, each once the one that it replaces has ended.
     pub fn start<H: Host + Send + 'static>(
@@ -72,12 +82,14 @@ impl Supervisor {
     ) {
         std::mem::take(&mut self.control).cancel();
         self.wake();
+        self.capturing.clear();
         for system in network.attached.keys() {
             let side = Side::new(system, network, folder.into(), identity, self.control.clone());
             let (is_source, is_captured) = (network.is_source(system), Arc::new(AtomicBool::new(false)));
             is_captured.store(!is_source || side.endpoints.iter().all(|it| it.table.is_none()), Relaxed);
             for role in [Role::Source, Role::Destination].into_iter().skip(usize::from(!is_source)) {
                 let ((host, health), earlier) = (equip(&side, role), self.threads.remove(&(system.clone(), role)));
+                self.capturing.extend((role == Role::Source && !is_captured.load(Relaxed)).then(|| health.clone()));
                 let worker = Worker { side: side.clone(), role, host, health, is_captured: is_captured.clone() };
                 let thread =
                     std::thread::Builder::new().name(role.name().into()).stack_size(8 << 20).spawn(move || {
@@ -87,6 +99,11 @@ impl Supervisor {
                 self.threads.insert((system.clone(), role), thread.expect("the system has room for a thread"));
             }
         }
+    }
+
+    /// Whether each database's changes are being captured, or that has failed.
+    pub fn has_started(&self) -> bool {
+        self.capturing.iter().all(|health| health.connected.get() == 1 || health.retries.get() > 0)
     }
 
     /// Has the destinations look at their queues.
@@ -148,16 +165,11 @@ impl<H: Host> Worker<H> {
     fn work(&mut self) -> Result<()> {
         let Self { side, role, host, health, is_captured } = self;
         let adaptor: Box<dyn Adaptor> = super::of(&side.network.attached[&side.system])?;
-        let note_connected = || {
-            if health.connected.set(1) == 0 {
-                tracing::info!(system = &*side.system, side = role.name(), "an adaptor is connected");
-            }
-        };
         if *role == Role::Source {
             let (mut intake, mut source) = (Intake::new(side, host, health)?, adaptor.source(side)?);
-            note_connected();
             loop {
                 let has_caught_up = read(&mut *source, &mut intake)?;
+                health.note_connected(side, *role);
                 is_captured.store(true, Relaxed);
                 if has_caught_up {
                     side.pause(source.pause())?;
@@ -168,7 +180,7 @@ impl<H: Host> Worker<H> {
         loop {
             side.check()?;
             if probed.is_none_or(|probed| probed.elapsed() > 2 * TICK) {
-                outlet.probe()?.then(note_connected);
+                outlet.probe()?.then(|| health.note_connected(side, *role));
                 probed = Some(Instant::now());
             }
             if !is_captured.load(Relaxed) {

@@ -47,7 +47,8 @@ impl Serve {
         self.start_log();
         let Resources { threads, memory } = self.resources;
         let (parameters, step_timeout) = (self.parameters.given, Some(self.settings.step_timeout));
-        let options = Options { parameters, threads, memory, step_timeout, ..Options::default() };
+        let tables_store = Some(self.settings.store.clone());
+        let options = Options { parameters, threads, memory, step_timeout, tables_store, ..Options::default() };
         let script = Script::read(&self.file).map_err(|error| Stop::cannot("read", &self.file, &error))?;
         let mut session = new_session(options.clone())?;
         let network = session.network(&script).map_err(|errors| Stop::for_errors(&errors, &session))?;

@@ -123,6 +123,12 @@ impl Hub {
         &self.network
     }
 
+    /// The systems that an adaptor has read, and that its script does not.
+    pub fn unread_sources(&self) -> Result<Vec<String>> {
+        let all = self.store.all::<(String,)>("select system from sources", [])?.into_iter().map(|(system,)| system);
+        Ok(all.filter(|system| !self.network.is_source(system)).collect())
+    }
+
     /// The version of the script that it runs.
     pub fn version(&self) -> i64 {
         self.version

@@ -78,8 +78,9 @@ impl Network {
             || self.live.views.iter().any(|view| view.to.name == endpoint.name)
     }
 
+    /// Whether an adaptor reads it.
     pub(crate) fn is_source(&self, system: &str) -> bool {
-        self.systems[system].iter().any(|endpoint| self.is_read(endpoint))
+        self.attached.contains_key(system) && self.systems[system].iter().any(|endpoint| self.is_read(endpoint))
     }
 
     pub(super) fn share_cycle(&self, a: &Endpoint, b: &Endpoint) -> bool {

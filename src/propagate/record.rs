@@ -35,6 +35,15 @@ pub enum Field {
 }
 
 impl Field {
+    /// For a column that holds single values, or bags of them.
+    pub fn of(ty: &Type, has_scale: bool) -> Self {
+        match ty {
+            Type::Bag { element, .. } => Self::Bag(Box::new(Self::of(element, has_scale))),
+            Type::Decimal(_) if !has_scale => Self::OpenDecimal,
+            single => Self::Single(single.clone()),
+        }
+    }
+
     /// As a function sees it.
     pub fn ty(&self) -> Type {
         match self {

@@ -105,7 +105,7 @@ impl Turn<'_> {
     /// Lets go of the queues that are held by a source which the script no longer has.
     pub fn release_lost(&self) -> Result<()> {
         for (source,) in self.store.all::<(String,)>("select distinct source from holds", [])? {
-            if !self.network.attached.contains_key(&*source) || !self.network.is_source(&source) {
+            if !self.network.is_source(&source) {
                 self.store.execute("delete from holds where source = ?", [source])?;
             }
         }

@@ -19,6 +19,9 @@ use crate::propagate::{self, Hub, Network, Reply, Request, Tally, Task, now};
 /// How often it looks for marks on parked messages and for a changed script, and sweeps when there is no other work.
 const TICK: Duration = Duration::from_millis(500);
 
+/// How long it waits for databases before it lets the server listen.
+const START_UP: Duration = Duration::from_secs(5);
+
 type Answer<T> = oneshot::Sender<Result<T>>;
 type Client = (Answer<Option<Reply>>, Option<Parsed>);
 
@@ -101,6 +104,12 @@ impl Committer {
             is_stale,
         };
         committer.publish(&tally);
+        // Whoever waits for the server to listen then has each change as a message, and none as part of a first snapshot.
+        let since = Instant::now();
+        while !committer.adaptors.has_started() && since.elapsed() < START_UP {
+            let (group, _) = committer.gather(Instant::now() + TICK / 50);
+            let _ = committer.commit(group);
+        }
         Ok(committer)
     }
 
@@ -262,6 +271,12 @@ impl Committer {
         self.state.metrics.script_version.set(version);
         self.state.metrics.script_refused.set(0);
         self.state.set_current(Current { network, control, script: self.session.served().cloned() });
+        for system in self.hub.unread_sources().unwrap_or_default() {
+            tracing::warn!(
+                system,
+                "the script no longer reads this system; `iql detach` stops it from keeping its changes"
+            );
+        }
         super::adaptors::start(&mut self.adaptors, &self.state, &self.identity);
         self.announce(tally);
     }

@@ -78,6 +78,8 @@ pub struct Options {
     pub counts_all: bool,
     /// The folder of the store that `send` and `receive` use. Without one, they have a temporary store.
     pub store: Option<PathBuf>,
+    /// The folder of a store that keeps the columns of systems' tables, for when a database cannot be reached.
+    pub tables_store: Option<PathBuf>,
     /// How long a step of a route may take for one message.
     pub step_timeout: Option<Duration>,
 }
@@ -105,6 +107,7 @@ impl Default for Options {
             writes,
             counts_all,
             store: None,
+            tables_store: None,
             step_timeout: None,
         }
     }
@@ -194,6 +197,7 @@ pub struct Session {
     loaded: HashSet<StepId>,
     report: Option<Report>,
     exchange: routing::Exchange,
+    tables_store: Option<PathBuf>,
 }
 
 impl Session {
@@ -235,6 +239,7 @@ impl Session {
             first_target: None,
             loaded: HashSet::new(),
             report: None,
+            tables_store: options.tables_store,
             exchange: routing::Exchange::new(options.store, options.step_timeout),
         };
         for (name, text) in LIBRARY {

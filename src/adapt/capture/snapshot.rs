@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{Plan, Row, Version, lane, parents_first, table_of};
-use crate::adapt::{Fault, Intake, Result};
+use crate::adapt::{Fault, Intake, Result, Role};
 use crate::propagate::network::Endpoint;
 use crate::propagate::{Action, Change, Incoming, json};
 
@@ -42,6 +42,7 @@ impl Intake<'_> {
         position: String,
         mut read: impl FnMut(&Endpoint, &mut dyn FnMut(Row) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
+        self.health.note_connected(self.side, Role::Source);
         self.close();
         self.send_ended()?;
         self.state.captured.is_in_snapshot = true;

@@ -12,7 +12,6 @@ use crate::io::database::postgres::types::Column;
 use crate::io::database::postgres::{catalog, holds};
 use crate::io::database::sql::{TableName, find_table, quoted};
 use crate::propagate::network::{Field, Table};
-use crate::value::Type;
 
 /// Generated columns are left out: the stream lacks them, and nothing can be written to them.
 const DETAILS: &str = "
@@ -104,7 +103,7 @@ pub fn describe(link: &Link, table: &str) -> Result<std::result::Result<Describe
             fields: names
                 .iter()
                 .zip(&columns)
-                .map(|(name, it)| (name.as_str().into(), field(&it.ty(), it.is_certain())))
+                .map(|(name, it)| (name.as_str().into(), Field::of(&it.ty(), it.is_certain())))
                 .collect(),
             slots: statement.columns().iter().zip(spellings).map(slot).collect(),
             primary_key: key
@@ -120,12 +119,4 @@ pub fn describe(link: &Link, table: &str) -> Result<std::result::Result<Describe
         bases: columns.into_iter().map(|column| column.base).collect(),
         layout: row.get(11),
     }))
-}
-
-fn field(ty: &Type, has_scale: bool) -> Field {
-    match ty {
-        Type::Bag { element, .. } => Field::Bag(Box::new(field(element, has_scale))),
-        Type::Decimal(_) if !has_scale => Field::OpenDecimal,
-        single => Field::Single(single.clone()),
-    }
 }

@@ -10,7 +10,7 @@ mod slot;
 mod source;
 mod text;
 
-use std::sync::Mutex;
+use std::sync::OnceLock;
 
 use itertools::Itertools;
 use tokio::runtime::{Builder, Runtime};
@@ -21,6 +21,7 @@ use super::{Adaptor, Destination, Fault, Names, Result, Side, Source, side};
 use crate::control::Control;
 use crate::io::database::postgres::{Address, connection};
 use crate::io::{ReadError, Request};
+use crate::propagate::Store;
 use crate::propagate::network::Table;
 use crate::value::Name;
 
@@ -42,7 +43,7 @@ const READING: [(&str, &str); 10] = [
 pub struct Postgres {
     address: Address,
     /// The connection by which a script's tables are looked up.
-    catalogue: Mutex<Option<Link>>,
+    catalogue: OnceLock<Result<Link>>,
 }
 
 /// An ordinary connection.
@@ -57,7 +58,7 @@ struct Link {
 impl Postgres {
     pub fn new(url: &str, request: &Request) -> std::result::Result<Self, ReadError> {
         request.allow_options(&[])?;
-        Ok(Self { address: Address::parse(url, request)?, catalogue: Mutex::default() })
+        Ok(Self { address: Address::parse(url, request)?, catalogue: OnceLock::new() })
     }
 }
 
@@ -127,11 +128,20 @@ impl Adaptor for Postgres {
         true
     }
 
-    fn table(&self, name: &str, control: &Control) -> Result<Table> {
-        let mut catalogue = self.catalogue.lock().expect("no holder panics");
-        let link = catalogue.take().map_or_else(|| Link::open(&self.address, &[], control), Ok)?;
-        let link = catalogue.insert(link);
-        Ok(catalog::describe(link, &catalog::find(link, name)?)??.table)
+    fn table(&self, name: &str, store: Option<&Store>, control: &Control) -> Result<Table> {
+        let address = &self.address;
+        let place = format!("{} {} {name}", address.get("user").unwrap_or_default(), address.shown());
+        match self.catalogue.get_or_init(|| Link::open(address, &[], control)) {
+            Ok(link) => {
+                let table = catalog::describe(link, &catalog::find(link, name)?)??.table;
+                store.map(|store| store.remember_table(&place, &table)).transpose()?;
+                Ok(table)
+            }
+            Err(fault) => {
+                let known = store.map(|store| store.recall_table(&place)).transpose()?;
+                known.flatten().ok_or_else(|| fault.clone())
+            }
+        }
     }
 
     fn source(&self, side: &Side) -> Result<Box<dyn Source>> {

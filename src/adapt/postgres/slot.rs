@@ -34,6 +34,14 @@ pub fn published(link: &Link, name: &str) -> Result<Option<Vec<u32>>> {
     Ok(link.query(sql, &[name])?.pop().map(|row| row.get(0)))
 }
 
+/// Whether asking about one of the publication's tables would have to wait.
+pub fn is_locked(link: &Link, name: &str) -> Result<bool> {
+    let sql = "SELECT FROM pg_locks, pg_publication p JOIN pg_publication_rel ON prpubid = p.oid
+        WHERE pubname = $1 AND prrelid IN (relation, pg_partition_root(relation)) AND mode = 'AccessExclusiveLock'
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    Ok(!link.query(sql, &[name])?.is_empty())
+}
+
 /// Has the publication hold just these tables.
 pub fn publish(link: &Link, name: &str, tables: &[&Described]) -> Result<()> {
     let list = tables.iter().map(|it| &it.table.quoted).unique().join(", ");

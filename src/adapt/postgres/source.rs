@@ -76,6 +76,10 @@ impl Reader {
     /// Reads the catalogue, and starts the stream anew if there is none or a snapshot is needed.
     fn look(&mut self, side: &Side, intake: &mut Intake) -> Result<()> {
         let (link, name, tables) = (&self.link, &*side.name, &mut self.tables);
+        if self.stream.is_some() && slot::is_locked(link, name)? {
+            self.looked = Some(Instant::now());
+            return Ok(());
+        }
         let (position, published) = (intake.position().map_or(0, slot::position), slot::published(link, name)?);
         if self.stream.is_none() && !(slot::reaches(link, name, position)? && published.is_some()) {
             intake.unfollow_all();
@@ -121,6 +125,7 @@ impl Reader {
         let mut stream = Replication::open(&self.address, link)?;
         if is_fresh || plan.is_some() {
             let slot = if is_fresh { name.into() } else { format!("{name}_snapshot TEMPORARY") };
+            tracing::info!(system = &*side.system, "a snapshot starts once the transactions that are open have ended");
             let made = stream.command(&format!("CREATE_REPLICATION_SLOT {slot} LOGICAL pgoutput EXPORT_SNAPSHOT"))?;
             let [_, place, snapshot, ..] = &made[..] else { return Err(self.malformed()) };
             if let Some(plan) = plan {

@@ -18,6 +18,7 @@ use crate::control::Control;
 use crate::io::database::sql::{find_table, quoted};
 use crate::io::database::sqlite::{self, Listed, connection::failure, writer};
 use crate::io::{Connections, ReadError, Request};
+use crate::propagate::Store;
 use crate::propagate::network::{Field, Table};
 use crate::value::{Name, Type, Value};
 
@@ -149,7 +150,7 @@ impl Adaptor for Sqlite {
         true
     }
 
-    fn table(&self, name: &str, control: &Control) -> Result<Table> {
+    fn table(&self, name: &str, _: Option<&Store>, control: &Control) -> Result<Table> {
         let (mut table, _) = self.open()?.describe(name)??;
         for (column, field) in &mut table.fields {
             if let Field::Untyped(ty) = field {

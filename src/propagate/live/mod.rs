@@ -25,6 +25,7 @@ use crate::live::{self, Cause, Causes, Circuit, Delta, Spaces};
 use crate::siql::StepId;
 use crate::value::Name;
 pub use faults::Faulty;
+pub use setup::SavedType;
 pub use source::Source;
 
 #[derive(Default)]

@@ -16,15 +16,15 @@ use crate::value::{Type, Value};
 
 /// The type of a source's stored rows.
 #[derive(Serialize, Deserialize)]
-enum Saved {
+pub enum SavedType {
     Single(String),
     Decimal(u8),
-    Record(Vec<(String, Saved)>),
-    Bag(Box<Saved>),
+    Record(Vec<(String, SavedType)>),
+    Bag(Box<SavedType>),
 }
 
-impl Saved {
-    fn of(ty: &Type) -> Self {
+impl SavedType {
+    pub fn of(ty: &Type) -> Self {
         match ty {
             Type::Decimal(scale) => Self::Decimal(*scale),
             Type::Record(fields) => {
@@ -35,7 +35,7 @@ impl Saved {
         }
     }
 
-    fn ty(&self) -> Type {
+    pub fn ty(&self) -> Type {
         const SINGLES: [Type; 7] =
             [Type::Bool, Type::Int, Type::Float, Type::Text, Type::XML, Type::Date, Type::Timestamp];
         match self {
@@ -51,7 +51,7 @@ impl Saved {
 
 impl Source {
     pub(super) fn outline(&self) -> String {
-        serde_json::to_string(&(Saved::of(&self.ty), &self.endpoint.key)).expect("it is JSON")
+        serde_json::to_string(&(SavedType::of(&self.ty), &self.endpoint.key)).expect("it is JSON")
     }
 
     pub(super) fn write(&self, change: Change, by: By) -> Write {
@@ -127,7 +127,7 @@ impl Turn<'_> {
         if old != outline {
             store.execute("delete from live_owners where id = ?", [id])?;
             self.add_owner(Kind::Source, endpoint, &outline)?;
-            self.convert(source, id, &serde_json::from_str::<(Saved, Vec<usize>)>(&old)?.0.ty())?;
+            self.convert(source, id, &serde_json::from_str::<(SavedType, Vec<usize>)>(&old)?.0.ty())?;
             self.remove_owner(id)?;
         }
         let Some(left_at) = left_at else { return Ok(()) };

@@ -102,6 +102,9 @@ create table event_rows (endpoint text, key text, body text not null, primary ke
 -- Where each adaptor goes on reading, and how many snapshots have been asked of it.
 create table sources (system text primary key, state text not null, snapshots integer not null default 0) without rowid;
 
+-- What a database last said of a table, as JSON.
+create table tables (place text primary key, description text not null) without rowid;
+
 -- The places in adaptors' queues at which no source transaction is open, and the queues in which one is open now.
 create table ends (id integer primary key);
 create table holds (destination text, source text, primary key (destination, source)) without rowid;

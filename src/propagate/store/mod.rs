@@ -6,6 +6,7 @@ mod ids;
 mod inspect;
 mod known;
 mod sweep;
+mod tables;
 mod tokens;
 
 use std::path::{Path, PathBuf};

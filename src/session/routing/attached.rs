@@ -8,7 +8,7 @@ use crate::adapt::{self, Adaptor, Fault, Host, Receipt};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::io::Request;
 use crate::propagate::network::Table;
-use crate::propagate::{self, Hub, Retention};
+use crate::propagate::{self, Hub, Retention, Store};
 use crate::session::compile::{Checked, Errors};
 use crate::session::{Script, Session, Writes};
 use crate::syntax::tree::Inner;
@@ -86,7 +86,9 @@ impl Session {
         match (adaptor.filter(|adaptor| adaptor.has_tables()), name) {
             (None, None) => Ok(None),
             (Some(adaptor), Some(Value::Text(name))) => {
-                adaptor.table(name, &self.control).map(Some).map_err(|fault| diagnostic(fault, span))
+                let store =
+                    self.tables_store.as_deref().map(Store::open).transpose().map_err(|error| failure(error, span))?;
+                adaptor.table(name, store.as_ref(), &self.control).map(Some).map_err(|fault| diagnostic(fault, span))
             }
             (Some(_), _) => refuse("a database's schemas are its tables", "write `table \"orders\"`"),
             (None, Some(_)) => {

@@ -61,7 +61,7 @@ fn the_tables_end_equal_and_are_never_seen_between_two_transactions() {
     };
 
     let mut running = load();
-    for _ in 0..2 {
+    for round in 0..2 {
         moves_on();
         served.restart(&[]);
         for (server, system, side) in [(&servers[0], "a", "source"), (&servers[1], "b", "destination")] {
@@ -69,6 +69,9 @@ fn the_tables_end_equal_and_are_never_seen_between_two_transactions() {
             let retries = of_side(&served, "retries_total", system, side);
             server.crash();
             eventually(|| of_side(&served, "retries_total", system, side) > retries + 1);
+            if round == 1 {
+                served.restart(&[]);
+            }
             assert_eq!(of_side(&served, "connected", system, side), 0);
             server.start();
             running = load();

@@ -257,3 +257,20 @@ fn updates_during_a_snapshot_and_kills_at_its_end_leave_no_gap_and_no_overlap() 
     });
     assert_eq!(rows.iter().map(|(id, v)| format!("{id}|{v}")).join("\n"), a.ask(ROWS));
 }
+
+#[test]
+fn a_locked_table_holds_up_no_other() {
+    let tables = format!("{T} CREATE TABLE u (id int PRIMARY KEY)");
+    // The lock would keep other tests' snapshots waiting.
+    let server = start(LOGICAL);
+    let (a, b) = (Database::on(&server, &tables), sqlite(&tables));
+    give_whole_rows(&a);
+    let _served = Served::new(&forwarding(&a, &b, &["t", "u"]), &[]);
+    a.ask("INSERT INTO u VALUES (1)");
+    b.comes_to("SELECT * FROM u", "1");
+    let lock = Open::new(&a, "TRUNCATE u");
+    a.ask("SELECT pg_sleep(3); INSERT INTO t VALUES (1, 1)");
+    b.comes_to(ROWS, "1|1");
+    lock.commit();
+    b.comes_to("SELECT count(*) FROM u", "0");
+}

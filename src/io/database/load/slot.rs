@@ -3,6 +3,7 @@
 use std::io;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::io::columnar::widen;
 use crate::io::write::{Cell, Column, refusal};
@@ -11,7 +12,7 @@ use crate::value::time::MICROS_PER_DAY;
 use crate::value::{Decimal, Type};
 
 /// A column of a table.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Slot {
     pub name: String,
     /// Its type, as the database spells it.
@@ -21,7 +22,7 @@ pub struct Slot {
     pub is_loose: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Holds {
     Bool,
     Int {
