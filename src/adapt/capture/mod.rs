@@ -77,6 +77,10 @@ pub fn table_of(endpoint: &Endpoint) -> &Table {
     endpoint.table.as_ref().expect("a database's schemas are tables")
 }
 
+pub fn fields(body: &Value) -> &[(Name, Value)] {
+    if let Value::Record(fields) = body { fields } else { &[] }
+}
+
 fn lane(endpoint: &Endpoint) -> Name {
     format!("from {}", endpoint.name).into()
 }

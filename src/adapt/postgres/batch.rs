@@ -3,6 +3,7 @@
 
 use foldhash::HashMap;
 
+use crate::adapt::capture::fields;
 use crate::adapt::{Fault, Outgoing, Result};
 use crate::propagate::network::Endpoint;
 use crate::propagate::{Action, json};
@@ -55,10 +56,6 @@ impl Ties {
             _ => true,
         }
     }
-}
-
-fn fields(body: &Value) -> &[(Name, Value)] {
-    if let Value::Record(fields) = body { fields } else { &[] }
 }
 
 pub fn groups<'m>(messages: &'m [Outgoing], ties: impl Fn(&Endpoint) -> &'m Ties) -> Result<Vec<Group<'m>>> {

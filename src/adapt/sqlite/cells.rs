@@ -54,7 +54,7 @@ fn at_scale(cell: ValueRef, scale: u8) -> Option<Decimal> {
     Some(Decimal { units, scale })
 }
 
-/// Bytes are read as `\x` and their digits, and go back the same way.
+/// Bytes are read as `\x` and their digits, and go back the same way. A timestamp is spelled as SQLite spells its own.
 pub fn stored(value: &Value, slot: &Slot) -> std::io::Result<Stored> {
     let bytes = |text: &str| {
         let (pairs, []) = text.strip_prefix("\\x")?.as_bytes().as_chunks() else { return None };
@@ -68,6 +68,7 @@ pub fn stored(value: &Value, slot: &Slot) -> std::io::Result<Stored> {
         {
             Ok(Stored::Blob(bytes))
         }
+        Value::Timestamp(_) if matches!(slot.holds, Holds::Timestamp { .. }) => Ok(value.plain().replace('T', " ").into()),
         _ => writer::store(slot, value.into()),
     }
 }

@@ -8,7 +8,7 @@ use rusqlite::types::Value as Stored;
 use rusqlite::{ErrorCode, params_from_iter};
 
 use super::{File, cells, triggers};
-use crate::adapt::capture::{marker, table_of};
+use crate::adapt::capture::{fields, marker, table_of};
 use crate::adapt::{Destination, Fault, Outgoing, Progress, Result, Side};
 use crate::io::database::sql::quoted;
 use crate::io::database::sqlite::{rowid_among, writer};
@@ -33,10 +33,6 @@ struct Statements {
     insert: String,
     update: String,
     delete: String,
-}
-
-fn fields(body: &Value) -> &[(Name, Value)] {
-    if let Value::Record(fields) = body { fields } else { &[] }
 }
 
 impl Statements {

@@ -151,8 +151,17 @@ impl Adaptor for Sqlite {
     }
 
     fn table(&self, name: &str, _: Option<&Store>, control: &Control) -> Result<Table> {
-        let (mut table, _) = self.open()?.describe(name)??;
+        let file = self.open()?;
+        let (mut table, _) = file.describe(name)??;
         for (column, field) in &mut table.fields {
+            // Many programs keep their times as numbers, or their truth values as words, whatever the column declares.
+            let first = format!("SELECT {0} FROM {1} WHERE {0} IS NOT NULL LIMIT 1", quoted(column), table.quoted);
+            if let Field::Single(Type::Date | Type::Timestamp | Type::Bool) = field
+                && let [(value,)] = &file.all::<(rusqlite::types::Value,)>(&first, [])?[..]
+                && cells::read(value.into(), field).is_err()
+            {
+                *field = Field::Untyped(Type::Text);
+            }
             if let Field::Untyped(ty) = field {
                 *ty = self.surveyed(&table.name, column, control)?;
             }
