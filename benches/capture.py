@@ -1,13 +1,13 @@
 """PostgreSQL's changes through `iql serve` beside Debezium's embedded engine, and a snapshot beside a plain COPY."""
 
 import json
-import shutil
 import socket
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from time import perf_counter
 
 from harness import Bench, Fault, Pairs, least, output, own_python, timed
 from loads import server
@@ -30,6 +30,7 @@ CHANGES = f"""do $$ begin for k in 0..{{}} / 250 - 1 loop
 end loop; end $$"""
 """Transactions of 100 inserts, 100 updates and 50 deletes, in turn."""
 
+PROGRESS = "create table iql_applied (name text primary key, progress text)"
 APPLIED = """do $$ declare seq bigint; begin for n in 1..60000 loop
     select progress::json ->> 'seq' into seq from iql_applied; exit when seq >= {}; perform pg_sleep(0.01); commit;
 end loop; end $$"""
@@ -72,22 +73,26 @@ class Databases:
 
 
 def through_iql(bench: Bench, databases: Databases, count: int, is_copied: bool) -> tuple[float, float]:
-    """Microseconds a change and megabytes, for a backlog that has built up while it was not running."""
+    """Microseconds a change and megabytes, for a backlog that has built up while it was not running, with its start."""
+    started = 0.0
 
     def fall_behind(folder: Path) -> None:
         output([bench.binary, "run", folder / "hub.iql", "--store", folder / "store"])
-        databases.sql("copy", "create table iql_applied (name text primary key, progress text)")
+        databases.sql("copy", PROGRESS)
         databases.change(count)
+        nonlocal started
+        started = perf_counter()
 
     databases.empty("shop")
     databases.empty("copy")
     with served(bench, databases.script(is_copied), ["crm"], before=fall_behind) as (connect, process):
         if is_copied:
-            time = timed(partial(databases.sql, "copy", APPLIED.format(count)))
-            databases.expect_equal()
+            databases.sql("copy", APPLIED.format(count))
         else:
-            time = timed(lambda: sum(map(len, connect("crm").receive(count))))
-        figures = time * 1000 / count, peak(process)
+            sum(map(len, connect("crm").receive(count)))
+        figures = (perf_counter() - started) * 1e6 / count, peak(process)
+    if is_copied:
+        databases.expect_equal()
     databases.drop_slots()
     return figures
 
@@ -105,25 +110,28 @@ def through_debezium(bench: Bench, databases: Databases, count: int) -> tuple[fl
 
 
 def snapshot(bench: Bench, databases: Databases, count: int) -> Pairs:
+    def own() -> float:
+        databases.sql("copy", PROGRESS)
+        started = perf_counter()
+        with served(bench, databases.script(is_copied=True), []):
+            databases.sql("copy", APPLIED.format(count))
+            return (perf_counter() - started) * 1000
+
     def copy() -> None:
         reading = databases.command("shop", "copy accounts to stdout")
         with subprocess.Popen(reading, stdout=subprocess.PIPE) as reader:
             subprocess.run(databases.command("copy", "copy accounts from stdin"), stdin=reader.stdout, check=True)
 
-    def trial(work: Callable[[], object]) -> float:
+    def trial(work: Callable[[], float]) -> float:
         databases.empty("copy")
         databases.drop_slots()
-        time = timed(work)
+        time = work()
         databases.expect_equal()
-        shutil.rmtree(store, ignore_errors=True)
         return time
 
-    store = bench.cache / "snapshot-store"
-    shutil.rmtree(store, ignore_errors=True)
     databases.empty("shop")
     databases.sql("shop", ROWS.format(1, count), "vacuum analyze accounts")
-    own = partial(output, [bench.binary, "run", "-", "--store", store], databases.script(is_copied=True))
-    first, second = least([partial(trial, own), partial(trial, copy)], bench.rounds)
+    first, second = least([partial(trial, own), partial(trial, partial(timed, copy))], bench.rounds)
     return [(first, second)]
 
 

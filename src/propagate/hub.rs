@@ -102,6 +102,8 @@ impl Hub {
     /// It fails if another hub has the store. Without a folder, its store is temporary.
     pub fn open(folder: Option<&Path>, retention: Retention) -> Result<Self> {
         let store = folder.map_or_else(Store::temporary, Store::open)?;
+        // The others read each page once, so only its connection has a large cache.
+        store.0.pragma_update(None, "cache_size", -16_000)?;
         let lock = |folder: &Path| {
             let file = File::create(folder.join("lock")).map_err(|error| unusable(folder, error))?;
             match file.try_lock() {

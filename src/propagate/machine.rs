@@ -214,11 +214,15 @@ impl Pass<'_, '_> {
                         to.fit_given(body)
                             .map_err(|error| error.within(format_args!("this does not fit `{}`", to.name)))
                     };
-                    let (body, before) = (fit(body)?, if_sound(before.as_ref().map(fit))?);
-                    let body = to.with_vanished(body, before.as_ref());
-                    let change = Change { action: *action, body, before, is_partial: *is_partial };
+                    let change = if before.iter().chain([body]).all(|body| to.is_fitted(body)) {
+                        message.change.clone()
+                    } else {
+                        let (body, before) = (fit(body)?, if_sound(before.as_ref().map(fit))?);
+                        let body = to.with_vanished(body, before.as_ref());
+                        Arc::new(Change { action: *action, body, before, is_partial: *is_partial })
+                    };
                     if self.goes_out(thread, message.root, &change, to) {
-                        self.machine.effects.outputs.push((thread.step, message.with(Arc::new(change))));
+                        self.machine.effects.outputs.push((thread.step, message.with(change)));
                     }
                 }
                 Step::Unless { tool, next: otherwise, divides } => {

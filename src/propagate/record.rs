@@ -259,6 +259,15 @@ impl Endpoint {
         self.check_key(&fitted).map(|()| fitted)
     }
 
+    /// Whether a body is a flat record that fits just as it is, and so needs no copy.
+    pub fn is_fitted(&self, body: &Value) -> bool {
+        let (Value::Record(given), fields @ [_, ..]) = (body, self.fields()) else { return false };
+        let is_exact = |((name, value), (own, field)): (&(Name, Value), &(Name, Field))| {
+            name == own && matches!(field, Field::Single(ty) if *value == Value::Null || Type::of_scalar(value) == *ty)
+        };
+        given.len() == fields.len() && given.iter().zip(fields).all(is_exact) && self.check_key(body).is_ok()
+    }
+
     /// The type with a null for each field that it lacks, apart from the key, since a delete needs no more.
     pub fn completed(&self, ty: &Type) -> Type {
         let (Form::Record(Field::Record(fields)), Type::Record(given), [_, ..]) = (&self.form, ty, &self.key[..])

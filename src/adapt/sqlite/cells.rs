@@ -68,7 +68,9 @@ pub fn stored(value: &Value, slot: &Slot) -> std::io::Result<Stored> {
         {
             Ok(Stored::Blob(bytes))
         }
-        Value::Timestamp(_) if matches!(slot.holds, Holds::Timestamp { .. }) => Ok(value.plain().replace('T', " ").into()),
+        Value::Timestamp(_) if matches!(slot.holds, Holds::Timestamp { .. }) => {
+            Ok(value.plain().replace('T', " ").into())
+        }
         _ => writer::store(slot, value.into()),
     }
 }

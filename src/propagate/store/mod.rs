@@ -107,9 +107,7 @@ impl Store {
             }
             _ => return Err(Error::Store("its file is some other database".into())),
         }
-        connection.execute_batch(
-            "pragma synchronous = full; pragma cache_size = -16000; pragma journal_size_limit = 67108864",
-        )?;
+        connection.execute_batch("pragma synchronous = full; pragma journal_size_limit = 67108864")?;
         Ok(Self(connection))
     }
 

@@ -170,7 +170,10 @@ fn a_wrong_declaration_says_what_is_wrong() {
 #[test]
 fn times_stay_as_their_programs_keep_them() {
     let table = "CREATE TABLE t (id INT PRIMARY KEY, own DATETIME, seconds DATETIME, flag BOOLEAN);";
-    let (a, b) = (sqlite(&format!("{table} INSERT INTO t VALUES (1, datetime(0, 'unixepoch'), 86400, 'Y')")), sqlite(table));
+    let (a, b) = (
+        sqlite(&format!("{table} INSERT INTO t VALUES (1, datetime(0, 'unixepoch'), 86400, 'Y')")),
+        sqlite(&format!("{table} INSERT INTO t VALUES (1, NULL, 0, 'N')")),
+    );
     Job::new(&forwarding(&a, &b, &["t"])).run();
     assert_eq!(b.ask(ROWS), "1|1970-01-01 00:00:00|86400|Y");
 }
