@@ -33,7 +33,8 @@ const DETAILS: &str = "
         concat((SELECT string_agg(concat(oid, ':', pg_relation_filenode(oid)), ' ' ORDER BY oid) FROM family), ' ',
                (SELECT max(attnum) FROM columns)),
         scale(0::money::numeric), current_setting('wal_level'), current_setting('server_version_num')::int,
-        least(current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int)
+        least(current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int),
+        EXISTS (SELECT FROM pg_attribute WHERE attrelid = own.oid AND attgenerated <> '' AND NOT attisdropped)
     FROM own";
 
 const PARENTS: &str = "
@@ -91,6 +92,10 @@ pub fn describe(link: &Link, table: &str) -> Result<std::result::Result<Describe
         (.., 0) => Some(refuse("the server allows no replication".into()).hint(
             "run `ALTER SYSTEM SET max_replication_slots = 10;` and `ALTER SYSTEM SET max_wal_senders = 10;`, and restart the server",
         )),
+        // Publishing it would make the server refuse its updates.
+        (_, 180_000.., _) if row.get(16) => {
+            Some(refuse(format!("{table} has a generated column, and cannot be captured from PostgreSQL 18 on")))
+        }
         _ if row.get(10) => Some(refuse(format!("other tables inherit from {table}")).hint("name each of them instead")),
         _ => mend("is not logged", row.get(9), "SET LOGGED")
             .or_else(|| mend("does not give whole rows for updates and deletes", row.get(8), "REPLICA IDENTITY FULL")),

@@ -42,12 +42,21 @@ pub fn is_locked(link: &Link, name: &str) -> Result<bool> {
     Ok(!link.query(sql, &[name])?.is_empty())
 }
 
-/// Has the publication hold just these tables.
+/// Takes out the tables that are not followed, if the role may. One that no longer gives whole rows could not be updated.
+pub fn withdraw(link: &Link, name: &str, published: &[u32], tables: &[&Described]) -> Result<()> {
+    for oid in published.iter().filter(|oid| tables.iter().all(|table| table.oid != **oid)) {
+        let sql = "SELECT format('ALTER PUBLICATION %I DROP TABLE %s', pubname, $2::oid::regclass) FROM pg_publication
+            WHERE pubname = $1 AND pg_has_role(pubowner, 'USAGE')";
+        link.texts(sql, &[name, &oid.to_string()])?.iter().try_for_each(|statement| link.execute(statement))?;
+    }
+    Ok(())
+}
+
+/// Has the publication hold these tables.
 pub fn publish(link: &Link, name: &str, tables: &[&Described]) -> Result<()> {
     let list = tables.iter().map(|it| &it.table.quoted).unique().join(", ");
     let sql = match published(link, name)? {
-        Some(oids) if oids.iter().sorted().eq(tables.iter().map(|it| &it.oid).sorted().dedup()) => return Ok(()),
-        Some(_) if tables.is_empty() => return Ok(()),
+        Some(oids) if tables.iter().all(|table| oids.contains(&table.oid)) => return Ok(()),
         Some(_) => format!("ALTER PUBLICATION {name} SET TABLE {list}"),
         None => {
             let tables = if tables.is_empty() { String::new() } else { format!("FOR TABLE {list}") };

@@ -100,6 +100,7 @@ impl Reader {
         let plan = intake
             .plan(|it| Ok(tables.get(&it.name).map(|it| (it.table.clone(), it.layout.clone())).ok_or_else(gone)))?;
         tables.retain(|schema, _| !intake.alarms.contains_key(schema));
+        slot::withdraw(link, name, &published.unwrap_or_default(), &tables.values().collect_vec())?;
         if self.stream.is_none() || plan.is_some() {
             self.start(side, intake, plan)?;
         } else if self.reached > position && !intake.is_open() {

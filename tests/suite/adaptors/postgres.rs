@@ -35,7 +35,7 @@ fn a_value_is_the_same_in_a_snapshot_and_in_the_stream() {
         CREATE TABLE t (id bigint PRIMARY KEY, big numeric, fixed numeric(30, 4), zoned timestamptz, plain timestamp, day date,
             single real, double float8, words text, padded char(4), "it's ""odd""" short, bytes bytea, key uuid, doc jsonb, raw json,
             span interval, cash money, host inet, ok bool, felt mood, ints int[], texts text[], times timestamptz[], period tstzrange,
-            bits bit(3), twice bigint GENERATED ALWAYS AS (id % 7) STORED);"#;
+            bits bit(3));"#;
     let insert = |id: u8| {
         format!(
             r#"INSERT INTO t VALUES ({id}223372036854775807, 1234567890123456789.5, -0.0001, '0001-01-01 00:00:00+00', '9999-12-31 23:59:59.999999',
@@ -69,10 +69,12 @@ fn nothing_is_cut_or_rounded_to_fit_and_what_has_no_value_is_parked() {
         "CREATE TABLE t (id int PRIMARY KEY, s text, n numeric, at timestamp);
         INSERT INTO t VALUES (1, 'long', 1, NULL), (2, 'a', 1.234, NULL), (3, 'a', 1, '2024-01-01 00:00:00.5'), (4, 'a', 1, 'infinity'), (5, 'a', 1.5, NULL)",
     );
-    let b = postgres("CREATE TABLE t (id int PRIMARY KEY, s varchar(3), n numeric(5, 2), at timestamp(0))");
+    let b = postgres(
+        "CREATE TABLE t (id int PRIMARY KEY, s varchar(3), n numeric(5, 2), at timestamp(0), twice int GENERATED ALWAYS AS (2 * id) STORED)",
+    );
     let job = Job::new(&forwarding(&a, &b, &["t"]));
     job.run();
-    assert_eq!(b.ask(ROWS), "5|a|1.50|");
+    assert_eq!(b.ask(ROWS), "5|a|1.50||10");
     assert_mentions(
         &job.parked().into_iter().map(|(_, reason)| reason).join("\n"),
         &["\"long\"", "1.234", "00:00:00.5", "infinity"],
@@ -273,4 +275,17 @@ fn a_locked_table_holds_up_no_other() {
     b.comes_to(ROWS, "1|1");
     lock.commit();
     b.comes_to("SELECT count(*) FROM u", "0");
+}
+
+#[test]
+fn a_table_that_stops_giving_whole_rows_stays_writable_and_catches_up_once_mended() {
+    let table = "CREATE TABLE t (id int, v int);";
+    let (a, b) = (postgres(&format!("{table} INSERT INTO t VALUES (1, 1)")), sqlite(table));
+    let job = Job::new(&forwarding(&a, &b, &["t"]));
+    job.run();
+    let _served = Served::within(job.0, &[]);
+    a.ask("ALTER TABLE t REPLICA IDENTITY DEFAULT");
+    a.comes_to("SELECT count(*) FROM pg_publication_rel", "0");
+    a.ask("UPDATE t SET v = 2; ALTER TABLE t REPLICA IDENTITY FULL");
+    b.comes_to(ROWS, "1|2");
 }
