@@ -18,6 +18,7 @@ import queries
 import reading
 import server
 import smoked
+import standard
 import steps
 import stylesheets
 from harness import Bench, print_header, print_row
@@ -44,6 +45,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "further": each(queries.further, WORKLOADS, SCALES),
         "smoked": each(smoked.measure, ["tpch"], ["0.1"]),
         "pairs": each(queries.pairs, ["tpch"], ["1"]),
+        "sql": each(standard.measure, ["tpch"], ["1"]),
         "steps": partial(steps.measure, bench),
         "graph": partial(graph.measure, bench),
         "memory": each(queries.memory, WORKLOADS, SCALES),

@@ -215,7 +215,7 @@ fn grouping(
     let schema = schema(columns);
     let function = |(result, measure): &(Column, Measure)| {
         let function = match measure.function {
-            Aggregate::Count => count_udaf(),
+            Aggregate::Count | Aggregate::CountValues => count_udaf(),
             Aggregate::Min => min_udaf(),
             Aggregate::Max => max_udaf(),
             _ => sum::function(measure),

@@ -59,6 +59,11 @@ pub fn aggregate(
 ) -> Result<ArrayRef> {
     Ok(match function {
         Aggregate::Count => Arc::new(Int64Array::from_iter_values(frames.iter().map(|frame| frame.len() as i64))),
+        Aggregate::CountValues => {
+            let mut before = vec![0];
+            (0..value[0].len()).for_each(|row| before.push(before[row] + i64::from(value[0].is_valid(row))));
+            Arc::new(Int64Array::from_iter_values(frames.iter().map(|frame| before[frame.end] - before[frame.start])))
+        }
         Aggregate::Min | Aggregate::Max => extremes(&value[0], frames, function == Aggregate::Max)?,
         Aggregate::Collect { ordered } => {
             let repeats = frames.iter().dedup_with_count();

@@ -116,7 +116,8 @@ impl Run<'_> {
         measures: Vec<(Column, Measure)>,
         wanted: &Wanted,
     ) -> Result<Flow> {
-        if let Some(reader) = Reader::of(&input).filter(|_| measures.is_empty())
+        // Checking the whole source's key would cost more than grouping the rows that a filter leaves.
+        if let Some(reader) = Reader::of(&input).filter(|it| measures.is_empty() && it.conditions.is_empty())
             && self.has_key(&reader, &keys)?
         {
             let rows = self.flow(input, &with(&Wanted::new(), keys.iter().map(|(_, key)| key)))?;

@@ -224,6 +224,7 @@ impl<'a> Flows<'a> {
             Aggregator::One(total @ (Aggregate::Sum | Aggregate::SumOrNull | Aggregate::Avg | Aggregate::Variance)) => {
                 folded(total.name())
             }
+            Aggregator::One(Aggregate::CountValues) => extreme("countValues"),
             Aggregator::One(Aggregate::Min) => extreme("min"),
             Aggregator::One(Aggregate::Max) => extreme("max"),
             Aggregator::One(Aggregate::Collect { ordered: false }) => Cell::bag(value.clone()),

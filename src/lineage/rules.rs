@@ -150,12 +150,11 @@ pub fn links(pathway: &Pathway, step: StepId, mode: Mode) -> Vec<Link> {
 fn narrow(read: Link, aggregate: Aggregate, mode: Mode, result: Expr, value: Expr) -> Link {
     let read = read.carrying(result.clone(), Some(value.clone()).filter(|_| aggregate != Aggregate::Count));
     match (aggregate, mode) {
-        (_, Mode::Affect)
-        | (Aggregate::Count | Aggregate::Avg | Aggregate::Variance | Aggregate::Collect { .. }, _) => read,
         (Aggregate::Sum | Aggregate::SumOrNull, Mode::Origin) => Link { only: Some(value.differs_from_zero()), ..read },
         (Aggregate::Min | Aggregate::Max, Mode::Origin) => {
             Link { traced: Expr::pair(read.traced, result), behind: Expr::pair(read.behind, value), ..read }
         }
+        _ => read,
     }
 }
 

@@ -11,7 +11,7 @@ use super::row::{self, MARK, NULL, Row};
 use super::space::Space;
 use crate::diagnostic::{self, Span};
 use crate::engine::Running;
-use crate::siql::{Aggregate, Aggregator, Expr};
+use crate::siql::{Aggregate, Aggregator, Expr, Op};
 use crate::value::Type;
 
 pub struct Totals {
@@ -34,7 +34,13 @@ impl Totals {
     /// Also gives the payload for a `value`. There are none for other aggregates, nor for values whose bytes may differ
     /// though they are equal.
     pub fn new(aggregator: &Aggregator, key: Option<&Type>, value: &Expr) -> Option<(Self, Expr)> {
-        let (aggregates, values): (Vec<_>, Vec<_>) = aggregator.leaves(value.clone()).into_iter().unzip();
+        let leaves = aggregator.leaves(value.clone()).into_iter().map(|(aggregate, value)| match aggregate {
+            Aggregate::CountValues => {
+                (Aggregate::Sum, Expr::plain(Op::If, vec![value.is_null(), Expr::int(0), Expr::int(1)], Type::Int))
+            }
+            _ => (aggregate, value),
+        });
+        let (aggregates, values): (Vec<_>, Vec<_>) = leaves.unzip();
         let read = aggregates.iter().zip(values).map(|(aggregate, value)| match aggregate {
             Aggregate::Count => Some(Expr::null(Type::Null)),
             Aggregate::Sum | Aggregate::SumOrNull | Aggregate::Avg | Aggregate::Min | Aggregate::Max => {

@@ -52,6 +52,7 @@ const PRIMITIVES: &[(&str, Primitive, &str)] = &[
     ("first", Primitive::Part(0), "t -> a where first t a"),
     ("second", Primitive::Part(1), "t -> a where second t a"),
     ("count", Primitive::Aggregate(Aggregate::Count), "[ a ] -> number"),
+    ("countValues", Primitive::Aggregate(Aggregate::CountValues), "[ a ] -> number"),
     ("sum", Primitive::Aggregate(Aggregate::Sum), "[ number ] -> number"),
     ("sumOrNull", Primitive::Aggregate(Aggregate::SumOrNull), "[ number ] -> number"),
     ("variance", Primitive::Aggregate(Aggregate::Variance), "[ number ] -> number"),

@@ -28,7 +28,7 @@ pub enum Nested {
     Step(StepId),
     /// The same bag under another name.
     Alias(QueryId),
-    /// The same bag, where whatever a trace would reach in it is reached another way too.
+    /// The same bag, which a trace of whole rows need not enter: it reaches those rows another way too, or they are no data.
     Covered(QueryId),
     Literal(Vec<Expr>),
     /// A bag that a row holds.

@@ -180,6 +180,7 @@ pub fn measure(
         Formula::from(&column)
     };
     match (function, ty) {
+        (Aggregate::CountValues, _) => vec![add(value[0].clone(), DataType::Int64)],
         (Aggregate::Count, _) => vec![add(Formula::bool(true), DataType::Int64)],
         (Aggregate::Sum | Aggregate::SumOrNull | Aggregate::Avg | Aggregate::Variance, _)
         | (_, Type::Int | Type::Decimal(_) | Type::Text | Type::Xml { .. } | Type::Date | Type::Timestamp) => {

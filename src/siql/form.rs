@@ -131,6 +131,8 @@ impl Matching {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Aggregate {
     Count,
+    /// SQL's count of a column, which skips nulls.
+    CountValues,
     Sum,
     /// SQL's sum, which is null of no numbers.
     SumOrNull,
@@ -162,6 +164,7 @@ impl Aggregate {
     pub fn name(self) -> &'static str {
         match self {
             Self::Count => "count",
+            Self::CountValues => "countValues",
             Self::Sum => "sum",
             Self::SumOrNull => "sumOrNull",
             Self::Avg => "avg",
@@ -177,13 +180,13 @@ impl Aggregate {
         match self {
             Self::Sum | Self::SumOrNull | Self::Avg => Type::Int,
             Self::Variance => Type::Float,
-            Self::Count | Self::Min | Self::Max | Self::Collect { .. } => Type::Null,
+            Self::Count | Self::CountValues | Self::Min | Self::Max | Self::Collect { .. } => Type::Null,
         }
     }
 
     pub fn result(self, value: &Type) -> Type {
         match self {
-            Self::Count => Type::Int,
+            Self::Count | Self::CountValues => Type::Int,
             Self::Avg | Self::Variance => Type::Float,
             Self::Sum | Self::SumOrNull | Self::Min | Self::Max => value.clone(),
             Self::Collect { ordered } => Type::bag(value.clone(), ordered),
@@ -194,7 +197,7 @@ impl Aggregate {
     pub fn of_nothing(self, value: &Type) -> Expr {
         let ty = self.result(value);
         match self {
-            Self::Count | Self::Sum => Expr::int(0).cast(&ty, Span::default()),
+            Self::Count | Self::CountValues | Self::Sum => Expr::int(0).cast(&ty, Span::default()),
             Self::SumOrNull | Self::Avg | Self::Variance | Self::Min | Self::Max => Expr::null(ty),
             Self::Collect { .. } => Expr::plain(Op::Bag, Vec::new(), ty),
         }

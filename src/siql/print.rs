@@ -283,6 +283,10 @@ impl<'a> Spelling<'a> {
         let (op, operands) = match self.expr.kind() {
             Kind::Variable(_) => return ("row".to_owned(), ATOM),
             Kind::Constant(value @ (Value::Date(_) | Value::Timestamp(_))) => return (value.to_string(), CALL),
+            // Its digits alone would be read as an int, which cannot hold them.
+            Kind::Constant(Value::Decimal(whole)) if whole.scale == 0 && i64::try_from(whole.units).is_err() => {
+                return (format!("round ({whole}.0) 0"), CALL);
+            }
             Kind::Constant(value) => {
                 let text = value.to_string();
                 let precedence = if text.starts_with('-') { CALL - 1 } else { ATOM };

@@ -143,6 +143,16 @@ impl<'a> Translator<'a> {
                 if let [only] = &values[..] { Ok(only.clone()) } else { self.op(Op::Coalesce, values, span) }
             }
             ("try", [value]) => self.lowering.attempt(value, span),
+            ("unnest", [list]) if matches!(self.level(), Level { phase: Phase::Results, unnested: None, .. }) => {
+                let elements = self.lowering.bag(&Meaning::Data(list.clone()), span)?;
+                let element = self.lowering.element(elements);
+                self.level().unnested = Some(Clause::Generator(element.clone(), elements));
+                Ok(element)
+            }
+            ("unnest", _) => {
+                Err(unsupported("this `unnest`", span)
+                    .hint("one may stand among the outputs, and any number in `from`"))
+            }
             ("row", [_, _, ..]) => Ok(Expr::tuple(arguments)),
             ("greatest" | "least" | "concat", [first, rest @ ..]) => {
                 let first = self.library(name, vec![first.clone(), Expr::null(Type::Null)], span)?;
@@ -182,7 +192,7 @@ impl<'a> Translator<'a> {
     fn builtin(&mut self, name: &str, mut arguments: Vec<Expr>, span: Span) -> Result<Expr> {
         use Aggregate::*;
         if let Some(aggregate) =
-            [Count, Sum, SumOrNull, Avg, Variance, Min, Max].into_iter().find(|it| it.name() == name)
+            [Count, CountValues, SumOrNull, Avg, Variance, Min, Max].into_iter().find(|it| it.name() == name)
         {
             let modifiers = self.level().modifiers.clone().expect("only aggregates call these");
             return self.measure(aggregate, arguments.remove(0), &modifiers, span);
@@ -272,11 +282,7 @@ impl<'a> Translator<'a> {
         let filter = filter.map(|filter| self.library("_bool", vec![filter], span)).transpose()?;
         let arguments = arguments.into_iter().map(|argument| self.reused(argument, span)).collect_vec();
         let distinct = call.is_distinct.then(|| Expr::bundle(arguments.clone()));
-        let name = match name {
-            "any_value" if !order.is_empty() => "_first_present",
-            "avg" | "mean" if filter.is_some() => "_filtered_avg",
-            _ => name,
-        };
+        let name = if name == "any_value" && !order.is_empty() { "_first_present" } else { name };
         self.summarise(
             name,
             arguments,

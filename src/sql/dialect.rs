@@ -55,7 +55,7 @@ impl Dialect for Analytic {
         allow_extract_custom allow_extract_single_quotes supports_array_typedef_with_brackets
         supports_comma_separated_trim supports_cte_materialization supports_dictionary_syntax
         supports_filter_during_aggregation supports_from_first_select supports_group_by_expr
-        supports_group_by_with_modifier supports_limit_comma supports_nested_comments supports_notnull_operator
+        supports_group_by_with_modifier supports_in_empty_list supports_limit_comma supports_nested_comments supports_notnull_operator
         supports_numeric_literal_underscores supports_order_by_all supports_parens_around_table_factor
         supports_projection_trailing_commas supports_select_wildcard_except supports_select_wildcard_exclude
         supports_select_wildcard_rename supports_select_wildcard_replace supports_string_escape_constant

@@ -108,11 +108,25 @@ impl<'a> Translator<'a> {
             Written::Identifier(word) => self.name(std::slice::from_ref(word), span),
             Written::CompoundIdentifier(words) => self.name(words, span),
             Written::CompoundFieldAccess { root, access_chain } => {
-                access_chain.iter().try_fold(self.expr(root)?, |value, access| match access {
+                // In `t.list[1]`, the name goes on past the root.
+                let words = access_chain.iter().map_while(|access| {
+                    if let ast::AccessExpr::Dot(Written::Identifier(word)) = access { Some(word) } else { None }
+                });
+                let (root, access_chain) = match &**root {
+                    Written::Identifier(first) => {
+                        let words = [first].into_iter().chain(words).cloned().collect_vec();
+                        (self.name(&words, span)?, &access_chain[words.len() - 1..])
+                    }
+                    other => (self.expr(other)?, &access_chain[..]),
+                };
+                access_chain.iter().try_fold(root, |value, access| match access {
                     ast::AccessExpr::Dot(Written::Identifier(field)) => {
                         fields(value, std::slice::from_ref(field), span)
                     }
-                    _ => Err(unsupported("a subscript or a chained call", span)),
+                    ast::AccessExpr::Subscript(ast::Subscript::Index { index }) => {
+                        self.expr(index).and_then(|index| self.library("list_extract", vec![value, index], span))
+                    }
+                    _ => Err(unsupported("a slice or a chained call", span)),
                 })
             }
             Written::Value(literal) => self.constant(&literal.value, span),

@@ -343,7 +343,7 @@ impl<'a> Translator<'a> {
 
     /// A list's elements as the one column of a table.
     fn listed(&mut self, list: &Expr, column: &str, span: Span) -> Result<QueryId> {
-        let elements = self.lowering.bag(&Meaning::Data(list.clone()), span)?;
+        let elements = self.lowering.bag_in_order(&Meaning::Data(list.clone()), span)?;
         self.lowering.map(elements, span, |_, element| Ok(super::record([(column.into(), element)])))
     }
 }

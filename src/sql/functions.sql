@@ -32,11 +32,14 @@ define _bool(s text) = case
   when iql.demand(lower(s) in ('false', 'f', 'no', 'n', '0'), 'the text ''' || s || ''' is not a bool') and s is not null then false end;
 define _int(v int) = v;
 define _int(v bool) = case when v then 1 when not v then 0 end;
-define _int(v float) = iql.toInt(round_even(v, 0));
+define _int(v float) = iql.toInt(case when abs(v % 1) = 0.5 then 2 * round(v / 2) else round(v) end);
 define _int(v number) = iql.toInt(iql.round(v, 0));
 define _int(s text) = coalesce(try(iql.toInt(s)), try(_int(iql.toDecimal(s))), _int(iql.toFloat(s)));
 define _huge(v) = iql.round(iql.toDecimal(v), 0);
 define _float(v bool) = iql.toFloat(_int(v));
+define _float(s 'infinity') = 1 / 0;
+define _float(s '-infinity') = -1 / 0;
+define _float(s 'nan') = 0 / 0;
 define _float(v) = iql.toFloat(v);
 define _decimal(v, digits, zero) = iql.round(iql.toDecimal(v), digits) + zero;
 define _within(v, low, high) = case when v between low and high then v end;
@@ -61,8 +64,6 @@ define abs(v number) = iql.abs(v);
 define sign(v number) = case when v > 0 then 1 when v < 0 then -1 when v is not null then 0 end;
 define round(v number) = iql.round(v, 0);
 define round(v number, digits int) = iql.round(v, digits);
-define round_even|roundbankers(v number, digits int) =
-  case when abs(v * power(10, digits) % 1) = 0.5 then 2 * round(v / 2, digits) else round(v, digits) end;
 define floor(v float) = case when abs(v) < 1e18 then iql.toFloat(iql.floor(v)) else v end;
 define floor(v number) = iql.floor(v);
 define ceil|ceiling(v float) = -floor(-v);
@@ -122,6 +123,9 @@ define starts_with|prefix(s text, part text) = iql.startsWith(s, part);
 define ends_with|suffix(s text, part text) = iql.endsWith(s, part);
 define split_part(s text, separator text, n int) = iql.splitPart(s, separator, n);
 define string_split|str_split|string_to_array|split(s text, separator text) = iql.split(s, separator);
+define list_extract(l list, n int) = (
+  select max(x) from (select x, row_number() over () as place, count(*) over () as size from unnest(l) as elements(x))
+  where n in (place, place - size - 1));
 define array_to_string(l list, separator text) = iql.joinWith(separator, l);
 define concat(a, b) = coalesce(_text(a), '') || coalesce(_text(b), '');
 define _separated(separator text, v) = coalesce(separator || v, '');
@@ -171,7 +175,8 @@ define microsecond(t time) = iql.toInt(iql.formatDate(t, '%S%6f'));
 define epoch_us(t time) = iql.secondsBetween(date '1970-01-01', date_trunc('minute', t)) * 1000000 + microsecond(t);
 define epoch_ms(t time) = epoch_us(t) // 1000;
 define epoch(t time) = epoch_us(t) / 1000000;
-define _seconds_apart(a time, b time) = (epoch_us(a) - epoch_us(b)) / 1000000;
+define _apart(part 'epoch', a time, b time) = (epoch_us(a) - epoch_us(b)) / 1000000;
+define _apart(part 'day', a time, b time) = (epoch_us(a) - epoch_us(b)) // 86400000000;
 define to_timestamp(seconds int) = iql.addSeconds(date '1970-01-01', seconds);
 define dayname(t time) = iql.formatDate(t, '%A');
 define monthname(t time) = iql.formatDate(t, '%B');
@@ -203,11 +208,11 @@ define try_strptime(s text, f text) = try(strptime(s, f));
 
 -- Aggregates
 define aggregate count|count_star() = iql.count(true);
-define aggregate count(x) = iql.sum(case when x is null then 0 else 1 end);
+define aggregate count(x) = iql.countValues(x);
+define aggregate approx_count_distinct(x) = (select count(distinct x) from grouped);
 define aggregate count_if|countif(x) = sum(_bool(x));
 define aggregate sum|fsum(x number) = iql.sumOrNull(x);
 define aggregate avg|mean(x number) = iql.avg(x);
-define aggregate _filtered_avg(x number) = sum(x + 0.0) / nullif(count(x), 0);
 define aggregate min|any_value(x) = iql.min(x);
 define aggregate max(x) = iql.max(x);
 define aggregate bool_and|every(x bool) = min(x);
@@ -248,6 +253,7 @@ define aggregate covar_pop(y number, x number) = regr_sxy(y, x) / regr_count(y, 
 define aggregate covar_samp(y number, x number) = regr_sxy(y, x) / nullif(regr_count(y, x) - 1, 0);
 define aggregate corr(y number, x number) = regr_sxy(y, x) / sqrt(regr_sxx(y, x) * regr_syy(y, x));
 define aggregate regr_slope(y number, x number) = regr_sxy(y, x) / regr_sxx(y, x);
+define aggregate regr_r2(y number, x number) = case when regr_sxx(y, x) = 0 then null when regr_syy(y, x) = 0 then 1 else power(corr(y, x), 2) end;
 define aggregate regr_intercept(y number, x number) = regr_avgy(y, x) - regr_sxy(y, x) / nullif(regr_sxx(y, x), 0) * regr_avgx(y, x);
 
 -- Windows
@@ -261,5 +267,5 @@ define window ntile(tiles int) = case
 define _nth_step(number, n, low, high) = case
   when n > 0 and coalesce(greatest(low, 1 - number) + n - 1 <= high, true) then greatest(low, 1 - number) + n - 1 end;
 define _axis(v float, direction, nulls) = coalesce(direction * v, nulls / 0);
-define _axis(v number, direction, nulls) = coalesce(direction * (v + 0.0), nulls * 99999999999999999999);
+define _axis(v number, direction, nulls) = coalesce(direction * (v + 0.0), nulls * 1000000000000000000000000000.0);
 define _axis(t time, direction, nulls) = _axis(epoch_us(t), direction, nulls);

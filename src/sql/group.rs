@@ -49,6 +49,11 @@ fn too_many(span: Span) -> Diagnostic {
         .hint("list the sets that are needed")
 }
 
+/// The aggregate for rows among which those that do not count have a null.
+fn skipping_nulls(aggregate: Aggregate) -> Aggregate {
+    if aggregate == Aggregate::Count { Aggregate::CountValues } else { aggregate }
+}
+
 fn rollup(units: &[Set]) -> Vec<Set> {
     (0..=units.len()).rev().map(|count| units[..count].concat()).collect()
 }
@@ -221,13 +226,11 @@ impl<'a> Translator<'a> {
         modifiers: &Modifiers,
         span: Span,
     ) -> Result<Expr> {
-        let (aggregate, value) = match &modifiers.filter {
-            Some(filter) if aggregate == Aggregate::Count => {
-                (Aggregate::Sum, self.op(Op::If, [filter.clone(), Expr::int(1), Expr::int(0)], span)?)
-            }
-            Some(filter) => (aggregate, self.op(Op::If, [filter.clone(), value, Expr::null(Type::Null)], span)?),
-            None => (aggregate, value),
+        let value = match &modifiers.filter {
+            Some(filter) => self.op(Op::If, [filter.clone(), value, Expr::null(Type::Null)], span)?,
+            None => value,
         };
+        let aggregate = if modifiers.filter.is_some() { skipping_nulls(aggregate) } else { aggregate };
         let value = value.cast(&widen(&aggregate.least_operand(), value.ty(), span)?, span);
         let (level, distinct) = (modifiers.level, modifiers.distinct.clone());
         if let Some(over) = &modifiers.over {
@@ -306,7 +309,8 @@ impl<'a> Translator<'a> {
         if is_whole {
             return Ok(Some(Vec::new()));
         }
-        if measures.is_empty() {
+        // With no other aggregate, or with subtotals of 0, it is a count that keeps the whole group in the origin.
+        if measures.is_empty() || self.count_partners(&mut rows, &keys, &mut measures, span)? {
             let result = self.lowering.queries.variable(Type::Int);
             measures.push(Measure { aggregate: Aggregate::Count, value: Expr::bool(true), distinct: None, result });
         }
@@ -352,16 +356,38 @@ impl<'a> Translator<'a> {
         Ok(Some(vec![Clause::Generator(Expr::tuple([set, Expr::bundle(variables), results]), all)]))
     }
 
+    /// Where a left join only serves to count the partners, adds up each row's count instead, and says so. The
+    /// joined rows are then never made.
+    fn count_partners(
+        &mut self,
+        rows: &mut Vec<Clause>,
+        keys: &[Key],
+        measures: &mut [Measure],
+        span: Span,
+    ) -> Result<bool> {
+        let queries = &self.lowering.queries;
+        if let [count @ Measure { aggregate: Aggregate::CountValues, distinct: None, .. }] = measures
+            && let Some(Clause::Generator(partner, optional)) = rows.last()
+            && let Nested::Optional(partners) = queries[*optional].form
+            && count.value.is_within(partner)
+            && !keys.iter().flat_map(|key| queries.free(&key.value)).any(|path| partner.binds(&path))
+        {
+            let values = self.lowering.map(partners, span, |_, row| Ok(count.value.replacing(partner, &row)))?;
+            (count.aggregate, count.value) =
+                (Aggregate::Sum, self.lowering.aggregate(Aggregate::CountValues, values, span)?);
+            rows.pop();
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
     /// Pairs of a key and its results. Measures that see different rows each have a bag, in which the others' values are null.
     fn groups(&mut self, rows: &[Clause], key: Expr, measures: &[Measure], span: Span) -> Result<QueryId> {
         let kinds = measures.iter().map(|measure| &measure.distinct).unique().collect_vec();
-        let counts_rows = |measure: &Measure| measure.aggregate == Aggregate::Count && kinds.len() > 1;
         let mut bags = Vec::new();
         for kind in &kinds {
-            let value = |measure: &Measure| {
-                let value = if counts_rows(measure) { Expr::int(1) } else { measure.value.clone() };
-                if measure.distinct == **kind { value } else { Expr::null(value.ty().clone()) }
-            };
+            let value =
+                |it: &Measure| if it.distinct == **kind { it.value.clone() } else { Expr::null(it.value.ty().clone()) };
             let pair = Expr::pair(key.clone(), Expr::bundle(measures.iter().map(value).collect()));
             bags.push(match kind {
                 None => self.lowering.comprehension(rows.to_vec(), pair, span),
@@ -373,8 +399,9 @@ impl<'a> Translator<'a> {
             });
         }
         let pairs = if let [only] = bags[..] { only } else { self.lowering.union(&bags, span)? };
-        let each =
-            measures.iter().map(|it| Aggregator::One(if counts_rows(it) { Aggregate::Sum } else { it.aggregate }));
+        let each = measures
+            .iter()
+            .map(|it| Aggregator::One(if kinds.len() > 1 { skipping_nulls(it.aggregate) } else { it.aggregate }));
         let aggregator = each.exactly_one().unwrap_or_else(|several| Aggregator::Parts(several.collect()));
         let ty = Type::pair(key.ty().clone(), aggregator.result(self.row_type(pairs).part(1)));
         Ok(self.lowering.queries.add(Nested::Group(aggregator, pairs), ty, span))

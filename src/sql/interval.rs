@@ -135,6 +135,15 @@ impl<'a> Translator<'a> {
         let parts = match (value.as_constant(), field) {
             (_, Some(field)) => vec![(self.library("_count", vec![value], span).map_err(|_| refusal())?, field)],
             (Some(Value::Text(text)), None) => spelled_amounts(text).ok_or_else(refusal)?,
+            // `(n || ' days')::interval`
+            _ if let Kind::Call(Op::Concat, parts, _) = value.kind()
+                && let [count, word] = &parts[..]
+                && let (Kind::Call(Op::Function(Function::ToString), count, _), Some(Value::Text(word))) =
+                    (count.kind(), word.as_constant())
+                && *count[0].ty() == Type::Int =>
+            {
+                vec![(count[0].clone(), word.trim().to_owned())]
+            }
             _ => return Err(refusal()),
         };
         let amounts = parts.into_iter().map(|(amount, word)| {
@@ -145,18 +154,18 @@ impl<'a> Translator<'a> {
         amounts.collect()
     }
 
-    /// `extract(part from value)`. The seconds of a difference are the one use of it.
+    /// `extract(part from value)`. Of the difference of two timestamps, this is the one use.
     pub(super) fn part_of(&mut self, part: &str, mut value: &'a ast::Expr, span: Span) -> Result<Expr> {
         while let ast::Expr::Nested(inner) = value {
             value = inner;
         }
         if let ast::Expr::BinaryOp { left, op: BinaryOperator::Minus, right } = value
-            && unit(part) == "epoch"
+            && matches!(&*unit(part), "epoch" | "day")
             && !is_interval(right)
             && let sides = vec![self.expr(left)?, self.expr(right)?]
             && sides.iter().any(|side| *side.ty() == Type::Timestamp)
         {
-            return self.library("_seconds_apart", sides, span);
+            return self.library("_apart", [vec![Expr::constant(Value::text(part))], sides].concat(), span);
         }
         self.expr(value).and_then(|value| self.part(part, value, span))
     }

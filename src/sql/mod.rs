@@ -14,6 +14,7 @@ mod outputs;
 mod parse;
 mod places;
 mod query;
+mod repeats;
 mod scope;
 mod select;
 mod subquery;
@@ -28,8 +29,8 @@ use sqlparser::ast;
 
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::{Clause, Lowering, Meaning, Nested, QueryId, Subquery};
-use crate::siql::{Expr, Kind, Op};
-use crate::value::{Name, Type};
+use crate::siql::{Expr, Function, Kind, Op};
+use crate::value::{Name, Type, Value};
 pub use models::{Model, Origin, models};
 pub use parse::{Document, Mention, Query};
 use scope::Level;
@@ -40,6 +41,7 @@ const MAX_DEPTH: usize = 2_000;
 const MAX_WORK: usize = 2_000_000;
 /// A larger expression is computed by a step of its own before it is used twice.
 const COPIED_SIZE: usize = 300;
+const LONGEST_FOLDED: usize = 1_000;
 
 /// What a query's names mean outside it.
 #[derive(Clone, Default)]
@@ -54,9 +56,9 @@ pub struct Names {
 
 /// The query's rows, as a bag of records.
 pub fn translate(lowering: &mut Lowering, query: &Query, names: &Names) -> Result<QueryId> {
-    let (levels, views) = Default::default();
+    let (levels, views, repeats) = Default::default();
     let mut translator =
-        Translator { lowering, document: query.document, names, levels, views, site: None, depth: 0, work: 0 };
+        Translator { lowering, document: query.document, names, levels, views, repeats, site: None, depth: 0, work: 0 };
     query.document.with_room(|| translator.statement(query))
 }
 
@@ -92,6 +94,8 @@ struct Translator<'a> {
     levels: Vec<Level<'a>>,
     /// What `with` has named. One without a query is being defined under `recursive`.
     views: Vec<(Name, Option<QueryId>)>,
+    /// The joins that are written several times.
+    repeats: repeats::Repeats,
     /// Inside a function of the library, the user's call.
     site: Option<Span>,
     depth: usize,
@@ -129,6 +133,18 @@ impl<'a> Translator<'a> {
     }
 
     fn op(&mut self, op: Op, operands: impl IntoIterator<Item = Expr>, span: Span) -> Result<Expr> {
+        let operands = operands.into_iter().collect_vec();
+        // A pattern or format that the library builds from a literal stays one, so a mistake in it is found at once.
+        let texts =
+            operands.iter().map(|it| if let Some(Value::Text(text)) = it.as_constant() { Some(&**text) } else { None });
+        match (op, texts.collect::<Option<Vec<_>>>().as_deref()) {
+            (_, Some(texts)) if texts.iter().any(|text| text.len() > LONGEST_FOLDED) => {}
+            (Op::Concat, Some(texts)) => return Ok(Expr::constant(Value::text(&texts.concat()))),
+            (Op::Function(Function::Replace), Some(&[text, old, new])) if !old.is_empty() => {
+                return Ok(Expr::constant(Value::text(&text.replace(old, new))));
+            }
+            _ => {}
+        }
         let call = self.lowering.operate(op, &operands.into_iter().map(Meaning::Data).collect_vec(), span)?;
         self.lowering.data(&call, span)
     }
@@ -185,6 +201,10 @@ impl<'a> Translator<'a> {
     fn alike(&self, a: &Expr, b: &Expr) -> bool {
         let queries = &self.lowering.queries;
         let all = |a: &[Expr], b: &[Expr]| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| self.alike(a, b));
+        let listed = |set: QueryId| match queries[set].form {
+            Nested::Covered(list) if let Nested::Literal(list) = &queries[list].form => Some(list),
+            _ => None,
+        };
         match (a.kind(), b.kind()) {
             _ if a.ty() != b.ty() => false,
             (Kind::Call(this, these, _), Kind::Call(that, those, _)) => this == that && all(these, those),
@@ -194,8 +214,7 @@ impl<'a> Translator<'a> {
             _ => match (queries.subquery(a), queries.subquery(b)) {
                 (Some((Subquery::Shared(a), _)), Some((Subquery::Shared(b), _))) => self.alike(&a, &b),
                 (Some((Subquery::Member(this, a, _), _)), Some((Subquery::Member(that, b, _), _))) => {
-                    matches!((&queries[this].form, &queries[that].form), (Nested::Literal(a), Nested::Literal(b)) if a == b)
-                        && self.alike(&a, &b)
+                    listed(this).is_some_and(|list| listed(that) == Some(list)) && self.alike(&a, &b)
                 }
                 _ => false,
             },

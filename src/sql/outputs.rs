@@ -33,7 +33,6 @@ impl<'a> Translator<'a> {
                     outputs.push(Output { name: name.into(), source: Source::Written(expr), span: self.span(expr) });
                 }
                 SelectItem::ExprWithAlias { expr, alias } => {
-                    self.level().aliases.push((alias, expr));
                     outputs.push(Output {
                         name: alias.value.as_str().into(),
                         source: Source::Written(expr),

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use sqlparser::ast::{self, Statement};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
@@ -119,6 +120,9 @@ impl Document {
                     Diagnostic::new(Code::Limit, "this SQL nests too deep", self.places.at(here), "here")
                         .hint("split it over several views")
                 }
+                _ if let Some((name, span)) = self.places.unknown_to_parser(start.start, here) => {
+                    unsupported(format_args!("`{name}`"), span)
+                }
                 ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
                     let (cause, column) = message.rsplit_once(" at Line: 1, Column: ").unwrap_or((&message, ""));
                     syntax(cause, self.places.at(column.parse().map_or(here, |column| byte(Location::new(1, column)))))
@@ -217,7 +221,43 @@ fn tokens(
             *token = Token::make_word(&references[index].name, Some('"'));
         }
     }
-    Ok(tokens)
+    Ok(with_stars(tokens))
+}
+
+/// Puts `select *` before each `from` that has no `select`, since the parser takes no other clause after such a one.
+fn with_stars(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    /// A query so far: whether it starts as one without `select` may, and where its `from` is.
+    #[derive(Default)]
+    struct Open {
+        is_bare: Option<bool>,
+        from: Option<usize>,
+    }
+    let (mut open, mut stars, mut before) = (vec![Open::default()], HashSet::new(), Keyword::NoKeyword);
+    for (place, token) in tokens.iter().map(|it| &it.token).chain([&Token::SemiColon]).enumerate() {
+        let (keyword, is_nested) =
+            (if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword }, open.len() > 1);
+        let query = open.last_mut().expect("the outermost stays");
+        query.is_bare.get_or_insert(matches!(keyword, Keyword::FROM | Keyword::WITH | Keyword::CREATE | Keyword::ALL));
+        match (token, keyword) {
+            (_, Keyword::SELECT) => query.is_bare = Some(false),
+            (_, Keyword::FROM) => _ = query.from.get_or_insert(place),
+            (Token::LParen, _) => open.push(Open { is_bare: (before == Keyword::TRIM).then_some(false), from: None }),
+            (Token::RParen | Token::SemiColon, _) | (_, Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT) => {
+                stars.extend(query.from.filter(|_| query.is_bare == Some(true)));
+                *query = Open::default();
+                open.pop_if(|_| is_nested && *token == Token::RParen);
+            }
+            _ => {}
+        }
+        before = keyword;
+    }
+    let starred = tokens.into_iter().enumerate().flat_map(|(place, token)| {
+        let star = stars
+            .contains(&place)
+            .then(|| [Token::make_keyword("SELECT"), Token::Mul].map(|it| TokenWithSpan::new(it, token.span)));
+        star.into_iter().flatten().chain([token])
+    });
+    starred.collect()
 }
 
 impl Query<'_> {

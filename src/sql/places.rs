@@ -76,6 +76,22 @@ impl Places {
         self.marks[self.after(near.start)..].iter().find(is_it).map_or(near, |mark| mark.span)
     }
 
+    /// A construct of DuckDB's between two bytes that the parser does not know, and so may have failed at.
+    pub fn unknown_to_parser(&self, start: usize, end: usize) -> Option<(&'static str, Span)> {
+        use Keyword::{ASOF, CURRENT, EXCLUDE, GROUP, NO, PIVOT, SAMPLE, TIES, UNPIVOT, USING};
+        (self.after(start)..self.marks.len().min(self.after(end) + 1)).find_map(|index| {
+            let name = match self.marks[index].keyword {
+                ASOF => "ASOF JOIN",
+                USING if self.is(index + 1, &[SAMPLE]) => "USING SAMPLE",
+                EXCLUDE if self.is(index + 1, &[CURRENT, GROUP, TIES, NO]) => "EXCLUDE in a frame",
+                PIVOT => "PIVOT",
+                UNPIVOT => "UNPIVOT",
+                _ => return None,
+            };
+            Some((name, self.marks[index].span))
+        })
+    }
+
     fn after(&self, byte: usize) -> usize {
         self.marks.partition_point(|mark| mark.span.start < byte)
     }

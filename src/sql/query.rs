@@ -18,6 +18,7 @@ impl<'a> Translator<'a> {
             let rows = self.statement(view)?;
             self.views.extend(view.name.map(|name| (name.value.as_str().into(), Some(rows))));
         }
+        self.repeats.find_in(statement.tree);
         let rows = self.query(statement.tree)?;
         self.renamed(rows, &statement.columns, statement.span)
     }
@@ -49,7 +50,7 @@ impl<'a> Translator<'a> {
             let rows = match (&**body, order_by) {
                 (SetExpr::Select(select), _) => this.select(select, order_by.as_ref())?,
                 (_, None) => this.set(body)?,
-                (_, Some(order)) => this.set(body).and_then(|rows| this.ordered(rows, order, span))?,
+                (_, Some(order)) => this.set(body).and_then(|rows| this.ordered(body, rows, order, span))?,
             };
             this.seeing(Vec::new(), |this| this.limited(rows, limit_clause.as_ref(), fetch.as_ref(), span))
         });

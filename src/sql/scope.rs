@@ -11,6 +11,7 @@ use super::group::Grouping;
 use super::window::Windows;
 use super::{Translator, is_same_name, mistake, named, record};
 use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::lower::Clause;
 use crate::siql::Expr;
 use crate::value::Name;
 
@@ -43,6 +44,8 @@ pub struct Level<'a> {
     pub phase: Phase,
     pub grouping: Option<Grouping<'a>>,
     pub windows: Option<Windows>,
+    /// The generator for an `unnest` among the outputs.
+    pub unnested: Option<Clause>,
     pub named_windows: &'a [ast::NamedWindowDefinition],
     /// In an aggregate or window function of the library, those of the user's call.
     pub modifiers: Option<Rc<Modifiers>>,

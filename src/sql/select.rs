@@ -88,8 +88,13 @@ impl<'a> Translator<'a> {
         let calls = order.map_or(calls, |order| calls.and(order));
         let from = self.from(from)?;
         self.within(Level { columns: from.columns, named_windows: named_window, ..Level::default() }, |this| {
-            let outputs = this.outputs(projection, span)?;
+            let aliased = |item: &'a ast::SelectItem| {
+                if let ast::SelectItem::ExprWithAlias { expr, alias } = item { Some((alias, expr)) } else { None }
+            };
+            this.level().aliases = projection.iter().filter_map(aliased).collect();
             let clauses = [from.clauses, this.conditions(selection.as_ref())?].concat();
+            let clauses = this.shared(select, &clauses, span).map_or(clauses, |shared| vec![shared]);
+            let outputs = this.outputs(projection, span)?;
             this.begin_grouping(
                 group_by,
                 calls.aggregates + usize::from(having.is_some() && calls.aggregates == 0),
@@ -103,19 +108,59 @@ impl<'a> Translator<'a> {
             let (results, qualify) =
                 (this.results(&outputs, order, distinct.as_ref())?, this.conditions(qualify.as_ref())?);
             let clauses = [this.finish_grouping(span)?.unwrap_or(clauses), having].concat();
-            let clauses = [this.finish_windows(clauses, span)?, qualify].concat();
+            let clauses =
+                [this.finish_windows(clauses, span)?, qualify, Vec::from_iter(this.level().unnested.take())].concat();
             this.arrange(clauses, results, span)
         })
     }
 
-    /// The rows of a set operation, in order.
-    pub(super) fn ordered(&mut self, rows: QueryId, order: &'a ast::OrderBy, span: Span) -> Result<QueryId> {
+    /// The rows of a set operation, in order. A key may also be written as an output of its first `select` is.
+    pub(super) fn ordered(
+        &mut self,
+        mut set: &'a ast::SetExpr,
+        rows: QueryId,
+        order: &'a ast::OrderBy,
+        span: Span,
+    ) -> Result<QueryId> {
+        while let ast::SetExpr::SetOperation { left, .. } = set {
+            set = left;
+        }
+        let spelled = |item: &ast::SelectItem| match item {
+            ast::SelectItem::UnnamedExpr(expr) | ast::SelectItem::ExprWithAlias { expr, .. } => Some(expr.to_string()),
+            _ => None,
+        };
+        let first = set.as_select().iter().flat_map(|select| select.projection.iter().map_while(spelled)).collect_vec();
         let row = self.lowering.element(rows);
         self.seeing(columns_of(&row, None), |this| {
             let outputs = this.star(None, None, span)?;
-            let results = this.results(&outputs, Some(order), None)?;
-            this.arrange(vec![Clause::Generator(row, rows)], results, span)
+            let order =
+                this.order(order, &outputs, |this, key| match first.iter().position(|it| *it == key.to_string()) {
+                    Some(place) if !matches!(key, ast::Expr::Value(_) | ast::Expr::Identifier(_)) => {
+                        Ok(row.part(place))
+                    }
+                    _ => this.output_or_expr(key, &outputs),
+                })?;
+            let results = Results { order, ..this.results(&outputs, None, None)? };
+            this.arrange(vec![Clause::Generator(row.clone(), rows)], results, span)
         })
+    }
+
+    fn order(
+        &mut self,
+        ast::OrderBy { kind, interpolate }: &'a ast::OrderBy,
+        outputs: &[Output<'a>],
+        value_of: impl FnMut(&mut Self, &'a ast::Expr) -> Result<Expr>,
+    ) -> Result<Vec<SortKey>> {
+        self.refuse(&[(interpolate.is_some(), "INTERPOLATE")], outputs[0].span)?;
+        match kind {
+            OrderByKind::All(options) => {
+                let keys = outputs
+                    .iter()
+                    .map(|output| self.output(output).and_then(|it| self.sort_key(it, options, output.span)));
+                keys.flatten_ok().collect()
+            }
+            OrderByKind::Expressions(written) => self.sort_keys(written, value_of),
+        }
     }
 
     pub(super) fn output(&mut self, output: &Output<'a>) -> Result<Expr> {
@@ -159,20 +204,9 @@ impl<'a> Translator<'a> {
         distinct: Option<&'a Distinct>,
     ) -> Result<Results> {
         let values: Vec<_> = outputs.iter().map(|output| self.output(output)).try_collect()?;
-        let mut keys = Vec::new();
-        if let Some(ast::OrderBy { kind, interpolate }) = order {
-            self.refuse(&[(interpolate.is_some(), "INTERPOLATE")], outputs[0].span)?;
-            keys = match kind {
-                OrderByKind::All(options) => values
-                    .iter()
-                    .map(|it| self.sort_key(it.clone(), options, outputs[0].span))
-                    .flatten_ok()
-                    .try_collect()?,
-                OrderByKind::Expressions(written) => {
-                    self.sort_keys(written, |this, key| this.output_or_expr(key, outputs))?
-                }
-            };
-        }
+        let keys = order.map_or(Ok(Vec::new()), |order| {
+            self.order(order, outputs, |this, key| this.output_or_expr(key, outputs))
+        })?;
         let row =
             record(distinct_names(outputs.iter().map(|output| output.name.clone()).collect()).into_iter().zip(values));
         let distinct_on = match distinct {

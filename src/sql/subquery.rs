@@ -123,7 +123,9 @@ impl<'a> Translator<'a> {
             {
                 let mut list = self.mix([vec![probe], list].concat(), true, span)?;
                 let (probe, has_null) = (list.remove(0), list.iter().any(|it| it.as_constant() == Some(&Value::Null)));
-                (probe, Set::Constants(self.lowering.literal(list, span)?, has_null))
+                // A short list has no pool, so a long one has none either.
+                let list = self.lowering.literal(list, span)?;
+                (probe, Set::Constants(self.over(list, Nested::Covered, span), has_null))
             }
             _ => (probe, Set::Listed(list)),
         };

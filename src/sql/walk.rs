@@ -8,6 +8,7 @@ use sqlparser::tokenizer::Span;
 pub enum Node<'a> {
     Enter(&'a ast::Query),
     Leave(&'a ast::Query),
+    Select(&'a ast::Select),
     Table(&'a ast::ObjectName),
     Call(&'a ast::Function),
     Word(&'a ast::Ident),
@@ -47,6 +48,7 @@ impl Visitor for Walk<'_> {
     }
 
     fn pre_visit_select(&mut self, select: &ast::Select) -> ControlFlow<()> {
+        self.0(Node::Select(select))?;
         self.0(Node::Token(select.select_token.0.span))
     }
 

@@ -22,6 +22,7 @@ mod remote;
 mod routes;
 mod seeds;
 mod server;
+mod sql;
 mod targets;
 mod xml;
 mod xml_language;

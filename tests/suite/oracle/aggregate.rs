@@ -9,6 +9,7 @@ pub fn aggregate(aggregate: &Aggregate, rows: &[Row]) -> Row {
     let present: Vec<_> = rows.iter().map(|row| &row.value).filter(|value| **value != Value::Null).collect();
     let value = match (aggregate, &present[..]) {
         (Aggregate::Count, _) => Value::Int(rows.len() as i64),
+        (Aggregate::CountValues, _) => Value::Int(present.len() as i64),
         (Aggregate::Sum(Type::Int), []) => Value::Int(0),
         (Aggregate::Sum(Type::Decimal), []) => Value::Decimal(0),
         (Aggregate::Sum(_), _) => sum(&present),
@@ -19,7 +20,7 @@ pub fn aggregate(aggregate: &Aggregate, rows: &[Row]) -> Row {
         (Aggregate::Min, _) => present.into_iter().min().unwrap().clone(),
     };
     let origin = lineage_of(rows.iter().filter(|row| match aggregate {
-        Aggregate::Count | Aggregate::Avg => true,
+        Aggregate::Count | Aggregate::CountValues | Aggregate::Avg => true,
         Aggregate::Sum(_) | Aggregate::SumOrNull => row.value.to_float().is_some_and(|number| number != 0.0),
         Aggregate::Max | Aggregate::Min => row.value == value,
     }));

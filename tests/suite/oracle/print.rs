@@ -203,6 +203,7 @@ impl Display for Aggregate {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         f.write_str(match self {
             Self::Count => "count",
+            Self::CountValues => "countValues",
             Self::Sum(_) => "sum",
             Self::SumOrNull => "sumOrNull",
             Self::Avg => "avg",

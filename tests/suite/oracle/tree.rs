@@ -189,6 +189,7 @@ pub enum Operator {
 #[derive(Clone, Debug)]
 pub enum Aggregate {
     Count,
+    CountValues,
     /// It knows its type, for the zero that it gives of nothing.
     Sum(Type),
     SumOrNull,

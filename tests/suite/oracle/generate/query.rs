@@ -125,7 +125,9 @@ impl Generator {
     /// An aggregate with this result, and the type that it takes.
     pub(super) fn aggregate_giving(&mut self, result: &Type) -> (Aggregate, Type) {
         match result {
-            Type::Int if self.chance(30) => (Aggregate::Count, self.key_type()),
+            Type::Int if self.chance(30) => {
+                (self.choose(&[Aggregate::Count, Aggregate::Count, Aggregate::CountValues]), self.key_type())
+            }
             Type::Float if self.chance(50) => (Aggregate::Avg, self.number_type()),
             _ if result.is_number() && self.chance(20) => (Aggregate::SumOrNull, result.clone()),
             _ if result.is_number() && self.chance(45) => (Aggregate::Sum(result.clone()), result.clone()),

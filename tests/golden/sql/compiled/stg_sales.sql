@@ -1,0 +1,1 @@
+select shop, units from "shop"."till"."sales"

@@ -1,0 +1,1 @@
+select {% for shop in ['a', 'b'] %} '{{ shop }}', {% endfor %} 1
