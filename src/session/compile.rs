@@ -196,21 +196,20 @@ impl Session {
         if let (Statement::Target(target), None) = (&*located.statement, pass.first_target) {
             pass.first_target = (!pass.is_in_import()).then(|| located.spans.at(target.name.spot));
         }
+        let (is_confined, first) = (self.is_asked(located.span), self.lowering.pathway.next());
+        if is_confined {
+            Self::expect_reading(&located.statement, located.span)?;
+        }
         let (typed, context) = self.check_statement(located, locals, pass.in_library);
         let context = context.and_then(|context| if is_whole { Ok(context) } else { Err(Errors::default()) });
         self.engine.xml.allow(&self.scope.allowed);
-        let question = match (self.is_asked(located.span), self.live_source(located).filter(|_| is_whole)) {
-            (true, _) => Self::expect_reading(&located.statement, located.span)
-                .map_err(Errors::from)
-                .and(context)
-                .and_then(|context| {
-                    let question = self.lower(located, &located.statement, &typed, &context, locals, pass);
-                    self.expect_confined(question.as_ref().ok().and_then(Option::as_ref), located.span)?;
-                    question
-                }),
-            (_, Some((source, address))) => self.declare_live(source, &address, located).map(|()| None),
-            _ => context.and_then(|context| self.lower(located, &located.statement, &typed, &context, locals, pass)),
+        let mut question = match self.live_source(located).filter(|_| is_whole) {
+            Some((source, address)) => self.declare_live(source, &address, located).map(|()| None),
+            None => context.and_then(|context| self.lower(located, &located.statement, &typed, &context, locals, pass)),
         };
+        if is_confined {
+            question = self.expect_confined(first, located.span).map_err(Errors::from).and(question);
+        }
         let checked = self.check_xml(pass);
         let question = question.and_then(|question| checked.map(|()| question));
         if question.is_err() {

@@ -179,6 +179,11 @@ impl Pathway {
         StepId(self.steps.len())
     }
 
+    /// The steps from this one on.
+    pub fn since(&self, first: StepId) -> impl Iterator<Item = StepId> + use<> {
+        (first.0..self.steps.len()).map(StepId)
+    }
+
     /// The union of branches that between them have each of `rows` once, as a pair `(row, value)`.
     pub fn reunite(&mut self, rows: StepId, branches: Vec<StepId>, span: Span) -> StepId {
         let step = self.union(branches, span);

@@ -55,9 +55,9 @@ impl Session {
             .hint("ask a query, `trace`, `explain`, `let`, `assert` or `verify` of the script's sources and views"))
     }
 
-    /// Fails if a statement that has just been lowered reads a file that the script does not name, or the environment or a
+    /// Fails if the statement whose steps start at `first` reads a file that the script does not name, or the environment or a
     /// password other than through the script's views.
-    pub(in crate::session) fn expect_confined(&mut self, question: Option<&Question>, span: Span) -> Result<()> {
+    pub(in crate::session) fn expect_confined(&mut self, first: StepId, span: Span) -> Result<()> {
         let is_named = |text: &str| {
             let literal = Value::text(text).to_string();
             self.scripts.iter().any(|script| script.path.is_some() && script.text.contains(&literal))
@@ -65,7 +65,7 @@ impl Session {
         let mut files = self.lowering.xml_calls.iter().filter(|call| is_outside(call));
         let names_files = files.all(|call| constant_subject(call).is_some_and(|(_, location)| is_named(&location)));
         let pathway = &self.lowering.pathway;
-        let steps = pathway.below(&question.map_or(Vec::new(), Question::steps), |_| false);
+        let steps = pathway.below(&pathway.since(first).collect_vec(), |_| false);
         let (asked, own): (BTreeSet<_>, _) = steps.into_iter().partition(|step| self.is_asked(pathway[*step].span));
         let is_variable = |expr: &&Expr| matches!(expr.kind(), Kind::Call(Op::Function(Function::Env), ..));
         let is_secret = |expr: &&Expr| {
@@ -96,14 +96,19 @@ impl Session {
             return Ok(());
         }
         let Some(Guest(store)) = &mut self.exchange.guest else {
-            return self.with_hub(&self.exchange.routes.clone(), span, |session, hub| {
+            let read = self.with_hub(&self.exchange.routes.clone(), span, |session, hub| {
                 session.settle(hub, Vec::new())?;
                 session.read_live(hub.store(), &sources)
             });
+            return read.map_err(relabelled);
         };
         let Some(store) = store.take() else { return Ok(()) };
         let later = later.iter().flat_map(|(question, _)| question.steps()).collect_vec();
         sources.extend(pathway.sources_among(&pathway.below(&later, |_| false)));
-        store.at_one_moment(|| self.read_live(&store, &sources)).map_err(|error| failure(error, span))
+        store.at_one_moment(|| self.read_live(&store, &sources)).map_err(|error| relabelled(failure(error, span)))
     }
+}
+
+fn relabelled(error: Diagnostic) -> Diagnostic {
+    Diagnostic { labels: vec![(error.place(), "while reading its live sources".into())], ..error }
 }

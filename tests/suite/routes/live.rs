@@ -182,6 +182,18 @@ fn a_take_follows_its_count() {
 }
 
 #[test]
+fn sql_can_be_published() {
+    expect(
+        r#"source xs from a.x; source ys from b.y;
+        publish sql "select y.id, sum(x.id) as n from ys y left join xs x on x.n = y.id group by y.id" to out;
+        publish sql "select id, sum(n) over (order by id rows 1 preceding) as n from xs" to other;
+        send b insert {id: 7, n: 0}; send a insert [{id: 1, n: 7}, {id: 3, n: 7}]; send a insert {id: 2, n: 1};
+        receive out; #> insert 7,null | update 7,4 from 7,null
+        receive other; #> insert 1,7 | insert 3,14 | insert 2,8 | update 3,8 from 3,14"#,
+    );
+}
+
+#[test]
 fn documents_can_be_read_and_published() {
     expect(
         r#"system docs { schema d = xml; } source ds from docs; system site { schema page = xml; }

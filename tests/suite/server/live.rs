@@ -60,7 +60,7 @@ fn a_query_only_reads_and_only_what_the_script_names() {
     writing.iter().chain(&opening).for_each(|it| ask(&served, it).assert_refused(422, "only statements that read"));
     let reading =
         [r#"xmlFile "other.xml""#, r#"open "other.xml""#, r#"map open ["other.xml"]"#, r#"xslt "other.xml" named"#];
-    let secret = [r#"env "HOME""#, "home", "let h = [home]; h", "url"];
+    let secret = [r#"env "HOME""#, "home", "let h = [home]; h", "url", "explain url"];
     reading.iter().chain(&secret).for_each(|it| ask(&served, it).assert_refused(422, "only what its script names"));
     assert_eq!((served.pending("dw").len(), served.read("x.json")), (0, String::new()));
 }
