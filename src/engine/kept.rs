@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::Engine;
 use super::execute::Run;
-use super::source::Source;
+use super::source::{Shared, Source};
 use super::stored::Stored;
 use crate::diagnostic::{Code, Result, Span};
 use crate::optimize::{self, Id, Plan, Shape};
@@ -238,13 +238,15 @@ impl Engine {
     /// Text is parsed a row at a time, so the first of a plan's scans of it decodes the columns of all.
     pub(super) fn share_scans(&self, plan: &mut Plan) {
         for (source, scans) in plan.scans().into_iter().into_group_map() {
-            let (source, leaves) =
-                (&self.sources[&source], scans.iter().flatten().copied().sorted().dedup().collect_vec());
-            let is_shared = scans.len() > 1 && source.is_parsed_by_row();
-            if is_shared {
-                self.keep_pages(source, &leaves);
+            let (source, mut shared) = (&self.sources[&source], Shared::default());
+            if scans.len() > 1 && source.is_parsed_by_row() {
+                for (readers, leaf) in scans.into_iter().flatten().sorted().dedup_with_count() {
+                    shared.leaves.push(leaf);
+                    shared.passing.extend((readers == 1 && !source.kept().wanted.contains(&leaf)).then_some(leaf));
+                }
+                self.keep_pages(source, &shared.leaves);
             }
-            source.kept().shared = if is_shared { leaves } else { Vec::new() };
+            source.kept().shared = shared;
         }
     }
 

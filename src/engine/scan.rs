@@ -161,6 +161,7 @@ impl Scan {
             }
             (shared, _) => {
                 let chunks = source.chunks(morsel.part, leaves, bags)?;
+                source.hand_over(morsel.part, leaves);
                 shared.as_ref().map_or(chunks.clone(), |shared| shared.get_or_init(|| chunks).clone())
             }
         };

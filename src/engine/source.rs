@@ -33,8 +33,7 @@ pub struct Kept {
     /// The flat columns whose chunks are worth keeping, and how many bytes they may take.
     pub wanted: HashSet<usize>,
     pub most: usize,
-    /// The flat columns that are decoded together, for several scans.
-    pub shared: Vec<usize>,
+    pub shared: Shared,
     pub bytes: usize,
     pub is_full: bool,
     /// Whether some chunk holds the numbers of bags.
@@ -43,6 +42,15 @@ pub struct Kept {
     pub chunks: HashMap<(usize, usize), Arc<Chunk>>,
     /// Whether all has been decoded that there is room for.
     pub is_whole: bool,
+}
+
+/// The flat columns that are decoded together, for the scans of one plan.
+#[derive(Default)]
+pub struct Shared {
+    pub leaves: Vec<usize>,
+    /// Those that are kept only until their one scan has read them.
+    pub passing: Vec<usize>,
+    pub decoded_parts: HashSet<usize>,
 }
 
 impl Source {
@@ -86,9 +94,20 @@ impl Source {
 
     /// Decodes and keeps the columns of a part that scans share. One that cannot be read fails only the scans of it.
     pub fn decode_shared(&self, part: usize, bags: &Bags) {
-        let shared =
-            Some(self.kept()).filter(|kept| !kept.is_full && !kept.shared.is_empty()).map(|kept| kept.shared.clone());
-        shared.into_iter().for_each(|leaves| drop(self.chunks(part, &leaves, bags)));
+        let mut kept = self.kept();
+        if !kept.is_full && !kept.shared.leaves.is_empty() && kept.shared.decoded_parts.insert(part) {
+            let leaves = kept.shared.leaves.clone();
+            drop(kept);
+            drop(self.chunks(part, &leaves, bags));
+        }
+    }
+
+    /// A scan has these flat columns of a part, so what no other reads need not stay.
+    pub fn hand_over(&self, part: usize, leaves: &[usize]) {
+        let Kept { shared, chunks, bytes, .. } = &mut *self.kept();
+        for leaf in leaves.iter().filter(|leaf| shared.passing.contains(leaf)) {
+            *bytes -= chunks.remove(&(part, *leaf)).map_or(0, |chunk| chunk.bytes());
+        }
     }
 
     /// Whether a few rows of these flat columns can be had without decoding the others.
