@@ -178,7 +178,12 @@ impl Session {
                 continue;
             }
             pass.imported.push(identity);
-            let script = Script { name, text: script.text.trim_start_matches('\u{feff}').to_owned(), ..script };
+            // The tokenizer ends a comment only at a line feed.
+            let script = Script {
+                name,
+                text: script.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"),
+                ..script
+            };
             let whole = Span { file: self.number(&script), start: 0, end: script.text.len() };
             match Document::parse(&script.text, whole, &|byte| byte, true) {
                 Ok(document) => files.push((file.file_stem().unwrap_or_default().to_string_lossy().into(), document)),

@@ -1,42 +1,37 @@
-//! `group by` and the aggregates. Each aggregate stands as a variable until all are known; then one grouping binds them.
+//! The groups. Each aggregate stands as a variable until all are known; then one grouping binds them.
 
 use itertools::Itertools;
-use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier};
+use sqlparser::ast::{self};
 
-use super::call::Modifiers;
-use super::outputs::{Output, Source};
-use super::scope::Phase;
-use super::select::Calls;
-use super::{Translator, mistake, unsupported};
-use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use super::Translator;
+use super::aggregate::Modifiers;
+use crate::diagnostic::{Result, Span};
 use crate::lower::{Clause, Nested, QueryId};
 use crate::siql::{Aggregate, Aggregator, Expr, Op, widen};
 use crate::value::Type;
 
-const MAX_SETS: usize = 4096;
-
 /// The keys of one grouping set, by their places.
-type Set = Vec<usize>;
+pub type Set = Vec<usize>;
 
 pub struct Grouping<'a> {
-    rows: Vec<Clause>,
-    keys: Vec<Key<'a>>,
-    sets: Vec<Set>,
+    pub rows: Vec<Clause>,
+    pub keys: Vec<Key<'a>>,
+    pub sets: Vec<Set>,
     /// The variable for the place of a group's set.
-    set: Expr,
-    measures: Vec<Measure>,
+    pub set: Expr,
+    pub measures: Vec<Measure>,
     /// Whether all rows are one group, and each aggregate is a subquery over them.
-    is_whole: bool,
+    pub is_whole: bool,
 }
 
-struct Key<'a> {
-    written: Option<&'a ast::Expr>,
-    value: Expr,
-    variable: Expr,
+pub struct Key<'a> {
+    pub written: Option<&'a ast::Expr>,
+    pub value: Expr,
+    pub variable: Expr,
 }
 
 #[derive(Clone)]
-struct Measure {
+pub struct Measure {
     aggregate: Aggregate,
     value: Expr,
     /// The arguments, if each counts once.
@@ -44,178 +39,14 @@ struct Measure {
     result: Expr,
 }
 
-fn too_many(span: Span) -> Diagnostic {
-    Diagnostic::new(Code::Limit, format!("this has more than {MAX_SETS} grouping sets"), span, "here")
-        .hint("list the sets that are needed")
-}
-
 /// The aggregate for rows among which those that do not count have a null.
 fn skipping_nulls(aggregate: Aggregate) -> Aggregate {
     if aggregate == Aggregate::Count { Aggregate::CountValues } else { aggregate }
 }
 
-fn rollup(units: &[Set]) -> Vec<Set> {
-    (0..=units.len()).rev().map(|count| units[..count].concat()).collect()
-}
-
-fn cube(units: Vec<Set>) -> Vec<Set> {
-    units.into_iter().powerset().take(MAX_SETS + 1).map(|units| units.concat()).collect()
-}
-
 impl<'a> Translator<'a> {
-    /// Leaves the level without a grouping if it has neither keys nor `aggregates`.
-    pub(super) fn begin_grouping(
-        &mut self,
-        group_by: &'a GroupByExpr,
-        aggregates: usize,
-        rows: &[Clause],
-        outputs: &[Output<'a>],
-        span: Span,
-    ) -> Result<()> {
-        let (mut keys, mut sets) = (Vec::new(), vec![Set::new()]);
-        let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = group_by;
-        match group_by {
-            GroupByExpr::All(_) => {
-                for output in outputs {
-                    let calls = if let Source::Written(written) = output.source {
-                        Calls::default().and(written)
-                    } else {
-                        Calls::default()
-                    };
-                    if calls.aggregates + calls.windows == 0 {
-                        sets[0].push(self.key(&output.source, output.span, &mut keys)?);
-                    }
-                }
-            }
-            GroupByExpr::Expressions(written, _) if written.is_empty() && aggregates == 0 && modifiers.is_empty() => {
-                return Ok(());
-            }
-            GroupByExpr::Expressions(written, _) => {
-                for item in written {
-                    let more = self.sets(item, outputs, &mut keys)?;
-                    sets = sets
-                        .iter()
-                        .cartesian_product(&more)
-                        .take(MAX_SETS + 1)
-                        .map(|(a, b)| [&a[..], b].concat())
-                        .collect();
-                }
-            }
-        }
-        let units = || sets[0].iter().map(|key| vec![*key]).collect_vec();
-        sets = match &modifiers[..] {
-            [] => sets,
-            [GroupByWithModifier::Rollup] if sets.len() == 1 => rollup(&units()),
-            [GroupByWithModifier::Cube] if sets.len() == 1 => cube(units()),
-            [.., other] => {
-                return Err(unsupported(
-                    format_args!("`{other}` after `GROUP BY`"),
-                    self.document.places.of_keyword("GROUP", span),
-                ));
-            }
-        };
-        if sets.len() > MAX_SETS {
-            return Err(too_many(self.document.places.of_keyword("GROUP", span)));
-        }
-        let sets = sets.into_iter().map(|set| set.into_iter().sorted().dedup().collect()).collect_vec();
-        // Several aggregates are cheaper in one pass, unless that needs a join with each outer row.
-        let is_whole = keys.is_empty() && sets.len() == 1 && {
-            let rows = self.lowering.comprehension(rows.to_vec(), Expr::bool(true), span);
-            aggregates <= 1 || self.is_correlated(rows)
-        };
-        let set = self.lowering.queries.variable(Type::Int);
-        self.level().grouping = Some(Grouping { rows: rows.to_vec(), keys, sets, set, measures: Vec::new(), is_whole });
-        Ok(())
-    }
-
-    fn sets(&mut self, item: &'a ast::Expr, outputs: &[Output<'a>], keys: &mut Vec<Key<'a>>) -> Result<Vec<Set>> {
-        let mut units = |this: &mut Self, units: &'a [Vec<ast::Expr>]| -> Result<Vec<Set>> {
-            units.iter().map(|unit| this.unit(unit, outputs, keys)).collect()
-        };
-        Ok(match item {
-            ast::Expr::Rollup(written) => rollup(&units(self, written)?),
-            ast::Expr::Cube(written) => cube(units(self, written)?),
-            ast::Expr::GroupingSets(written) => units(self, written)?,
-            _ => vec![self.unit(std::slice::from_ref(item), outputs, keys)?],
-        })
-    }
-
-    fn unit(&mut self, written: &'a [ast::Expr], outputs: &[Output<'a>], keys: &mut Vec<Key<'a>>) -> Result<Set> {
-        let mut set = Set::new();
-        for item in written {
-            if let ast::Expr::Tuple(parts) = item {
-                set.extend(self.unit(parts, outputs, keys)?);
-                continue;
-            }
-            let source = self.numbered(item, outputs)?.map_or(Source::Written(item), |output| output.source.clone());
-            set.push(self.key(&source, self.span(item), keys)?);
-        }
-        Ok(set)
-    }
-
-    fn key(&mut self, source: &Source<'a>, span: Span, keys: &mut Vec<Key<'a>>) -> Result<usize> {
-        let value = self.output(&Output { name: "".into(), source: source.clone(), span })?;
-        let written = if let Source::Written(written) = source { Some(*written) } else { None };
-        Ok(keys.iter().position(|key| self.alike(&key.value, &value)).unwrap_or_else(|| {
-            keys.push(Key { written, variable: self.variable(&value), value });
-            keys.len() - 1
-        }))
-    }
-
-    pub(super) fn key_like(&self, level: usize, value: &Expr) -> Option<Expr> {
-        let keys = &self.levels[level].grouping.as_ref()?.keys;
-        keys.iter().find(|key| self.alike(&key.value, value)).map(|key| key.variable.clone())
-    }
-
-    /// After grouping, the key that a whole expression spells.
-    pub(super) fn as_key(&mut self, written: &'a ast::Expr) -> Option<Expr> {
-        let (level, phase) = (self.levels.len() - 1, self.level().phase);
-        let keys = &self.levels[level].grouping.as_ref().filter(|_| phase != Phase::Rows)?.keys;
-        let key = match keys.iter().find(|key| key.written.is_some_and(|own| std::ptr::eq(own, written))) {
-            Some(key) => key.variable.clone(),
-            None if keys
-                .iter()
-                .all(|key| key.value.root().is_some() && !self.lowering.queries.has_subquery(&key.value)) =>
-            {
-                return None;
-            }
-            None if matches!(
-                written,
-                ast::Expr::Value(_) | ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_)
-            ) =>
-            {
-                return None;
-            }
-            None => {
-                let value = self.during(Phase::Rows, |this| this.aliased(written)).ok()?;
-                self.key_like(level, &value)?
-            }
-        };
-        Some(self.staged(level, key))
-    }
-
-    fn grouping(&self, level: usize) -> &Grouping<'a> {
+    pub(super) fn grouping(&self, level: usize) -> &Grouping<'a> {
         self.levels[level].grouping.as_ref().expect("a level with aggregates is grouped")
-    }
-
-    /// `grouping(a, b)` has a bit for each argument, which is set where the group's set lacks that key.
-    pub(super) fn grouping_bits(&mut self, level: usize, arguments: &[Expr], span: Span) -> Result<Expr> {
-        let Grouping { keys, sets, set, .. } = self.grouping(level);
-        let places = arguments.iter().map(|argument| keys.iter().position(|key| self.alike(&key.value, argument)));
-        let places = places.collect::<Option<Vec<_>>>().filter(|places| (1..64).contains(&places.len()));
-        let places = places
-            .ok_or_else(|| mistake("`grouping` takes keys of `group by`", span, "write them as they are there"))?;
-        let bits = sets.iter().map(|set| places.iter().fold(0, |bits, key| 2 * bits + i64::from(!set.contains(key))));
-        let (bits, set) = (bits.collect_vec(), set.clone());
-        let mut value = Expr::int(bits[0]);
-        for (place, bits) in bits.into_iter().enumerate().skip(1) {
-            value = self.op(
-                Op::If,
-                [Expr::test(Op::Same, [set.clone(), Expr::int(place as i64)]), Expr::int(bits), value],
-                span,
-            )?;
-        }
-        Ok(self.staged(level, value))
     }
 
     /// The result of one of the core's aggregates.

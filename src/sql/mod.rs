@@ -1,6 +1,7 @@
 //! SQL as the nested queries of `lower`, so that everything which reads steps serves it too. `parse` and `models` read
 //! the text; the other files each translate one part of the language. Where dialects differ, it follows DuckDB.
 
+mod aggregate;
 mod call;
 mod cast;
 mod dialect;
@@ -8,9 +9,11 @@ mod expr;
 mod from;
 mod group;
 mod interval;
+mod keys;
 mod library;
 mod models;
 mod outputs;
+mod over;
 mod parse;
 mod places;
 mod query;
@@ -18,7 +21,9 @@ mod repeats;
 mod scope;
 mod select;
 mod subquery;
+mod table;
 mod template;
+mod tokens;
 mod walk;
 mod window;
 

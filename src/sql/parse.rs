@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use sqlparser::ast::{self, Statement};
-use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::dialect::Analytic;
-use super::places::{Places, byte, location};
-use super::template::{self, Reference};
+use super::places::{Places, byte};
+use super::template::{self};
+use super::tokens::tokens;
 use super::walk::{Node, walk};
 use super::{is_same_name, unsupported};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
@@ -68,7 +68,7 @@ impl Drop for Document {
     }
 }
 
-fn syntax(cause: &str, span: Span) -> Diagnostic {
+pub(super) fn syntax(cause: &str, span: Span) -> Diagnostic {
     Diagnostic::new(Code::Syntax, "this SQL does not parse", span, cause.replace("Expected:", "expected").replace("found:", "found"))
         .hint("text goes in 'single quotes', and a name that is a keyword in \"double quotes\"; docs/sql.md lists what is supported")
 }
@@ -185,79 +185,6 @@ impl Document {
         let (name, reference) = (parts.next().unwrap_or_default(), self.references.get(&span.start));
         Mention { name, schema: reference.cloned().flatten().or(parts.next()), is_template: reference.is_some(), span }
     }
-}
-
-/// The tokens without white space, each placed in the script.
-fn tokens(
-    text: &str,
-    references: &[Reference],
-    whole: Span,
-    place: &dyn Fn(usize) -> usize,
-) -> Result<Vec<TokenWithSpan>> {
-    let (mut characters, mut at, mut here) = (text.chars(), Location::new(1, 1), 0);
-    let mut byte_at = |wanted: Location| {
-        while at < wanted
-            && let Some(character) = characters.next()
-        {
-            at = if character == '\n' { Location::new(at.line + 1, 1) } else { Location::new(at.line, at.column + 1) };
-            here += character.len_utf8();
-        }
-        place(here)
-    };
-    let mut tokens = Tokenizer::new(&Analytic, text).tokenize_with_location().map_err(|error| {
-        let start = byte_at(error.location);
-        syntax(&error.message, Span { start, end: start, ..whole })
-    })?;
-    tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
-    for TokenWithSpan { token, span } in &mut tokens {
-        (span.start, span.end) = (location(byte_at(span.start)), location(byte_at(span.end)));
-        if let Ok(index) = references.binary_search_by_key(&byte(span.start), |it| it.bytes.start) {
-            if references[index].bytes.end != byte(span.end) {
-                return Err(unsupported(
-                    "a name that is partly a template",
-                    Span { start: byte(span.start), end: byte(span.end), ..whole },
-                ));
-            }
-            *token = Token::make_word(&references[index].name, Some('"'));
-        }
-    }
-    Ok(with_stars(tokens))
-}
-
-/// Puts `select *` before each `from` that has no `select`, since the parser takes no other clause after such a one.
-fn with_stars(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
-    /// A query so far: whether it starts as one without `select` may, and where its `from` is.
-    #[derive(Default)]
-    struct Open {
-        is_bare: Option<bool>,
-        from: Option<usize>,
-    }
-    let (mut open, mut stars, mut before) = (vec![Open::default()], HashSet::new(), Keyword::NoKeyword);
-    for (place, token) in tokens.iter().map(|it| &it.token).chain([&Token::SemiColon]).enumerate() {
-        let (keyword, is_nested) =
-            (if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword }, open.len() > 1);
-        let query = open.last_mut().expect("the outermost stays");
-        query.is_bare.get_or_insert(matches!(keyword, Keyword::FROM | Keyword::WITH | Keyword::CREATE | Keyword::ALL));
-        match (token, keyword) {
-            (_, Keyword::SELECT) => query.is_bare = Some(false),
-            (_, Keyword::FROM) => _ = query.from.get_or_insert(place),
-            (Token::LParen, _) => open.push(Open { is_bare: (before == Keyword::TRIM).then_some(false), from: None }),
-            (Token::RParen | Token::SemiColon, _) | (_, Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT) => {
-                stars.extend(query.from.filter(|_| query.is_bare == Some(true)));
-                *query = Open::default();
-                open.pop_if(|_| is_nested && *token == Token::RParen);
-            }
-            _ => {}
-        }
-        before = keyword;
-    }
-    let starred = tokens.into_iter().enumerate().flat_map(|(place, token)| {
-        let star = stars
-            .contains(&place)
-            .then(|| [Token::make_keyword("SELECT"), Token::Mul].map(|it| TokenWithSpan::new(it, token.span)));
-        star.into_iter().flatten().chain([token])
-    });
-    starred.collect()
 }
 
 impl Query<'_> {

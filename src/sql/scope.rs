@@ -6,7 +6,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use sqlparser::ast::{self, Ident};
 
-use super::call::Modifiers;
+use super::aggregate::Modifiers;
 use super::group::Grouping;
 use super::window::Windows;
 use super::{Translator, is_same_name, mistake, named, record};
