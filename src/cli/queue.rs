@@ -51,7 +51,7 @@ enum Command {
     Replay(Chosen),
     /// Give parked messages up, and go on with those held behind them
     Drop(Chosen),
-    /// Have a system's adaptor send all of its rows again, and delete those that are gone
+    /// Have a system's adaptor and views send all of their rows again, and delete those that are gone
     Snapshot { system: String },
     /// Show the messages, dependency and script version that made a delivered message
     Trace { system: String, seq: i64 },
@@ -117,9 +117,10 @@ impl Queue {
             Command::Snapshot { system } if store.ask_for_snapshot(system)? => {
                 terminal::say("the snapshot will start within a second, or when the adaptor next runs")
             }
-            Command::Snapshot { system } => {
-                Err(Stop::Fault(format!("no adaptor has read a system `{}`", escaped(system))))
-            }
+            Command::Snapshot { system } => Err(Stop::Fault(format!(
+                "no adaptor has read a system `{}`, and no view is published to it",
+                escaped(system)
+            ))),
             Command::Trace { system, seq } => {
                 let provenance =
                     store.provenance(system, *seq)?.ok_or_else(|| Stop::Fault(report::not_kept(system, *seq)))?;

@@ -214,6 +214,9 @@ impl Hub {
             if requests.is_empty() {
                 crate::live::Spaces::settle_all(&store.0)?;
             }
+            if sweeps || requests.is_empty() {
+                turn.republish()?;
+            }
             if sweeps {
                 turn.expire_early(now.saturating_sub(self.retention.time))?;
             }

@@ -131,6 +131,26 @@ impl Endpoint {
         self.check_key(&body).map(|()| body)
     }
 
+    /// The value of each field in a record that was stored, perhaps under another schema, or why it has none.
+    pub fn remnants(&self, text: &str) -> Vec<Result<Value>> {
+        let mut values = vec![Err(Error::invalid("it is new")); self.fields().len()];
+        _ = members(text, |name, value| {
+            if let Some(place) = self.fields().iter().position(|(own, _)| **own == *name) {
+                values[place] = self.fields()[place].1.decode(value, &mut None);
+            }
+            Ok(())
+        });
+        values
+    }
+
+    /// Those remnants that are wanted as a body with nulls for the rest, if they have its key.
+    pub fn remains(&self, text: &str, is_wanted: impl Fn(usize) -> bool) -> Option<Value> {
+        let fields = self.fields().iter().zip(self.remnants(text)).enumerate().map(|(place, ((name, _), value))| {
+            (name.clone(), value.ok().filter(|_| is_wanted(place)).unwrap_or(Value::Null))
+        });
+        Some(Value::Record(fields.collect())).filter(|body| self.check_key(body).is_ok())
+    }
+
     /// The body that some checked JSON stands for, if it fits. With `omits`, it may lack fields outside the key.
     pub fn decode(&self, text: &str, mut omits: Option<&mut bool>) -> Result<Value> {
         match (&self.form, string(text)) {

@@ -95,7 +95,8 @@ impl Field {
             (Self::OpenDecimal, Value::Decimal(decimal)) if decimal.scale >= OPEN_SCALE => {
                 Value::Decimal(trimmed(*decimal))
             }
-            (Self::OpenDecimal, Value::Decimal(_) | Value::Int(_)) | (Self::Untyped(_), _) => value.clone(),
+            (Self::OpenDecimal, Value::Decimal(_) | Value::Int(_)) => value.clone(),
+            (Self::Untyped(_), _) if Type::of_scalar(value) != Type::Null => value.clone(),
             (Self::Single(ty), _) => match value.widen(ty).filter(|wide| Type::of_scalar(wide) == *ty) {
                 Some(value) => value,
                 None => invalid!("{value} does not fit `{}`", self.spelling()),
@@ -245,7 +246,7 @@ impl Endpoint {
                 let document = Document::parse(text)?;
                 field.read(document.root().children().find(|it| it.is_element()).expect("a document has an element"))?
             }
-            (Form::Record(field), _) => field.fit(body)?,
+            (Form::Record(field), _) => field.fit(&self.respelled(body))?,
             (Form::Xml(Some(schema)), Value::Text(text)) => {
                 schema.validate(text, &Control::default()).map(|()| body.clone())?
             }
@@ -268,9 +269,11 @@ impl Endpoint {
         given.len() == fields.len() && given.iter().zip(fields).all(is_exact) && self.check_key(body).is_ok()
     }
 
-    /// The type with a null for each field that it lacks, apart from the key, since a delete needs no more.
+    /// The type with a null for each field that it lacks, apart from the key, since a delete needs no more. A table
+    /// takes any of its columns as it is.
     pub fn completed(&self, ty: &Type) -> Type {
-        let (Form::Record(Field::Record(fields)), Type::Record(given), [_, ..]) = (&self.form, ty, &self.key[..])
+        let (Form::Record(Field::Record(fields)), Type::Record(given), [_, ..], None) =
+            (&self.form, ty, &self.key[..], &self.table)
         else {
             return ty.clone();
         };

@@ -1,10 +1,14 @@
 //! A schema that is a table of a database. What is delivered to one may lack columns, which then stay as they are.
 
+use std::borrow::Cow;
+
+use itertools::Itertools;
+
 use super::error::Result;
 use super::network::Endpoint;
 use super::record::{Field, field_of, in_field};
 use crate::io::ReadError;
-use crate::io::database::load::Slot;
+use crate::io::database::load::{Slot, slot_named};
 use crate::value::{Name, Type, Value};
 
 /// A table as its database's catalogue has it.
@@ -32,17 +36,36 @@ impl Table {
 impl Endpoint {
     /// Why records of a type could not be delivered to its table, if they could not.
     pub fn mismatch_with(&self, table: &Table, ty: &Type) -> Option<String> {
-        if let Some((name, _)) = self.key.iter().map(|it| &table.fields[*it]).find(|it| ty.position(&it.0).is_none()) {
-            return Some(format!("the key's field `{name}` is missing"));
+        let places = ty.fields().iter().map(|(name, _)| slot_named(&table.slots, name)).collect_vec();
+        if let Some(place) = self.key.iter().find(|place| !places.contains(&Some(**place))) {
+            let advice = "give it, or match rows on other columns with `key (...)` after the table's name";
+            return Some(format!("the key's field `{}` is missing; {advice}", table.fields[*place].0));
         }
-        ty.fields().iter().find_map(|(name, ty)| match table.fields.iter().position(|(own, _)| own == name) {
+        if let Some(place) = places.iter().flatten().duplicates().next() {
+            return Some(format!("two fields would go in the column `{}`", table.fields[*place].0));
+        }
+        ty.fields().iter().zip(places).find_map(|((name, ty), place)| match place {
             Some(place) => table.fields[place].1.mismatch(ty, name).filter(|_| !table.slots[place].takes(ty)),
             None => Some(format!("the table has no column `{name}`")),
         })
     }
 
+    /// A record with its fields named as the table spells their columns.
+    pub(super) fn respelled<'v>(&self, body: &'v Value) -> Cow<'v, Value> {
+        let (Some(table), Value::Record(given)) = (&self.table, body) else { return Cow::Borrowed(body) };
+        let is_column = |(place, (name, _)): (usize, &(Name, Value))| {
+            table.fields.get(place).into_iter().chain(&table.fields).any(|(own, _)| own == name)
+        };
+        if given.iter().enumerate().all(is_column) {
+            return Cow::Borrowed(body);
+        }
+        let column = |name: &Name| slot_named(&table.slots, name).map_or(name, |place| &table.fields[place].0).clone();
+        Cow::Owned(Value::Record(given.iter().map(|(name, value)| (column(name), value.clone())).collect()))
+    }
+
     /// Like [`Self::fit`], but a table gets only the fields that are given. XML gives those that are not null.
     pub fn fit_given(&self, body: &Value) -> Result<Value> {
+        let body = &*self.respelled(body);
         let (Some(table), Value::Record(given)) = (&self.table, body) else {
             let mut fitted = self.fit(body)?;
             if let (Some(_), Value::Record(fields)) = (&self.table, &mut fitted) {
@@ -57,7 +80,8 @@ impl Endpoint {
                 (Field::Single(Type::Int | Type::Decimal(_)) | Field::OpenDecimal, Value::Bool(it)) => {
                     field.fit(&Value::Int((*it).into()))
                 }
-                (Field::OpenDecimal, Value::Date(_) | Value::Timestamp(_)) => Err(misfit),
+                (Field::OpenDecimal, Value::Date(_) | Value::Timestamp(_))
+                | (_, Value::Bag(_) | Value::Record(_) | Value::Tuple(_)) => Err(misfit),
                 _ if table.slots[place].takes(&Type::of_scalar(value)) => field.parse(&value.plain()),
                 _ => Err(misfit),
             });

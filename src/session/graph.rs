@@ -38,7 +38,7 @@ impl Session {
         let start = Span { file: FileId(prepared.file as u32), start: 0, end: 0 };
         let seen = self.guarded(start, |session| {
             let (views, mut results) = session.views();
-            let (mut targets, mut is_whole) = (session.scope.targets.clone(), true);
+            let (mut targets, mut is_whole) = ([session.scope.targets.clone(), session.published()].concat(), true);
             for (question, span) in &prepared.questions {
                 match (question, &question.steps()[..]) {
                     (Question::Export(export), &[rows]) => targets.push(session.exported(export, rows, *span)),
@@ -88,12 +88,13 @@ impl Session {
             };
             opened.rows.iter().copied().filter_map(named)
         });
-        let targets = load.targets().filter_map(|target| {
+        let targets = load.targets().filter(|target| !target.location.is_empty()).filter_map(|target| {
             let options = target.table.iter().map(|table| ("table".into(), Value::Text(table.clone()))).collect();
             let (folder, location) = (self.script(target.span).folder.clone(), target.location.clone());
             let request = Request { folder, location, declared: Vec::new(), key: Vec::new(), options };
             Some((target.rows, request.dataset(&target.name)?))
         });
-        sources.chain(targets).collect()
+        let live = self.live_datasets().map(|(id, dataset)| (load.pathway.source_step(id, Extent::Rows), dataset));
+        sources.chain(live).chain(targets).collect()
     }
 }

@@ -159,6 +159,11 @@ impl Session {
                 .hint("write `(sql \"\"\"select ...\"\"\")`; the SQL itself may name a `param` or any other value")
                 .into();
         }
+        if self.scope.routes.systems().any(|system| system == name) {
+            return Diagnostic::new(Code::Name, format!("`{name}` is a system, which a query cannot read"), at, "here")
+                .hint(format!("`source rows from {name}.SCHEMA;` gives the rows of one of its schemas"))
+                .into();
+        }
         let scheme = scheme_name(std::slice::from_ref(name));
         self.scope.unless_doubted([name, &scheme], || {
             let near = near.as_ref().or_else(|| nearest(name, self.scope.names().chain(self.scope.routes.systems())));

@@ -35,7 +35,7 @@ pub struct Target {
     pub name: Name,
     /// A step of its own.
     pub rows: StepId,
-    /// The file or database, without secrets.
+    /// The file or database, without secrets. A view that is published to no table has none.
     pub location: Name,
     pub table: Option<Name>,
     /// The declared columns that its query lacks.

@@ -23,15 +23,8 @@ impl From<rusqlite::Error> for Fault {
 
 /// As much of a known row as the table's columns still hold.
 pub fn salvaged(endpoint: &Endpoint, text: &str) -> Row {
-    let mut members = Vec::new();
-    _ = json::members(text, |name, value| {
-        members.push((name.to_owned(), value));
-        Ok(())
-    });
-    Row::read(endpoint, |place, field| {
-        let (_, value) = members.iter().find(|(name, _)| **name == *endpoint.fields()[place].0).ok_or("it is new")?;
-        field.decode(value, &mut None).map_err(|error| error.to_string())
-    })
+    let values = endpoint.remnants(text);
+    Row::read(endpoint, |place, _| values[place].clone().map_err(|error| error.to_string()))
 }
 
 impl Intake<'_> {

@@ -42,6 +42,7 @@ pub struct Live {
 
 pub struct View {
     pub name: Name,
+    pub step: StepId,
     pub to: Arc<Endpoint>,
     pub circuit: Circuit,
     /// The schemas that it reads.

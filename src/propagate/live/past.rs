@@ -20,8 +20,7 @@ impl Turn<'_> {
         let counters = *self.counters(&endpoint.system)?;
         if endpoint.table.is_some() {
             // Its adaptor tells of all that the table has, which leaves only what is yet to be applied to it.
-            let is_captured =
-                store.one::<(i64,)>("select 1 from known_counts where endpoint = ?", [&*endpoint.name])?.is_some();
+            let is_captured = self.is_captured(source)?;
             if is_captured {
                 self.copy_captured(source)?;
             }
@@ -36,12 +35,18 @@ impl Turn<'_> {
         self.replay(source, number, seq)
     }
 
-    /// A row from before the table's columns changed is left to the snapshot that follows such a change.
+    /// Whether an adaptor has told of the rows of its table.
+    pub(super) fn is_captured(&self, source: &Source) -> Result<bool> {
+        let (endpoint, sql) = (&*source.endpoint, "select 1 from known_counts where endpoint = ?");
+        Ok(endpoint.table.is_some() && self.store.one::<(i64,)>(sql, [&*endpoint.name])?.is_some())
+    }
+
+    /// A row from before the table's columns changed has what they still hold, until the snapshot that follows such a change.
     fn copy_captured(&mut self, source: &Source) -> Result<()> {
         let (store, endpoint, mut writes) = (self.store, &*source.endpoint, Vec::new());
         store.spaces_of(Kind::Source, &endpoint.name)?.clear()?;
         store.known_rows(&endpoint.name, |text| {
-            let body = fault(endpoint.decode(text, None))?;
+            let body = endpoint.remains(text, |_| true);
             writes.extend(body.map(|body| source.write(Change::new(Action::Insert, body, None), By::System)));
             if writes.len() < BATCH_ROWS {
                 Ok(())

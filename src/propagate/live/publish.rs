@@ -21,7 +21,7 @@ use crate::propagate::message::{Action, Change, Message, Trail};
 use crate::propagate::network::Endpoint;
 use crate::propagate::record::canonical;
 use crate::propagate::turn::{Turn, fault};
-use crate::value::{Decimal, Value};
+use crate::value::{Decimal, Name, Value};
 
 /// How many messages a published change is traced to.
 const MOST_CAUSES: usize = 100;
@@ -52,29 +52,25 @@ impl Endpoint {
 
     /// What is left of a body that was sent, perhaps under another schema, and whether that is all that a body has.
     fn recalled(&self, text: &[u8]) -> Result<Option<(Value, bool)>> {
-        let (text, mut known) = (&*String::from_utf8_lossy(text), Vec::new());
+        let text = &*String::from_utf8_lossy(text);
         if let Ok(body) = fault(self.decode_given(text))? {
             return Ok(Some((body, true)));
         }
-        let key = json::members(text, |name, value| {
-            let is_in_key = self.key_names().contains(&name);
-            known.extend(is_in_key.then(|| format!("{}:{value}", serde_json::json!(name))));
-            Ok(())
-        });
-        let key = key.and_then(|()| self.decode(&format!("{{{}}}", known.join(",")), Some(&mut false)));
-        Ok(fault(key)?.ok().filter(|_| !self.key.is_empty()).map(|key| (key, false)))
+        let key = self.remains(text, |place| self.key.contains(&place));
+        Ok(key.filter(|_| !self.key.is_empty()).map(|key| (key, false)))
     }
 
-    /// The change from one body that is JSON to another.
+    /// The change from one body that is JSON to another. The new one has to be read whole.
     fn change(&self, old: Option<&[u8]>, new: Option<&[u8]>) -> Result<Option<Change>> {
-        let [old, new] = [old, new].map(|text| text.map(|text| self.recalled(text)).transpose().map(Option::flatten));
-        Ok(match (old?, new?) {
-            (Some((old, true)), Some((new, _))) if canonical(&old) == canonical(&new) => None,
-            (Some((old, is_whole)), Some((new, _))) => Some(Change::new(Action::Update, new, is_whole.then_some(old))),
+        let old = old.map(|text| self.recalled(text)).transpose()?.flatten();
+        let new = new.map(|text| self.decode_given(&String::from_utf8_lossy(text))).transpose()?;
+        Ok(match (old, new) {
+            (Some((old, true)), Some(new)) if canonical(&old) == canonical(&new) => None,
+            (Some((old, is_whole)), Some(new)) => Some(Change::new(Action::Update, new, is_whole.then_some(old))),
             (Some((body, is_whole)), None) => {
                 Some(Change { is_partial: !is_whole, ..Change::new(Action::Delete, body, None) })
             }
-            (None, new) => new.map(|(new, _)| Change::new(Action::Insert, new, None)),
+            (None, new) => new.map(|new| Change::new(Action::Insert, new, None)),
         })
     }
 }
@@ -173,7 +169,7 @@ impl Turn<'_> {
             let (change, times) = if view.to.key.is_empty() {
                 let (old, new) = (sent.count(&key)?, wanted.count(&entry(&[], &key))?);
                 sent.set(&key, new, None)?;
-                (view.to.change((old > new).then_some(&key), (old < new).then_some(&key))?, old.abs_diff(new))
+                (self.change(view, (old > new).then_some(&key), (old < new).then_some(&key))?, old.abs_diff(new))
             } else {
                 let old = sent.value(&key)?;
                 let (new, shared) = chosen(wanted, &key, old.as_deref())?;
@@ -185,14 +181,48 @@ impl Turn<'_> {
                     continue;
                 }
                 sent.set(&key, new.is_some().into(), new.as_deref())?;
-                (view.to.change(old.as_deref(), new.as_deref())?, 1)
+                (self.change(view, old.as_deref(), new.as_deref())?, 1)
             };
-            changes.extend(change.map(|change| (Arc::new(change), times, cause)));
+            changes.extend(change.map(|change| (change, times, cause)));
         }
         changes.sort_by_key(|(change, ..)| change.action != Action::Delete);
         changes
             .into_iter()
             .try_for_each(|(change, times, cause)| (0..times).try_for_each(|_| self.send_change(view, &change, cause)))
+    }
+
+    /// Sends all rows again of each view that a snapshot has been asked of, at a source or at its destination.
+    pub fn republish(&mut self) -> Result<()> {
+        let (store, live) = (self.store, &self.network.live);
+        if live.views.is_empty() || !live.later.is_empty() {
+            return Ok(());
+        }
+        let sql = "update live_owners set wants_snapshot = false where wants_snapshot returning name";
+        let asked = store.all::<(String,)>(sql, [])?;
+        let is_asked = |name: &Name| asked.iter().any(|(it,)| **it == **name);
+        for view in live.views.iter().filter(|view| view.sources.iter().chain([&view.to.name]).any(is_asked)) {
+            store.spaces_of(Kind::Published, &view.to.name)?.get(0).pages(|page| {
+                for (key, count, value) in &page {
+                    let row = Some(super::Source::row_in(key, value));
+                    // Without a key, a row that is sent again would be one more.
+                    for [old, new] in [[row.filter(|_| view.to.key.is_empty()), None], [None, row]] {
+                        let Some(change) = self.change(view, old, new)? else { continue };
+                        (0..*count).try_for_each(|_| self.send_change(view, &change, Cause::default()))?;
+                    }
+                }
+                Ok(()) as Result<()>
+            })?;
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, view: &View, old: Option<&[u8]>, new: Option<&[u8]>) -> Result<Option<Arc<Change>>> {
+        match fault(view.to.change(old, new))? {
+            Ok(change) => Ok(change.map(Arc::new)),
+            Err(why) => self
+                .park_notice(&view.to, None, None, format!("a row of its view cannot be sent: {why}"))
+                .map(|()| None),
+        }
     }
 
     /// No trail bars it, since no cycle goes through a view.

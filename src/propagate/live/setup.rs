@@ -127,6 +127,11 @@ impl Turn<'_> {
         if old != outline {
             store.execute("delete from live_owners where id = ?", [id])?;
             self.add_owner(Kind::Source, endpoint, &outline)?;
+            // A database has changed its table, and no script could keep that as it was.
+            if self.is_captured(source)? {
+                self.remove_owner(id)?;
+                return self.catch_up(source, 0, 0);
+            }
             self.convert(source, id, &serde_json::from_str::<(SavedType, Vec<usize>)>(&old)?.0.ty())?;
             self.remove_owner(id)?;
         }

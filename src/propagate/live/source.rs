@@ -13,9 +13,9 @@ use crate::propagate::error::Result;
 use crate::propagate::message::{Action, Change, Message, Trail};
 use crate::propagate::network::{Endpoint, Field, Form};
 use crate::propagate::parking::Event;
-use crate::propagate::record::field_of;
+use crate::propagate::record::{OPEN_SCALE, field_of};
 use crate::propagate::turn::{Arrival, Turn};
-use crate::value::{Name, Type, Value};
+use crate::value::{Decimal, Name, Type, Value};
 
 /// The one field of a row whose schema is XML.
 pub const DOCUMENT: &str = "body";
@@ -55,6 +55,11 @@ impl Source {
         !self.endpoint.key.is_empty()
     }
 
+    /// Whether a column keeps its decimals as floats.
+    fn keeps_floats(&self, place: usize) -> bool {
+        self.endpoint.table.as_ref().is_some_and(|table| table.slots[place].is_loose)
+    }
+
     /// A body with all fields, of which only the key's count unless it `is_whole`.
     fn record<'v>(&self, body: &'v Value, is_whole: bool) -> Cow<'v, Value> {
         let Value::Record(given) = body else {
@@ -64,6 +69,7 @@ impl Source {
         if is_whole
             && given.len() == fields.len()
             && !fields.iter().any(|(_, field)| matches!(field, Field::Untyped(_)))
+            && !given.iter().any(|(_, value)| matches!(value, Value::Decimal(it) if it.scale > OPEN_SCALE))
         {
             return Cow::Borrowed(body);
         }
@@ -71,6 +77,9 @@ impl Source {
             let value = match field_of(given, place, name).filter(|_| is_whole || self.endpoint.key.contains(&place)) {
                 None | Some(Value::Null) => Value::Null,
                 Some(value) if *field == Field::Untyped(Type::Text) => Value::text(&value.plain()),
+                Some(Value::Decimal(decimal)) if *field == Field::OpenDecimal && self.keeps_floats(place) => {
+                    Value::Decimal(without_noise(*decimal))
+                }
                 Some(value) => value.clone(),
             };
             (name.clone(), value)
@@ -82,8 +91,12 @@ impl Source {
     fn encode(&self, records: &[&Value]) -> Vec<std::result::Result<Row, String>> {
         match (array_of(records, &self.ty), records) {
             (Ok(array), _) => row::encode(&array, &self.ty).into_iter().map(Ok).collect(),
-            (Err(value), [_]) => {
-                vec![Err(format!("{:.60} does not fit its field in `{}`", value.to_string(), self.ty))]
+            (Err(value), [Value::Record(fields)]) => {
+                let mut fields = self.ty.fields().iter().zip(fields);
+                let ((name, ty), _) =
+                    fields.find(|((_, ty), (_, it))| array_of(&[it], ty).is_err()).expect("one field does not fit");
+                let (value, ty) = (value.to_string(), Field::Single(ty.clone()).spelling());
+                vec![Err(format!("{value:.60} does not fit the field `{name}`, which a query sees as `{ty}`"))]
             }
             _ => records.chunks(records.len().div_ceil(2)).flat_map(|half| self.encode(half)).collect(),
         }
@@ -209,6 +222,16 @@ impl Turn<'_> {
     ) -> Result<()> {
         self.park(&lane_of(endpoint), [key, None], &Event::Notice(reason.clone()), message, Some(reason), None)
     }
+}
+
+/// The decimal that arithmetic in floats has missed by a hair, as 0.1 + 0.2 does, if that is what a long one is.
+fn without_noise(decimal: Decimal) -> Decimal {
+    if decimal.scale <= OPEN_SCALE {
+        return decimal;
+    }
+    let float = decimal.to_f64();
+    let near = Decimal::parse(&format!("{float:.*}", OPEN_SCALE.into()));
+    near.filter(|near| (near.to_f64() - float).abs() < f64::max(1e-13, float.abs() * 1e-15)).unwrap_or(decimal)
 }
 
 fn lane_of(endpoint: &Endpoint) -> Name {

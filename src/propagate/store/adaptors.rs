@@ -33,9 +33,10 @@ impl Store {
         self.one("select state, snapshots from sources where system = ?", [system])
     }
 
-    /// Says whether the system has been a source. Its adaptor carries it out.
+    /// Says whether an adaptor has read the system, or a view has to do with it. Those carry it out.
     pub fn ask_for_snapshot(&self, system: &str) -> Result<bool> {
-        Ok(self.execute("update sources set snapshots = snapshots + 1 where system = ?", [system])? > 0)
+        let read = self.execute("update sources set snapshots = snapshots + 1 where system = ?", [system])?;
+        Ok(read + self.execute("update live_owners set wants_snapshot = true where system = ?", [system])? > 0)
     }
 
     /// The rows that it was known to have are kept, so that a later snapshot can still tell which are gone.

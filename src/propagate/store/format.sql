@@ -71,7 +71,7 @@ create index parked_resolutions on parked (resolution) where resolution is not n
 -- source's rows. One that the script no longer has was left after a message of the log, and after a `seq` of its system.
 create table live_owners (
   id integer primary key autoincrement, kind text not null, name text not null, system text not null, outline text not null,
-  stamp integer not null, left_at integer, left_sent integer, unique (kind, name)
+  stamp integer not null, left_at integer, left_sent integer, wants_snapshot integer not null default false, unique (kind, name)
 );
 
 -- Their rows and indexes, as `live/row.rs` encodes them. A space is its owner's id, shifted left by 24 bits, plus a number of its own.

@@ -13,16 +13,17 @@ use super::system::Address;
 use super::{Routes, Site};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::engine::Engine;
-use crate::io::Table;
+use crate::io::{Dataset, Request, Table};
 use crate::live::Circuit;
 use crate::propagate::live::{Host, Live, Source, View};
+use crate::propagate::network::Endpoint;
 use crate::propagate::{Error, Result, Store};
 use crate::session::Session;
 use crate::session::compile::{Checked, Pass};
 use crate::session::guard::Guard;
-use crate::siql::{self, Expr, Function, Kind, Op, Printer, Shown, SourceId, StepId};
+use crate::siql::{self, Expr, Form, Function, Kind, Op, Printer, Shown, SourceId, StepId, Target};
 use crate::syntax::tree::{self, Inner, Located, SourceRows, Statement, Word};
-use crate::value::Quoted;
+use crate::value::{Name, Quoted};
 
 /// A database or a URL is read again only after so many times as long as reading it last took.
 const REST: u32 = 20;
@@ -68,6 +69,13 @@ pub fn is_outside(expr: &Expr) -> bool {
 }
 
 impl Routes {
+    /// The database of a schema that is a table, and its name there.
+    fn table_at(&self, endpoint: &Endpoint) -> Option<(&Request, Name)> {
+        let (table, request) = (endpoint.table.as_ref()?, &self.attached.get(&*endpoint.system)?.request);
+        let name = if request.sqlite_file().is_some() { &table.name } else { &table.quoted };
+        Some((request, name.as_str().into()))
+    }
+
     /// The views of these routes, over the sources of the `whole` script, which so miss none of its messages.
     pub(super) fn live(&self, whole: &Self, Epoch(epoch): Epoch) -> Live {
         let sources = whole.sources.iter().chain(&self.sources).map(|(name, it)| (name.clone(), it.clone())).collect();
@@ -146,7 +154,7 @@ impl Session {
         Ok(())
     }
 
-    fn view(&mut self, step: StepId, to: Arc<crate::propagate::network::Endpoint>, span: Span) -> Checked<View> {
+    fn view(&mut self, step: StepId, to: Arc<Endpoint>, span: Span) -> Checked<View> {
         let (pathway, live) = (&mut self.lowering.pathway, &mut self.exchange.live);
         let below = pathway.below(&[step], |_| false);
         let is_current = |source: &Source| {
@@ -187,10 +195,39 @@ impl Session {
             sources: circuit.sources().cloned().collect(),
             outline: Printer::script(pathway, &[(step, Shown::Bag(None))], |_| false) + &circuit.outline(),
             reads_outside: pathway.exprs(&below).any(is_outside),
+            step,
             to,
             circuit,
             reads_files,
             span,
+        })
+    }
+
+    fn freshen_fixed(&mut self, sources: &BTreeSet<SourceId>) -> Result<()> {
+        let Some(name) = self.freshen(sources).map_err(|error| own(&error))? else { return Ok(()) };
+        self.exchange.is_reshaped = true;
+        Err(Error::Invalid(format!(
+            "the columns of {name} or their types have changed, so the script has to be loaded again"
+        )))
+    }
+
+    /// Each view as a target that is named after its schema.
+    pub(in crate::session) fn published(&mut self) -> Vec<Target> {
+        let target = |view: &Arc<View>| {
+            let (location, table) = self.scope.routes.table_at(&view.to).unzip();
+            let (pathway, span) = (&mut self.lowering.pathway, view.span);
+            let rows = pathway.add(Form::Map(view.step, pathway.row(view.step)), span);
+            let location = location.map(|it| it.shown()).unwrap_or_default().into();
+            Target { name: view.to.name.clone(), rows, location, table, unpopulated: Vec::new(), span }
+        };
+        self.scope.routes.views.values().map(target).collect()
+    }
+
+    /// The table of each live source that follows one.
+    pub(in crate::session) fn live_datasets(&self) -> impl Iterator<Item = (SourceId, Dataset)> {
+        self.exchange.live.sources.iter().filter_map(|(id, (source, _))| {
+            let (request, table) = self.scope.routes.table_at(&source.endpoint)?;
+            Some((*id, request.dataset(&table)?))
         })
     }
 
@@ -227,17 +264,12 @@ impl Host for Session {
             return Ok(fixed.stamp.0);
         }
         let sources = fixed.sources.clone();
-        let freshened = self.freshen(&sources);
+        let freshened = self.freshen_fixed(&sources);
         let opened = self.opened.iter().filter(|it| it.rows.iter().any(|id| sources.contains(id))).collect_vec();
         let fixed = self.exchange.live.fixed.get_mut(&step).expect("it was just there");
         let is_far = opened.iter().any(|it| it.request.is_for_database() || it.request.location.contains("://"));
-        fixed.looks = (is_far && matches!(freshened, Ok(None))).then(|| [started, started + REST * started.elapsed()]);
-        if let Some(name) = freshened.map_err(|error| own(&error))? {
-            self.exchange.is_reshaped = true;
-            return Err(Error::Invalid(format!(
-                "the columns of {name} or their types have changed, so the script has to be loaded again"
-            )));
-        }
+        fixed.looks = (is_far && freshened.is_ok()).then(|| [started, started + REST * started.elapsed()]);
+        freshened?;
         let tables = opened.iter().map(|it| it.source.table.clone()).collect_vec();
         if tables.len() != fixed.tables.len() || tables.iter().zip(&fixed.tables).any(|(a, b)| !Arc::ptr_eq(a, b)) {
             (fixed.tables, fixed.stamp) = (tables, Epoch::default());
@@ -246,6 +278,8 @@ impl Host for Session {
     }
 
     fn rows(&mut self, step: StepId) -> Result<Vec<ArrayRef>> {
+        // Its stamp may be from a look in an earlier transaction, whose connections are closed.
+        self.freshen_fixed(&self.exchange.live.fixed[&step].sources.clone())?;
         let span = self.lowering.pathway[step].span;
         let rows = self.guarded(span, |session| session.engine.once(&session.lowering.pathway, step));
         if let Some([started, due]) = self.exchange.live.fixed.get_mut(&step).and_then(|it| it.looks.as_mut()) {

@@ -12,7 +12,7 @@ use super::{postgres, sqlite};
 use crate::control::Control;
 use crate::io::ReadError;
 use crate::io::write::{self, Column, Data};
-pub use slot::{Holds, Slot};
+pub use slot::{Holds, Slot, slot_named};
 use table::Database;
 pub use table::{Mode, Table};
 

@@ -48,12 +48,17 @@ pub enum Holds {
     Anything,
 }
 
-/// The slot for each column. Letter case counts only where it tells two slots apart.
+/// The place of the slot that a name means. Letter case counts only where it tells two slots apart.
+pub fn slot_named(slots: &[Slot], name: &str) -> Option<usize> {
+    let alike = || slots.iter().positions(|slot| slot.name.eq_ignore_ascii_case(name)).exactly_one().ok();
+    slots.iter().position(|slot| slot.name == name).or_else(alike)
+}
+
+/// The slot for each column.
 pub fn assign(slots: &[Slot], columns: &[Column], table: &str, database: &str) -> io::Result<Vec<Slot>> {
     let refuse = |cause: String| ReadError::at(database, cause);
     let find = |Column { heading, ty, .. }: &Column| {
-        let alike = || slots.iter().filter(|slot| slot.name.eq_ignore_ascii_case(heading)).exactly_one().ok();
-        let Some(slot) = slots.iter().find(|slot| slot.name == *heading).or_else(alike) else {
+        let Some(slot) = slot_named(slots, heading).map(|place| &slots[place]) else {
             let known = slots.iter().map(|slot| &*slot.name).collect_vec();
             let error = refuse(format!("the table `{table}` has no column `{heading}`"));
             return Err(error.suggest(heading, "columns", &known));
@@ -76,6 +81,7 @@ impl Slot {
     pub fn takes(&self, ty: &Type) -> bool {
         use Holds::*;
         match (self.holds, ty) {
+            (_, Type::Bag { .. } | Type::Record(_) | Type::Tuple(_)) => false,
             (Anything, _) | (_, Type::Null) => true,
             (Bool, Type::Bool) | (Text { .. } | Parsed, Type::Text) => true,
             (Int { .. } | Decimal { .. } | Float { .. }, _) if ty.is_number() => true,
