@@ -6,7 +6,7 @@ use itertools::Itertools;
 use sqlparser::ast::{FunctionArg, FunctionArgExpr};
 
 use super::call::Call;
-use super::library::Role;
+use super::library::{Role, minds_order};
 use super::scope::{Column, Level, Phase};
 use super::window::Over;
 use super::{Translator, mistake, record, unsupported};
@@ -78,26 +78,28 @@ impl<'a> Translator<'a> {
         }
         let (filter, mut order) =
             (call.filter.map(|filter| value_of(self, filter)).transpose()?, self.sort_keys(call.order, value_of)?);
+        let mut name = name;
         if name.starts_with("percentile") || (name == "mode" && arguments.is_empty()) {
-            self.refuse(
-                &[(
-                    call.order.len() != 1 || order[order.len() - 1].descending,
-                    "WITHIN GROUP with anything but one ascending key",
-                )],
-                span,
-            )?;
+            self.refuse(&[(call.order.len() != 1, "WITHIN GROUP with anything but one key")], span)?;
+            name = match name {
+                _ if !order[order.len() - 1].descending => name,
+                "percentile_cont" => "_percentile_cont_desc",
+                "percentile_disc" => "_percentile_disc_desc",
+                _ => return Err(unsupported("`mode` with a descending key", span)),
+            };
             arguments.insert(0, order.remove(order.len() - 1).value);
             order.clear();
         }
         if name.starts_with("grouping") {
             return self.grouping_bits(level, &arguments, span);
         }
-        // Without an order, the frame's own is the one that users expect.
-        if let (Some(over), true) = (
-            &over,
-            order.is_empty() && matches!(name, "list" | "array_agg" | "string_agg" | "listagg" | "group_concat"),
-        ) {
-            order.push(SortKey { value: self.number(Windowing::Number, over), descending: false });
+        // Without an order, that of the frame or of a sorted table is the one that users expect.
+        if order.is_empty() && minds_order(name) && !picks {
+            let position = match &over {
+                Some(over) => Some(self.number(Windowing::Number, over)),
+                None => self.level().position.clone().filter(|_| !call.is_distinct),
+            };
+            order.extend(position.map(|value| SortKey { value, descending: false }));
         }
         let filter = filter.map(|filter| self.library("_bool", vec![filter], span)).transpose()?;
         let arguments = arguments.into_iter().map(|argument| self.reused(argument, span)).collect_vec();

@@ -41,6 +41,9 @@ const VARYING: [&str; 12] = [
     "get_current_timestamp",
 ];
 
+/// The functions that `scalar` knows and the library does not.
+const BUILT_IN: [&str; 9] = ["coalesce", "ifnull", "nvl", "try", "unnest", "row", "date_part", "datepart", "to_char"];
+
 impl<'a> Translator<'a> {
     pub(super) fn function(&mut self, function: &'a ast::Function, span: Span) -> Result<Expr> {
         let ast::Function { name, uses_odbc_syntax: _, parameters, args, within_group, filter, null_treatment, over } =
@@ -113,15 +116,25 @@ impl<'a> Translator<'a> {
 
     fn scalar(&mut self, Call { name, arguments, .. }: &Call<'a>, is_defined: bool, span: Span) -> Result<Expr> {
         let name = name.as_str();
+        let of_script = named(name, &self.names.values, |(name, _)| name);
         match (name, &self.written(arguments).unwrap_or_default()[..]) {
             ("date_add" | "dateadd", [start, interval]) => {
                 return self.expr(start).and_then(|start| self.moved(start, interval, false, span));
             }
             ("epoch", [value]) => return self.part_of("epoch", value, span),
-            _ if VARYING.contains(&name) && named(name, &self.names.values, |(name, _)| name).is_none() => {
+            ("date_part" | "datepart", [part, value])
+                if let Some(Value::Text(part)) = self.expr(part)?.as_constant() =>
+            {
+                return self.part_of(part, value, span);
+            }
+            _ if VARYING.contains(&name) && of_script.is_none() => {
                 return Err(unsupported(format_args!("`{name}`"), span).hint(format!(
                     "a script gives the same rows on every run; `param {name} = ...;` gives it a value"
                 )));
+            }
+            // It may be an aggregate, whose arguments would be blamed for not being grouped by.
+            _ if !is_defined && !BUILT_IN.contains(&name) && of_script.is_none() => {
+                return Err(self.unknown_function(name, "function", span));
             }
             _ => {}
         }
@@ -155,11 +168,9 @@ impl<'a> Translator<'a> {
                 let joined = self.op(Op::Concat, parts.into_iter().chain([Expr::constant(Value::text(""))]), span)?;
                 self.library(name, vec![separator.clone(), joined], span)
             }
-            ("date_part" | "datepart", [part, value]) if let Some(Value::Text(part)) = part.as_constant() => {
-                self.part(part, value.clone(), span)
-            }
+            ("to_char", [time, format]) => self.formatted(time, format, span),
             _ if is_defined => self.library(name, arguments, span),
-            _ => match named(name, &self.names.values, |(name, _)| name) {
+            _ => match of_script {
                 Some((_, meaning)) if meaning.is_function() != arguments.is_empty() => {
                     let result = arguments
                         .into_iter()
@@ -172,7 +183,7 @@ impl<'a> Translator<'a> {
     }
 
     fn unknown_function(&self, name: &str, what: &str, span: Span) -> Diagnostic {
-        let near = nearest(name, library::names().chain(["coalesce", "row_number", "dense_rank"]))
+        let near = nearest(name, library::names().chain(BUILT_IN).chain(["row_number", "dense_rank"]))
             .filter(|near| *near != name);
         let hint = near.map_or("docs/sql.md lists the functions".to_owned(), |near| format!("did you mean `{near}`?"));
         Diagnostic::new(Code::Name, format!("the {what} `{name}` is not supported"), span, "here").hint(hint)

@@ -35,6 +35,14 @@ fn spelled_number(value: &Expr) -> Option<Value> {
     if let Some(Value::Text(text)) = value.as_constant() { number(text.trim()) } else { None }
 }
 
+/// Whether it is a text that may end in an offset from UTC.
+fn may_have_offset(value: &Expr) -> bool {
+    match value.as_constant() {
+        Some(Value::Text(text)) => text.split_once(':').is_some_and(|(_, clock)| clock.contains(['+', '-'])),
+        _ => is_text(value.ty()),
+    }
+}
+
 impl Fit {
     pub fn of(value: &Expr, kind: &str) -> Self {
         let (ty, constant) = (value.ty(), value.as_constant());
@@ -51,6 +59,7 @@ impl Fit {
             }
             "number" => (ty.is_number(), *ty == Type::Bool || spelled_number(value).is_some()),
             "time" => (is_time(ty), is_text(ty)),
+            "timestamp" => (is_time(ty), false),
             "float" => (*ty == Type::Float, false),
             "bool" => (*ty == Type::Bool, false),
             "date" => (*ty == Type::Date, false),
@@ -155,6 +164,9 @@ impl<'a> Translator<'a> {
             }
             _ => ("", None),
         };
+        let has_zone = spelled.contains("tz") && !spelled.contains("ntz") || spelled.contains("with time zone");
+        let is_local = matches!(function, "_date" | "_timestamp") && !has_zone && may_have_offset(&value);
+        let value = if is_local { self.library("_without_offset", vec![value], span)? } else { value };
         let (converted, range) = match digits {
             Some((all, scale)) => (self.decimal(value, all, scale, span)?, None::<(i128, i128)>),
             None if function.is_empty() => return Err(unsupported(format_args!("the type `{spelled}`"), span)),

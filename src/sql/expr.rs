@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use sqlparser::ast::{self, BinaryOperator as Binary, Expr as Written, UnaryOperator as Unary};
 
-use super::interval::is_interval;
+use super::interval::{is_interval, no_value};
 use super::scope::fields;
 use super::walk::{Node, search};
 use super::{Translator, mistake, record, unsupported};
@@ -40,7 +40,7 @@ fn has_query(written: &Written) -> bool {
     search(written, |node| matches!(node, Node::Enter(_)).then_some(())).is_some()
 }
 
-fn text(text: &str) -> Expr {
+pub fn text(text: &str) -> Expr {
     Expr::constant(Value::text(text))
 }
 
@@ -134,9 +134,7 @@ impl<'a> Translator<'a> {
                 self.cast(&ast::CastKind::Cast, self.constant(&value.value, span)?, data_type, span)
             }
             Written::Nested(inner) => self.expr(inner),
-            _ if is_interval(written) => {
-                Err(unsupported("an interval as a value", span).hint("add it to a date, or use `date_diff`"))
-            }
+            _ if is_interval(written) => Err(no_value(span)),
             Written::Cast { kind, expr, data_type, format: None } => {
                 self.expr(expr).and_then(|value| self.cast(kind, value, data_type, span))
             }
@@ -252,7 +250,11 @@ impl<'a> Translator<'a> {
                 return self.op(Op::Concat, parts.iter().flat_map(flat), span);
             }
             _ if let Some(comparison) = comparison(operator) => {
-                let (left, right) = (self.expr(left)?, self.expr(right)?);
+                let (left, right) = if is_interval(left) || is_interval(right) {
+                    (self.seconds(left)?, self.seconds(right)?)
+                } else {
+                    (self.expr(left)?, self.expr(right)?)
+                };
                 return self.compare(comparison, left, right, span);
             }
             Binary::Plus if is_interval(left) => {

@@ -51,6 +51,7 @@ define _text(v number) = iql.toString(v);
 define _text(v bool) = iql.toString(v);
 define _date|date(v) = iql.date(v);
 define _timestamp(v) = iql.timestamp(v);
+define _without_offset(s) = iql.replaceRegex(s, '(:\d\d(?:\.\d+)?) ?[-+]\d\d(?::?\d\d)?\s*$', '$1');
 
 -- Any value
 define if|iif(test, yes, no) = case when test then yes else no end;
@@ -71,12 +72,14 @@ define ceil|ceiling(v number) = iql.ceil(v);
 define trunc(v number) = case when v < 0 then ceil(v) else floor(v) end;
 define power|pow(a number, b number) = iql.power(a, b);
 define sqrt(v number) = iql.sqrt(v);
-define cbrt(v number) = sign(v) * power(abs(v), 1 / 3);
+define cbrt(v number) = _cube_root(v, sign(v) * power(abs(v), 1 / 3));
+define _cube_root(v, about) = case when v / round(about) / round(about) = round(about) then round(about) else about end;
 define exp(v number) = iql.exp(v);
 define ln(v number) = iql.ln(v);
 define log|log10(v number) = iql.log10(v);
 define log(base number, v number) = log10(v) / log10(base);
-define log2(v number) = ln(v) / ln(2);
+define log2(v number) = _exponent(v, ln(v) / ln(2));
+define _exponent(v, about) = case when power(2, least(round(about), 1023)) = v then round(about) else about end;
 define pi() = 3.141592653589793e0;
 define radians(v number) = v * (pi() / 180);
 define degrees(v number) = v * (180 / pi());
@@ -136,22 +139,25 @@ define chr(n int) = iql.character(n);
 define md5(s text) = iql.md5(s);
 define levenshtein|editdist3(a text, b text) = iql.editDistance(a, b);
 
--- Regular expressions
-define regexp_matches|regexp_like(s text, pattern text) = iql.matches(s, pattern);
+-- Regular expressions, whose classes such as `\w` have only ASCII here
+define _classes(p) = replace(replace(replace(replace(replace(replace(replace(replace(replace(p, '\\', '\x5C'),
+  '\w', '[[:word:]]'), '\W', '[[:^word:]]'), '\d', '[0-9]'), '\D', '[^0-9]'), '\s', '[\t\n\f\r ]'), '\S', '[^\t\n\f\r ]'),
+  '\b', '(?-u:\b)'), '\B', '(?-u:\B)');
+define regexp_matches|regexp_like(s text, pattern text) = iql.matches(s, _classes(pattern));
 define regexp_matches|regexp_like(s text, pattern text, flags 'i') = _matches_in_any_case(s, pattern);
-define _matches_in_any_case(s text, pattern text) = iql.matches(s, '(?i)' || pattern);
-define regexp_full_match(s text, pattern text) = iql.matches(s, '\A(?:' || pattern || ')\z');
+define _matches_in_any_case(s text, pattern text) = regexp_matches(s, '(?i)' || pattern);
+define regexp_full_match(s text, pattern text) = regexp_matches(s, '\A(?:' || pattern || ')\z');
 define regexp_extract(s text, pattern text) = regexp_extract(s, pattern, 0);
-define regexp_extract(s text, pattern text, n int) = coalesce(iql.extract(s, pattern, n), iql.substring(s, length(pattern) + n, 0));
+define regexp_extract(s text, pattern text, n int) = coalesce(iql.extract(s, _classes(pattern), n), iql.substring(s, length(pattern) + n, 0));
 define _replacement(new) = iql.replaceRegex(replace(new, '$', '$$'), '\\(?:(\d)|(\\))', '$${$1}$2');
-define regexp_replace(s text, pattern text, new text, flags 'g') = iql.replaceRegex(s, pattern, _expandable(new));
+define regexp_replace(s text, pattern text, new text, flags 'g') = iql.replaceRegex(s, _classes(pattern), _expandable(new));
 define regexp_replace(s text, pattern text, new text, flags 'gi') = regexp_replace(s, '(?i)' || pattern, new, 'g');
 define regexp_replace(s text, pattern text, new text, flags 'i') = regexp_replace(s, '(?i)' || pattern, new);
 define _expandable(new) = iql.replaceRegex(_replacement(new), '\$\{\}', '');
 -- The first match takes the rest of the text with it, which leaves no second one.
 define regexp_replace(s text, pattern text, new text) = case
   when iql.demand(not contains(new, '\0'), '`\0` in a replacement is supported only with the option ''g''')
-  then iql.replaceRegex(s, '(?:' || pattern || ')(?<rest>(?s:.*))', _expandable(new) || '${rest}') end;
+  then iql.replaceRegex(s, '(?:' || _classes(pattern) || ')(?<rest>(?s:.*))', _expandable(new) || '${rest}') end;
 
 -- Dates and timestamps
 define millennium(t time) = (year(t) - 1) // 1000 + 1;
@@ -174,10 +180,14 @@ define millisecond(t time) = microsecond(t) // 1000;
 define microsecond(t time) = iql.toInt(iql.formatDate(t, '%S%6f'));
 define epoch_us(t time) = iql.secondsBetween(date '1970-01-01', date_trunc('minute', t)) * 1000000 + microsecond(t);
 define epoch_ms(t time) = epoch_us(t) // 1000;
+define epoch_ms(n int) = make_timestamp(1000 * n);
 define epoch(t time) = epoch_us(t) / 1000000;
 define _apart(part 'epoch', a time, b time) = (epoch_us(a) - epoch_us(b)) / 1000000;
 define _apart(part 'day', a time, b time) = (epoch_us(a) - epoch_us(b)) // 86400000000;
 define to_timestamp(seconds int) = iql.addSeconds(date '1970-01-01', seconds);
+define to_timestamp(seconds number) = make_timestamp(_int(seconds * 1000000));
+define _moment(us, fraction) = _timestamp(strftime(to_timestamp((us - fraction) // 1000000), '%F %T.') || lpad(_text(fraction), 6, '0'));
+define make_timestamp(us int) = _moment(us, (us % 1000000 + 1000000) % 1000000);
 define dayname(t time) = iql.formatDate(t, '%A');
 define monthname(t time) = iql.formatDate(t, '%B');
 define make_date(y int, m int, d int) = iql.makeDate(y, m, d);
@@ -213,6 +223,7 @@ define aggregate approx_count_distinct(x) = (select count(distinct x) from group
 define aggregate count_if|countif(x) = sum(_bool(x));
 define aggregate sum|fsum(x number) = iql.sumOrNull(x);
 define aggregate avg|mean(x number) = iql.avg(x);
+define aggregate avg|mean(x timestamp) = make_timestamp(_int(avg(epoch_us(x))));
 define aggregate min|any_value(x) = iql.min(x);
 define aggregate max(x) = iql.max(x);
 define aggregate bool_and|every(x bool) = min(x);
@@ -232,12 +243,19 @@ define aggregate string_agg|listagg|group_concat(x, separator text) =
   case when count(x) > 0 then iql.joinWith(separator, array(select _text(x) from grouped)) end;
 define aggregate mode(x) = (select iql.second(min((-n, x))) from (select x, count(*) as n from grouped where x is not null group by x));
 define aggregate median(x number) = quantile_cont(x, 0.5);
+define aggregate median(x timestamp) = quantile_cont(x, 0.5);
 define aggregate median(x text) = quantile_disc(x, 0.5);
 define _fraction(q) = case when iql.demand(q between 0 and 1, 'a quantile lies between 0 and 1') then q end;
 define aggregate quantile_cont|percentile_cont(x number, q number) = (
   select min(x) + (max(x) - min(x)) * _float(min(place % 1))
   from (select _float(x) as x, row_number() over (order by x) - 1 as n, (count(*) over () - 1) * _fraction(q) as place from grouped where x is not null)
   where n between floor(place) and ceil(place));
+define aggregate quantile_cont|percentile_cont(x timestamp, q number) = make_timestamp(_int(quantile_cont(epoch_us(x), q)));
+define aggregate _percentile_cont_desc(x, q number) = quantile_cont(x, 1 - q);
+define aggregate _percentile_disc_desc(x, q number) = (
+  select max(x)
+  from (select x, row_number() over (order by x desc) as n, count(*) over () * _fraction(q) as place from grouped where x is not null)
+  where n >= place);
 define aggregate quantile_disc|quantile|percentile_disc(x, q number) = (
   select min(x)
   from (select x, row_number() over (order by x) as n, count(*) over () * _fraction(q) as place from grouped where x is not null)

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use sqlparser::ast::{self, BinaryOperator, DataType, UnaryOperator};
 
 use super::{Translator, unsupported};
-use crate::diagnostic::{Result, Span};
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::siql::{Expr, Function, Kind, Op};
 use crate::value::{Type, Value};
 
@@ -46,6 +46,10 @@ pub fn day_of(value: &Expr) -> Expr {
         Kind::Call(Op::Function(Function::ToTimestamp), day, _) if *day[0].ty() == Type::Date => day[0].clone(),
         _ => value.clone(),
     }
+}
+
+pub fn no_value(span: Span) -> Diagnostic {
+    unsupported("an interval as a value", span).hint("add it to a date, or use `date_diff`")
 }
 
 pub fn is_interval(mut written: &ast::Expr) -> bool {
@@ -154,28 +158,50 @@ impl<'a> Translator<'a> {
         amounts.collect()
     }
 
-    /// `extract(part from value)`. Of the difference of two timestamps, this is the one use.
-    pub(super) fn part_of(&mut self, part: &str, mut value: &'a ast::Expr, span: Span) -> Result<Expr> {
+    /// `extract(part from value)`.
+    pub(super) fn part_of(&mut self, part: &str, value: &'a ast::Expr, span: Span) -> Result<Expr> {
+        let name = unit(part);
+        if matches!(&*name, "epoch" | "day")
+            && let Some(apart) = self.apart(&name, value, span)?
+        {
+            return Ok(apart);
+        }
+        if UNITS.iter().any(|(unit, ..)| *unit == name) || matches!(&*name, "epoch" | "isoyear" | "yearweek") {
+            return self.expr(value).and_then(|value| self.library(&name, vec![value], span));
+        }
+        Err(unsupported(format_args!("the part `{name}` of a date"), span))
+    }
+
+    /// A part of the value, if that is the difference of two timestamps.
+    fn apart(&mut self, part: &str, mut value: &'a ast::Expr, span: Span) -> Result<Option<Expr>> {
         while let ast::Expr::Nested(inner) = value {
             value = inner;
         }
         if let ast::Expr::BinaryOp { left, op: BinaryOperator::Minus, right } = value
-            && matches!(&*unit(part), "epoch" | "day")
             && !is_interval(right)
             && let sides = vec![self.expr(left)?, self.expr(right)?]
             && sides.iter().any(|side| *side.ty() == Type::Timestamp)
         {
-            return self.library("_apart", [vec![Expr::constant(Value::text(part))], sides].concat(), span);
+            return self.library("_apart", [vec![Expr::constant(Value::text(part))], sides].concat(), span).map(Some);
         }
-        self.expr(value).and_then(|value| self.part(part, value, span))
+        Ok(None)
     }
 
-    pub(super) fn part(&mut self, part: &str, value: Expr, span: Span) -> Result<Expr> {
-        let name = unit(part);
-        if UNITS.iter().any(|(unit, ..)| *unit == name) || matches!(&*name, "epoch" | "isoyear" | "yearweek") {
-            return self.library(&name, vec![value], span);
+    /// The length of an interval or of a difference of timestamps, for a comparison, in which a month has 30 days.
+    pub(super) fn seconds(&mut self, written: &'a ast::Expr) -> Result<Expr> {
+        let span = self.span(written);
+        if !is_interval(written) {
+            return self.apart("epoch", written, span)?.ok_or_else(|| no_value(span));
         }
-        Err(unsupported(format_args!("the part `{name}` of a date"), span))
+        self.interval(written)?.into_iter().try_fold(Expr::int(0), |sum, (adds, amount)| {
+            let factor = match adds {
+                Function::AddMonths => 30 * 86_400,
+                Function::AddDays => 86_400,
+                _ => 1,
+            };
+            let seconds = self.op(Op::Multiply, [amount, Expr::int(factor)], span)?;
+            self.op(Op::Add, [sum, seconds], span)
+        })
     }
 }
 

@@ -7,7 +7,8 @@ use super::group::{Grouping, Key, Set};
 use super::outputs::{Output, Source};
 use super::scope::Phase;
 use super::select::Calls;
-use super::{Translator, mistake, unsupported};
+use super::walk::{Node, search};
+use super::{Translator, is_same_name, mistake, unsupported};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::Clause;
 use crate::siql::{Expr, Op};
@@ -42,15 +43,9 @@ impl<'a> Translator<'a> {
         let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = group_by;
         match group_by {
             GroupByExpr::All(_) => {
-                for output in outputs {
-                    let calls = if let Source::Written(written) = output.source {
-                        Calls::default().and(written)
-                    } else {
-                        Calls::default()
-                    };
-                    if calls.aggregates + calls.windows == 0 {
-                        sets[0].push(self.key(&output.source, output.span, &mut keys)?);
-                    }
+                sets[0] = self.all_keys(outputs, &mut keys)?;
+                if keys.is_empty() && aggregates == 0 {
+                    return Ok(());
                 }
             }
             GroupByExpr::Expressions(written, _) if written.is_empty() && aggregates == 0 && modifiers.is_empty() => {
@@ -94,6 +89,28 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
+    /// The keys of `group by all`: the outputs that are neither constant nor made from aggregates or windows.
+    fn all_keys(&mut self, outputs: &[Output<'a>], keys: &mut Vec<Key<'a>>) -> Result<Set> {
+        let (mut set, mut summaries) = (Set::new(), Vec::<&str>::new());
+        for output in outputs {
+            if let Source::Written(written) = output.source {
+                let calls = Calls::default().and(written);
+                let is_summary = |node: Node| matches!(node, Node::Word(it) if summaries.iter().any(|name| is_same_name(name, &it.value)));
+                let names_one = search(written, |node| is_summary(node).then_some(())).is_some();
+                // A column or a function may have the name of a summary, and then the rows have a value for it.
+                if calls.aggregates + calls.windows > 0 || (names_one && self.output(output).is_err()) {
+                    summaries.push(&output.name);
+                    continue;
+                }
+            }
+            let value = self.output(output)?;
+            if self.lowering.varies(&value) {
+                set.push(self.key(&output.source, output.span, keys)?);
+            }
+        }
+        Ok(set)
+    }
+
     fn sets(&mut self, item: &'a ast::Expr, outputs: &[Output<'a>], keys: &mut Vec<Key<'a>>) -> Result<Vec<Set>> {
         let mut units = |this: &mut Self, units: &'a [Vec<ast::Expr>]| -> Result<Vec<Set>> {
             units.iter().map(|unit| this.unit(unit, outputs, keys)).collect()
@@ -101,9 +118,33 @@ impl<'a> Translator<'a> {
         Ok(match item {
             ast::Expr::Rollup(written) => rollup(&units(self, written)?),
             ast::Expr::Cube(written) => cube(units(self, written)?),
-            ast::Expr::GroupingSets(written) => units(self, written)?,
+            ast::Expr::GroupingSets(written) => written
+                .iter()
+                .map(|listed| self.listed_sets(listed, outputs, keys))
+                .flatten_ok()
+                .take(MAX_SETS + 1)
+                .try_collect()?,
             _ => vec![self.unit(std::slice::from_ref(item), outputs, keys)?],
         })
+    }
+
+    /// One member of `grouping sets`, where the parser takes a `rollup` or `cube` for a call.
+    fn listed_sets(
+        &mut self,
+        listed: &'a [ast::Expr],
+        outputs: &[Output<'a>],
+        keys: &mut Vec<Key<'a>>,
+    ) -> Result<Vec<Set>> {
+        if let [ast::Expr::Function(call)] = listed
+            && let ast::FunctionArguments::List(list) = &call.args
+            && let name @ ("rollup" | "cube") = call.name.to_string().to_lowercase().as_str()
+        {
+            let written = self.written(&list.args)?;
+            let units: Vec<Set> =
+                written.into_iter().map(|unit| self.unit(std::slice::from_ref(unit), outputs, keys)).try_collect()?;
+            return Ok(if name == "cube" { cube(units) } else { rollup(&units) });
+        }
+        Ok(vec![self.unit(listed, outputs, keys)?])
     }
 
     fn unit(&mut self, written: &'a [ast::Expr], outputs: &[Output<'a>], keys: &mut Vec<Key<'a>>) -> Result<Set> {
@@ -121,7 +162,7 @@ impl<'a> Translator<'a> {
 
     fn key(&mut self, source: &Source<'a>, span: Span, keys: &mut Vec<Key<'a>>) -> Result<usize> {
         let value = self.output(&Output { name: "".into(), source: source.clone(), span })?;
-        let written = if let Source::Written(written) = source { Some(*written) } else { None };
+        let written = if let Source::Written(written) = source { Some(self.unaliased(written)) } else { None };
         Ok(keys.iter().position(|key| self.alike(&key.value, &value)).unwrap_or_else(|| {
             keys.push(Key { written, variable: self.variable(&value), value });
             keys.len() - 1

@@ -64,9 +64,9 @@ pub fn role(name: &str) -> Option<Role> {
     }
 }
 
-pub fn is_aggregate(name: &ast::ObjectName) -> bool {
-    let last = name.0.last().and_then(ast::ObjectNamePart::as_ident);
-    last.is_some_and(|word| role(&word.value.to_lowercase()) == Some(Role::Aggregate))
+/// Whether an aggregate's result depends on the order of its rows.
+pub fn minds_order(name: &str) -> bool {
+    matches!(name, "first" | "arbitrary" | "last" | "list" | "array_agg" | "string_agg" | "listagg" | "group_concat")
 }
 
 impl Definition {

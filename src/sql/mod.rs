@@ -23,6 +23,7 @@ mod select;
 mod subquery;
 mod table;
 mod template;
+mod to_char;
 mod tokens;
 mod walk;
 mod window;

@@ -48,7 +48,9 @@ impl<'a> Translator<'a> {
         let rows = self.deeper(span, |this| {
             with.iter().try_for_each(|with| this.with(with))?;
             let rows = match (&**body, order_by) {
-                (SetExpr::Select(select), _) => this.select(select, order_by.as_ref())?,
+                (SetExpr::Select(select), _) => {
+                    this.select(select, order_by.as_ref(), limit_clause.is_some() || fetch.is_some())?
+                }
                 (_, None) => this.set(body)?,
                 (_, Some(order)) => this.set(body).and_then(|rows| this.ordered(body, rows, order, span))?,
             };
@@ -106,7 +108,7 @@ impl<'a> Translator<'a> {
         }
         let span = self.start(set);
         let mut rows = match set {
-            SetExpr::Select(select) => self.select(select, None)?,
+            SetExpr::Select(select) => self.select(select, None, false)?,
             SetExpr::Query(query) => self.query(query)?,
             SetExpr::Values(values) => self.seeing(Vec::new(), |this| this.values(values, span))?,
             SetExpr::Table(_) => return Err(unsupported("`TABLE`", span).hint("write `select * from` it")),

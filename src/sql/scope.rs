@@ -19,6 +19,8 @@ use crate::value::Name;
 pub struct Column {
     pub table: Option<Name>,
     pub name: Name,
+    /// The name of the function that gave it, where the table's alias names it too.
+    pub function: Option<Name>,
     pub value: Expr,
     /// Whether `using` has merged it with another, so that only its table's name leads to it.
     pub is_merged: bool,
@@ -44,6 +46,8 @@ pub struct Level<'a> {
     pub phase: Phase,
     pub grouping: Option<Grouping<'a>>,
     pub windows: Option<Windows>,
+    /// Each row's place in the sorted table that it comes from, if that decides anything.
+    pub position: Option<Expr>,
     /// The generator for an `unnest` among the outputs.
     pub unnested: Option<Clause>,
     pub named_windows: &'a [ast::NamedWindowDefinition],
@@ -55,7 +59,7 @@ pub struct Level<'a> {
 
 impl Column {
     pub fn new(table: Option<Name>, name: Name, value: Expr) -> Self {
-        Self { table, name, value, is_merged: false }
+        Self { table, name, function: None, value, is_merged: false }
     }
 
     pub fn is_of(&self, table: &str) -> bool {
@@ -65,8 +69,8 @@ impl Column {
 
 /// The place of the column with this name, in this table or in any.
 pub fn find(columns: &[Column], table: Option<&str>, name: &str, span: Span) -> Result<Option<usize>> {
-    let fits =
-        |column: &Column| is_same_name(&column.name, name) && table.map_or(!column.is_merged, |it| column.is_of(it));
+    let is_named = |column: &Column| column.function.iter().chain([&column.name]).any(|own| is_same_name(own, name));
+    let fits = |column: &Column| is_named(column) && table.map_or(!column.is_merged, |it| column.is_of(it));
     let mut found = columns.iter().positions(fits).collect_vec();
     if found.len() > 1 && found.iter().map(|place| &columns[*place].table).all_equal() {
         let exact = found.iter().copied().filter(|place| *columns[*place].name == *name).collect_vec();
@@ -171,6 +175,18 @@ impl<'a> Translator<'a> {
         let Level { aliases, known, phase, .. } = self.level();
         let is_open = |written: &ast::Expr| matches!(known.get(&(written as *const _, *phase)), Some(None));
         named(&word.value, aliases.iter().copied().filter(|(_, written)| !is_open(written)), |(alias, _)| &alias.value)
+    }
+
+    /// The output that this is the alias of, or else itself.
+    pub(super) fn unaliased(&mut self, written: &'a ast::Expr) -> &'a ast::Expr {
+        match written {
+            ast::Expr::Identifier(word)
+                if !self.level().columns.iter().any(|it| is_same_name(&it.name, &word.value)) =>
+            {
+                self.alias(word).map_or(written, |(_, output)| output)
+            }
+            _ => written,
+        }
     }
 
     /// The value of an output, which is translated once however often its alias is read.

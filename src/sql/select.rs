@@ -11,12 +11,15 @@ use super::{Translator, library, mistake, named, record};
 use crate::diagnostic::{Result, Span};
 use crate::lower::{Clause, Nested, QueryId};
 use crate::siql::{Expr, SortKey, Window, Windowing};
+use crate::value::Type;
 
 /// How many aggregates and windows a part of a query calls, outside its subqueries.
 #[derive(Clone, Copy, Default)]
 pub struct Calls {
     pub aggregates: usize,
     pub windows: usize,
+    /// Whether one of the aggregates depends on the order of its rows.
+    minds_order: bool,
 }
 
 impl Calls {
@@ -26,7 +29,12 @@ impl Calls {
             Node::Enter(_) => depth += 1,
             Node::Leave(_) => depth -= 1,
             Node::Call(function) if depth == 0 && function.over.is_some() => self.windows += 1,
-            Node::Call(function) if depth == 0 => self.aggregates += usize::from(library::is_aggregate(&function.name)),
+            Node::Call(function) if depth == 0 => {
+                let last = function.name.0.last().and_then(ast::ObjectNamePart::as_ident);
+                let name = last.map(|word| word.value.to_lowercase()).unwrap_or_default();
+                self.aggregates += usize::from(library::role(&name) == Some(library::Role::Aggregate));
+                self.minds_order |= library::minds_order(&name);
+            }
             _ => {}
         });
         self
@@ -42,7 +50,12 @@ struct Results {
 }
 
 impl<'a> Translator<'a> {
-    pub(super) fn select(&mut self, select: &'a ast::Select, order: Option<&'a ast::OrderBy>) -> Result<QueryId> {
+    pub(super) fn select(
+        &mut self,
+        select: &'a ast::Select,
+        order: Option<&'a ast::OrderBy>,
+        is_limited: bool,
+    ) -> Result<QueryId> {
         let ast::Select {
             select_token: _,
             optimizer_hints: _,
@@ -86,32 +99,58 @@ impl<'a> Translator<'a> {
         self.refuse(&refused, span)?;
         let calls = Calls::default().and(projection).and(having).and(qualify).and(distinct).and(named_window);
         let calls = order.map_or(calls, |order| calls.and(order));
-        let from = self.from(from)?;
-        self.within(Level { columns: from.columns, named_windows: named_window, ..Level::default() }, |this| {
-            let aliased = |item: &'a ast::SelectItem| {
-                if let ast::SelectItem::ExprWithAlias { expr, alias } = item { Some((alias, expr)) } else { None }
-            };
-            this.level().aliases = projection.iter().filter_map(aliased).collect();
-            let clauses = [from.clauses, this.conditions(selection.as_ref())?].concat();
-            let clauses = this.shared(select, &clauses, span).map_or(clauses, |shared| vec![shared]);
-            let outputs = this.outputs(projection, span)?;
-            this.begin_grouping(
-                group_by,
-                calls.aggregates + usize::from(having.is_some() && calls.aggregates == 0),
-                &clauses,
-                &outputs,
-                span,
-            )?;
-            let having = this.during(Phase::Groups, |this| this.conditions(having.as_ref()))?;
-            this.level().windows = (calls.windows > 0).then(Default::default);
-            this.level().phase = Phase::Results;
-            let (results, qualify) =
-                (this.results(&outputs, order, distinct.as_ref())?, this.conditions(qualify.as_ref())?);
-            let clauses = [this.finish_grouping(span)?.unwrap_or(clauses), having].concat();
-            let clauses =
-                [this.finish_windows(clauses, span)?, qualify, Vec::from_iter(this.level().unnested.take())].concat();
-            this.arrange(clauses, results, span)
-        })
+        let mut from = self.from(from)?;
+        // A condition loses the order of a sorted table, in which a limit is to count the rows that pass.
+        let keeps_order =
+            is_limited && order.is_none() && distinct.is_none() && (selection.is_some() || qualify.is_some());
+        let position = if keeps_order || calls.minds_order { self.position(&mut from.clauses, span) } else { None };
+        self.within(
+            Level { columns: from.columns, named_windows: named_window, position, ..Level::default() },
+            |this| {
+                let aliased = |item: &'a ast::SelectItem| {
+                    if let ast::SelectItem::ExprWithAlias { expr, alias } = item { Some((alias, expr)) } else { None }
+                };
+                this.level().aliases = projection.iter().filter_map(aliased).collect();
+                let clauses = [from.clauses, this.conditions(selection.as_ref())?].concat();
+                let clauses = this.shared(select, &clauses, span).map_or(clauses, |shared| vec![shared]);
+                let outputs = this.outputs(projection, span)?;
+                this.begin_grouping(
+                    group_by,
+                    calls.aggregates + usize::from(having.is_some() && calls.aggregates == 0),
+                    &clauses,
+                    &outputs,
+                    span,
+                )?;
+                let having = this.during(Phase::Groups, |this| this.conditions(having.as_ref()))?;
+                this.level().windows = (calls.windows > 0).then(Default::default);
+                this.level().phase = Phase::Results;
+                let (mut results, qualify) =
+                    (this.results(&outputs, order, distinct.as_ref())?, this.conditions(qualify.as_ref())?);
+                if let Level { position: Some(position), grouping: None, .. } = this.level() {
+                    let position = position.clone();
+                    results
+                        .order
+                        .push(SortKey { value: this.staged(this.levels.len() - 1, position), descending: false });
+                }
+                let clauses = [this.finish_grouping(span)?.unwrap_or(clauses), having].concat();
+                let clauses =
+                    [this.finish_windows(clauses, span)?, qualify, Vec::from_iter(this.level().unnested.take())]
+                        .concat();
+                this.arrange(clauses, results, span)
+            },
+        )
+    }
+
+    /// If the clauses draw from one sorted table, makes them bind each row's place in it too, and gives that.
+    fn position(&mut self, clauses: &mut [Clause], span: Span) -> Option<Expr> {
+        let [Clause::Generator(row, rows)] = clauses else { return None };
+        if !self.lowering.queries[*rows].ordered {
+            return None;
+        }
+        *rows = self.positions(*rows, span)?;
+        let position = self.lowering.queries.variable(Type::Int);
+        *row = Expr::pair(position.clone(), row.clone());
+        Some(position)
     }
 
     /// The rows of a set operation, in order. A key may also be written as an output of its first `select` is.

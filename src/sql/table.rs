@@ -114,7 +114,15 @@ impl<'a> Translator<'a> {
         let rows = self.renamed(rows, &names, span)?;
         let (row, name) =
             (self.lowering.element(rows), alias.as_ref().map(|alias| alias.name.value.as_str().into()).or(name));
-        Ok(Tables { columns: columns_of(&row, name.as_ref()), clauses: vec![Clause::Generator(row, rows)] })
+        let mut columns = columns_of(&row, name.as_ref());
+        let is_function = matches!(
+            table,
+            TableFactor::Table { args: Some(_), .. } | TableFactor::Function { .. } | TableFactor::UNNEST { .. }
+        );
+        if let Some(name) = name.filter(|_| is_function && alias.is_some() && names.is_empty()) {
+            columns[0].function = Some(std::mem::replace(&mut columns[0].name, name));
+        }
+        Ok(Tables { columns, clauses: vec![Clause::Generator(row, rows)] })
     }
 
     fn stored(&mut self, name: &ast::ObjectName) -> Result<QueryId> {
