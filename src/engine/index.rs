@@ -64,7 +64,7 @@ impl Lists {
     /// The rows of each of these keys in turn.
     pub fn of_all(&self, numbers: &[u32]) -> UInt32Array {
         match *numbers {
-            [number] if number != ABSENT && !self.starts.is_empty() => {
+            [number] if !self.starts.is_empty() => {
                 UInt32Array::new(self.rows.slice(self.starts[number as usize] as usize, self.of(number).len()), None)
             }
             _ => numbers.iter().map(|number| self.of(*number)).collect_vec().concat().into(),

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, Int64Array, UInt32Array};
+use datafusion::arrow::array::{ArrayRef, BooleanBufferBuilder, Int64Array, UInt32Array};
 use datafusion::error::Result;
 use itertools::Itertools;
 
 use super::batch::{Batch, place};
+use super::cells::ABSENT;
 use super::execute::{Run, Wanted, with};
-use super::flow::Flow;
+use super::flow::{Flow, ROWS_PER_THREAD};
+use super::keys::KeySet;
 use super::stored::Stored;
 use super::vector::Vector;
 
@@ -89,8 +91,26 @@ impl Run<'_> {
             return Ok(None);
         }
         let index = self.index(stored, &keys)?;
-        let numbers = index.set.numbers(&sought.beside(constants)).into_iter().sorted_unstable().dedup().collect_vec();
+        let numbers = self.numbers_among(&index.set, sought.beside(constants))?;
         *conditions = rest;
         Ok(Some(index.lists().of_all(&numbers)))
+    }
+
+    /// The numbers of the set's keys that are sought, each once and ascending.
+    fn numbers_among(&self, set: &KeySet, sought: Batch) -> Result<Vec<u32>> {
+        let (threads, chunks) = (self.threads.min(sought.rows / ROWS_PER_THREAD), sought.chunks().collect_vec());
+        let find = |found: &mut Vec<u32>, chunk: usize| {
+            found.extend(set.numbers(&chunks[chunk]).into_iter().filter(|number| *number != ABSENT));
+            Ok(())
+        };
+        let found = self.engine.threads.share(threads, chunks.len(), || Ok(Vec::new()), find)?.concat();
+        // A bit for each key costs less than sorting many.
+        if found.len() < set.count() / 512 {
+            return Ok(found.into_iter().sorted_unstable().dedup().collect());
+        }
+        let mut bits = BooleanBufferBuilder::new(set.count());
+        bits.append_n(set.count(), false);
+        found.into_iter().for_each(|number| bits.set_bit(number as usize, true));
+        Ok(bits.finish().set_indices_u32().collect())
     }
 }
