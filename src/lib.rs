@@ -16,10 +16,13 @@
 //! ```
 
 mod adapt;
+pub mod assist;
 mod check;
 mod control;
 mod diagnostic;
 mod engine;
+pub mod explorer;
+pub mod format;
 pub mod graph;
 mod io;
 mod lineage;
@@ -35,6 +38,7 @@ mod sql;
 mod stack;
 mod syntax;
 mod value;
+mod web;
 pub mod xml;
 
 pub use control::Control;

@@ -1,6 +1,7 @@
 //! The `iql` command.
 
 mod cli;
+mod lsp;
 mod repl;
 
 use std::process::ExitCode;

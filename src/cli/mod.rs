@@ -14,6 +14,7 @@ mod settings;
 mod stop;
 pub mod terminal;
 mod token;
+mod ui;
 mod xrl;
 mod xslt;
 
@@ -58,6 +59,8 @@ enum Command {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
+    /// Explore a script's views and trace their rows, in a browser
+    Ui(ui::Ui),
     /// Write the graph of a script's recordsets, activities and attributes, without running it
     Graph(graph::Graph),
     /// Print how much each attribute depends on others, and how much depends on it
@@ -74,6 +77,12 @@ enum Command {
     Detach(detach::Detach),
     /// Print an XRL+ script as a route
     Xrl(xrl::Xrl),
+    /// Serve an editor, by the Language Server Protocol on standard input and output
+    Lsp {
+        /// Has no effect; some editors pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Compare what scripts print with the .out files beside them
     Test {
         /// Scripts, or folders to search for .iql and .path files (those named `lib` are skipped)
@@ -91,6 +100,8 @@ impl Arguments {
             None => crate::repl::start(self.settings, self.store),
             Some(Command::Run(run)) => run.execute(),
             Some(Command::Check { files }) => check::check(&files),
+            Some(Command::Ui(ui)) => ui.execute(),
+            Some(Command::Lsp { .. }) => crate::lsp::start(),
             Some(Command::Graph(graph)) => graph.execute(),
             Some(Command::Metrics(metrics)) => metrics.execute(),
             Some(Command::Xslt(xslt)) => xslt.execute(),

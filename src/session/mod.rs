@@ -3,7 +3,9 @@
 mod activity;
 mod ahead;
 mod answer;
+mod assist;
 mod compile;
+mod explore;
 mod export;
 mod folder;
 mod graph;
@@ -16,6 +18,7 @@ mod outcome;
 mod outside;
 mod pathway;
 mod pools;
+mod recall;
 mod report;
 mod routing;
 mod schema;

@@ -1,12 +1,16 @@
 //! The one integration binary, since each further one would link DataFusion again.
 
 mod adaptors;
+mod browser;
 mod changes;
 mod cli;
+mod console;
 mod convergence;
 mod databases;
+mod explorer;
 mod export;
 mod feeds;
+mod format;
 mod functions;
 mod golden;
 mod graph;
@@ -14,11 +18,13 @@ mod hub;
 mod install;
 mod large;
 mod limits;
+mod lsp;
 mod oracle;
 mod pages;
 mod properties;
 mod regressions;
 mod remote;
+mod repl;
 mod routes;
 mod seeds;
 mod server;

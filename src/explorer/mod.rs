@@ -1,0 +1,1 @@
+//! The lineage explorer: a session behind pages on loopback.

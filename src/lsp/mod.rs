@@ -1,0 +1,5 @@
+//! The language server.
+
+pub fn start() -> crate::cli::Result {
+    Err(crate::cli::Stop::WrongCall)
+}

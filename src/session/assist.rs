@@ -1,0 +1,1 @@
+//! What a session knows of names, for an editor.

@@ -1,0 +1,1 @@
+//! Results that were shown, for the REPL to come back to.

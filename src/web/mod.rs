@@ -1,0 +1,1 @@
+//! The pages of the explorer and the console, embedded in the binary.

@@ -1,0 +1,1 @@
+//! `iql ui`, in a browser.

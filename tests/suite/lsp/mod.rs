@@ -1,0 +1,1 @@
+//! `iql lsp`, as an editor speaks to it.
