@@ -5,16 +5,15 @@ use std::io::{self, ErrorKind};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use iql::output::{Style, report_lines, write_table};
+use iql::output::{Style, escaped, report_lines, write_table};
 use iql::{Options, Script, Writes};
 use itertools::Itertools;
 use similar::TextDiff;
 
 use super::runner::new_session;
-use super::terminal::{has_colour, say};
+use super::scripts::{EXTENSIONS, scripts_under};
+use super::terminal::{has_colour, say, shown};
 use super::{Result, Stop, read_script};
-
-const EXTENSIONS: [&str; 2] = ["iql", "path"];
 
 enum Verdict {
     Same,
@@ -34,14 +33,14 @@ fn test_all(paths: &[PathBuf], bless: bool) -> Result {
             Ok(Verdict::Same) => ("ok", &mut passed, String::new()),
             Ok(Verdict::Blessed) => ("blessed", &mut passed, String::new()),
             Ok(Verdict::Differs(diff)) => ("FAILED", &mut failed, format!("\n{diff}")),
-            Err(Stop::Fault(cause)) => ("FAILED", &mut failed, format!(": {cause}")),
+            Err(Stop::Fault(cause)) => ("FAILED", &mut failed, format!(": {}", escaped(&cause))),
             Err(stop) => return Err(stop),
         };
         *count += 1;
-        say(&format!("{word} {}{detail}", path.display()))
+        say(&format!("{word} {}{detail}", shown(path)))
     };
     for path in paths {
-        match scripts_under(path) {
+        match scripts_under(path, |folder| folder.ends_with("lib")) {
             Ok(scripts) if scripts.is_empty() => {
                 record(path, Err(Stop::Fault("no .iql or .path script is there".into())))?
             }
@@ -51,21 +50,6 @@ fn test_all(paths: &[PathBuf], bless: bool) -> Result {
     }
     say(&format!("{passed} passed, {failed} failed"))?;
     if failed == 0 { Ok(()) } else { Err(Stop::Reported) }
-}
-
-/// Links to folders are not followed, since they can form a loop.
-fn scripts_under(path: &Path) -> Result<Vec<PathBuf>> {
-    let is_script = |file: &Path| file.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known));
-    if path.is_file() {
-        return Ok(Vec::from_iter(is_script(path).then(|| path.to_owned())));
-    }
-    let entries = fs::read_dir(path).and_then(|entries| entries.map_ok(|entry| entry.path()).collect());
-    let entries: Vec<_> = entries.map_err(|error| Stop::cannot("read", path, &error))?;
-    let is_wanted = |entry: &PathBuf| match entry.is_dir() {
-        true => !entry.ends_with("lib") && !entry.is_symlink(),
-        false => is_script(entry),
-    };
-    entries.into_iter().filter(is_wanted).sorted().map(|entry| scripts_under(&entry)).flatten_ok().collect()
 }
 
 fn judge(script: &Path, bless: bool) -> Result<Verdict> {

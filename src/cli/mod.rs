@@ -2,13 +2,18 @@
 
 mod check;
 mod detach;
+pub mod files;
+mod fmt;
 mod golden;
 mod graph;
+mod init;
+mod manual;
 mod printer;
 mod progress;
 mod queue;
 mod run;
 mod runner;
+pub mod scripts;
 mod serve;
 mod settings;
 mod stop;
@@ -59,6 +64,14 @@ enum Command {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
+    /// Lay scripts out in the standard style, in place
+    Fmt(fmt::Fmt),
+    /// Write a small project to start from
+    Init {
+        /// The folder, which is made if need be
+        #[arg(default_value = ".", value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Explore a script's views and trace their rows, in a browser
     Ui(ui::Ui),
     /// Write the graph of a script's recordsets, activities and attributes, without running it
@@ -92,6 +105,13 @@ enum Command {
         #[arg(long)]
         bless: bool,
     },
+    /// Print a script that has a shell complete iql's commands and flags
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, for `iql man | man -l -`
+    Man,
 }
 
 impl Arguments {
@@ -100,6 +120,10 @@ impl Arguments {
             None => crate::repl::start(self.settings, self.store),
             Some(Command::Run(run)) => run.execute(),
             Some(Command::Check { files }) => check::check(&files),
+            Some(Command::Fmt(fmt)) => fmt.execute(),
+            Some(Command::Init { folder }) => init::init(&folder),
+            Some(Command::Completions { shell }) => manual::completions(shell),
+            Some(Command::Man) => manual::man(),
             Some(Command::Ui(ui)) => ui.execute(),
             Some(Command::Lsp { .. }) => crate::lsp::start(),
             Some(Command::Graph(graph)) => graph.execute(),

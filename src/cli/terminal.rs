@@ -1,6 +1,7 @@
 //! What the standard streams lead to.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 
 use super::{Result, Stop};
 
@@ -26,9 +27,18 @@ pub fn has_colour(stream: &impl IsTerminal) -> bool {
     is_capable(stream) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
+/// A file's name, which may hold any character, as harmless text.
+pub fn shown(path: &Path) -> String {
+    iql::output::escaped(&path.to_string_lossy())
+}
+
 /// A line on standard output.
 pub fn say(line: &str) -> Result {
     writeln!(io::stdout(), "{line}").map_err(Stop::of_output)
+}
+
+pub fn put(bytes: &[u8]) -> Result {
+    io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).map_err(Stop::of_output)
 }
 
 /// A line on standard error. If that fails, there is nowhere left to say so.

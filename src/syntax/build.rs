@@ -4,6 +4,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use super::complaint::{self, ParseError};
+use super::outline::Phrase;
 use super::token::{Spanned, Token};
 use super::tree::*;
 use super::{MAX_BLOCKS, MAX_NESTING, literal};
@@ -18,11 +19,12 @@ pub struct Builder<'a> {
     spans: Vec<Span>,
     too_deep: bool,
     pub diagnostics: Vec<Diagnostic>,
+    pub phrases: Vec<(usize, Phrase, usize)>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(file: FileId, text: &'a str, tokens: &'a [Spanned]) -> Self {
-        Self { file, text, tokens, spans: Vec::new(), too_deep: false, diagnostics: Vec::new() }
+        Self { file, text, tokens, spans: Vec::new(), too_deep: false, diagnostics: Vec::new(), phrases: Vec::new() }
     }
 
     fn span(&self, start: usize, end: usize) -> Span {
@@ -141,6 +143,7 @@ impl<'a> Builder<'a> {
 
     pub fn expr(&mut self, start: usize, end: usize, kind: ExprKind) -> Expr {
         let spot = self.spot(start, end);
+        self.phrases.extend(Phrase::of(&kind).map(|phrase| (start, phrase, end)));
         let height = 1 + kind.children().iter().map(|child| child.height).max().unwrap_or(0);
         if height <= MAX_NESTING {
             return Expr { kind, spot, height };
@@ -170,6 +173,7 @@ impl<'a> Builder<'a> {
 
     /// A minus sign before a number is part of it, which patterns and the lowest int need.
     pub fn negate(&mut self, start: usize, end: usize, operand: Expr) -> Expr {
+        self.phrases.push((start, Phrase::Negation, end));
         let span = self.at(operand.spot);
         let digits = &self.text[span.start..span.end];
         let is_number = matches!(operand.kind, ExprKind::Literal(_) | ExprKind::Broken);
@@ -235,6 +239,8 @@ impl<'a> Builder<'a> {
         match head.kind {
             ExprKind::Apply(function, parameters) if matches!(function.kind, ExprKind::Name(_)) => {
                 let value = self.lambda(self.at(head.spot).start, self.at(value.spot).end, parameters, value);
+                // This function is not written as one.
+                self.phrases.pop();
                 Binding { pattern: self.pattern(*function), value }
             }
             _ => Binding { pattern: self.pattern(head), value },

@@ -203,7 +203,7 @@ impl Layout<'_> {
             && matches!(next, Comma | CloseCurly);
         let is_new_name = renames
             && previous == Some(Comma)
-            && next == CloseRound
+            && matches!(next, CloseRound | Comma)
             && matches!(self.input[..index], [.., (_, CloseScheme, _), _]);
         let is_label = matches!(previous, Some(Dot | Source | Target | Activity | Splice | Aspect | Schema))
             || (previous, clause) == (Some(On), Some(Trace))

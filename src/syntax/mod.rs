@@ -4,6 +4,7 @@ mod build;
 mod complaint;
 mod layout;
 mod literal;
+pub mod outline;
 pub mod route;
 mod statement;
 mod token;
@@ -17,7 +18,8 @@ lalrpop_util::lalrpop_mod!(
 
 use crate::diagnostic::{Diagnostic, FileId};
 pub use literal::offset_in_literal;
-use token::Token;
+use outline::Outline;
+pub use token::{Token, lex};
 
 /// How deep an expression may nest. Chains of operators and lists are flat, and may be any length.
 pub const MAX_NESTING: u16 = 1000;
@@ -31,6 +33,10 @@ pub struct Parsed {
 }
 
 pub fn parse(file: FileId, text: &str) -> Parsed {
+    outline(file, text).parsed
+}
+
+pub fn outline(file: FileId, text: &str) -> Outline {
     let tokens = layout::tokens(text);
     let mut builder = build::Builder::new(file, text, &tokens);
     let statements = grammar::ScriptParser::new().parse(&mut builder, tokens.iter().copied());
@@ -38,7 +44,8 @@ pub fn parse(file: FileId, text: &str) -> Parsed {
         builder.broken(error);
         Vec::new()
     });
-    Parsed { statements, diagnostics: builder.diagnostics }
+    let (parsed, phrases) = (Parsed { statements, diagnostics: builder.diagnostics }, builder.phrases);
+    Outline { parsed, tokens, phrases }
 }
 
 /// Whether more lines could complete the text: it has a bracket, comment or raw text still open,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::build::Builder;
+use super::outline::Phrase;
 use super::tree::*;
 use crate::value::Value;
 
@@ -189,6 +190,7 @@ impl Builder<'_> {
 
     /// `attributes <<r>>` and its like ask about the schema, and do not read the construct.
     pub fn application(&mut self, start: usize, end: usize, function: Expr, arguments: Vec<Expr>) -> Expr {
+        self.phrases.push((start, Phrase::Application, end));
         if let (ExprKind::Name(name), [Expr { kind: ExprKind::Literal(Value::Text(text)), spot, .. }]) =
             (&function.kind, &arguments[..])
             && &**name == "sql"

@@ -310,3 +310,36 @@ fn the_repl_goes_on_after_a_failure_and_remembers_it() {
     let ran = folder.pipe("let x = 1;\nnonsense;\nx;", &[]);
     assert_eq!((ran.status, &*ran.out, ran.errors().len()), (1, "1\n", 1));
 }
+
+#[test]
+fn init_writes_a_project_that_passes_its_test_and_overwrites_nothing() {
+    let folder = Folder::with(&[("used/payments.csv", "mine")]);
+    let ran = folder.iql(&["init", "a/b"]);
+    assert!(ran.status == 0 && ran.out.contains("In a/b, try:\n  iql run revenue.iql"), "{ran:?}");
+    assert_eq!(folder.iql(&["test", "a"]), done("ok a/b/revenue.iql\n1 passed, 0 failed\n"));
+
+    let refusal = "Error: used/payments.csv is there already, so nothing was written; name a new folder\n";
+    assert_eq!(folder.iql(&["init", "used"]), Ran::new(1, "", refusal));
+    assert_eq!(fs::read_dir(folder.0.path().join("used")).unwrap().count(), 1);
+}
+
+#[test]
+fn completions_the_manual_page_and_the_docs_have_every_command() {
+    let folder = Folder::with(&[]);
+    let (help, man) = (folder.iql(&["--help"]).out, folder.iql(&["man"]).out);
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands: Vec<_> =
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|it| *it != "help").collect();
+    assert!(commands.contains(&"fmt") && man.contains("\\-\\-dry\\-run"));
+    for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
+        let script = folder.iql(&["completions", shell]).out;
+        assert!(commands.iter().chain(&["dry-run"]).all(|word| script.contains(word)), "{shell}");
+    }
+    for command in commands {
+        assert!(man.contains(&format!(".SH \"IQL {}\"", command.to_uppercase())), "{command}");
+        assert!(include_str!("../../docs/commands.md").contains(&format!("`iql {command}")), "{command}");
+    }
+    let complete = "source <(\"$0\" completions bash); COMP_WORDS=(iql fmt --ch); COMP_CWORD=2; _iql iql --ch fmt; echo $COMPREPLY";
+    let bash = Command::new("bash").args(["-c", complete, env!("CARGO_BIN_EXE_iql")]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&bash.stdout), "--check\n");
+}

@@ -9,7 +9,7 @@ use iql::output::{Style, write_table};
 use iql::{Options, Script, Session, Writes};
 use similar::TextDiff;
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Whether `iql` succeeded in a folder of the project, and its results followed by its diagnostics.
 fn iql(folder: &str, arguments: &[&str]) -> (bool, String) {
@@ -78,7 +78,7 @@ pub fn blocks(page: &str) -> Vec<Block<'_>> {
     blocks
 }
 
-fn pages() -> Vec<PathBuf> {
+pub fn pages() -> Vec<PathBuf> {
     let root = Path::new(ROOT);
     let docs = glob::glob(&format!("{}/docs/**/*.md", glob::Pattern::escape(ROOT))).unwrap().map(Result::unwrap);
     docs.chain([root.join("README.md"), root.join("LANGUAGE.md")]).collect()
