@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Readers {
     Usual,
+    #[expect(dead_code)]
     OwnerOnly,
 }
 

@@ -9,6 +9,8 @@ use super::words::{Space, is_separator};
 use crate::syntax::Token;
 use crate::syntax::outline::Phrase;
 
+const SHORT_WORD: usize = 24;
+
 /// The items of a list, each with the separator after it.
 fn items(nodes: &[Node]) -> Vec<&[Node]> {
     nodes.split_inclusive(|node| node.is(Token::Comma) || node.is(Token::Semicolon)).collect()
@@ -57,10 +59,11 @@ impl<'a> Pen<'a> {
         self.word(first.first) + self.arena.concat(rest)
     }
 
-    /// A line for each item, unless all are single words, which fill their lines.
+    /// A line for each item, unless all are short words, which fill their lines.
     fn list(self, items: &[&[Node]]) -> Doc<'a> {
         let is_word = |node: &Node| matches!(node.kind, Kind::Word(_) | Kind::Phrase(Phrase::Negation));
-        let fills = items.iter().all(|item| item.len() <= 2 && item.iter().all(is_word));
+        let is_short = |item: &[Node]| item.len() <= 2 && nodes::width(self.words, item) <= SHORT_WORD;
+        let fills = items.iter().all(|item| is_short(item) && item.iter().all(is_word));
         let lines = items.iter().enumerate().map(|(at, item)| {
             let line = self.gap(item[0].first, Break::Maybe) + self.item(item);
             if fills && at > 0 { line.group() } else { line }

@@ -5,6 +5,7 @@ use std::iter::Peekable;
 
 use itertools::Itertools;
 
+use super::WIDTH;
 use super::words::{Word, Words, is_closer, is_opener};
 use crate::syntax::Token;
 use crate::syntax::outline::Phrase;
@@ -44,9 +45,11 @@ pub fn width(words: &[Word], nodes: &[Node]) -> usize {
     nodes.first().zip(nodes.last()).map_or(0, |(first, last)| words[last.last].right - words[first.first].left)
 }
 
-/// The place of the node at whose hinge these nodes break.
+/// The place of the node at whose hinge these nodes break: the first that fits on no line, or else the last.
 pub fn pivot(words: &[Word], nodes: &[Node]) -> Option<usize> {
-    nodes.iter().rposition(|node| node.hinge.is_some()).filter(|at| width(words, &nodes[at + 1..]) <= SHORT_TAIL)
+    let last = nodes.iter().rposition(|node| node.hinge.is_some())?;
+    let too_wide = (0..last).find(|at| nodes[*at].hinge.is_some() && width(words, &nodes[*at..=*at]) > WIDTH);
+    (width(words, &nodes[last + 1..]) <= SHORT_TAIL).then(|| too_wide.unwrap_or(last))
 }
 
 pub fn hinge(words: &[Word], nodes: &[Node]) -> Option<usize> {

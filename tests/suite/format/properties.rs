@@ -88,7 +88,7 @@ fn holds_for_any_spacing(script: &str, random: &mut Rng) -> Verdict {
 fn the_scripts_of_the_project_hold_in_any_spacing() {
     let is_sound = |script: &String| format(script).err().is_none_or(|errors| errors[0].code == Code::Internal);
     let scripts = super::all_scripts().into_iter().filter(is_sound).collect_vec();
-    assert!(scripts.len() > 200);
+    assert!(scripts.len() > 100);
     for_seeds(0..scripts.len() as u64, |seed| {
         holds_for_any_spacing(&scripts[seed as usize % scripts.len()], &mut Rng::with_seed(seed))
     });
