@@ -6,7 +6,7 @@ use std::iter::Peekable;
 use itertools::Itertools;
 
 use super::WIDTH;
-use super::words::{Word, Words, is_closer, is_opener};
+use super::words::{Space, Word, Words, is_closer, is_opener};
 use crate::syntax::Token;
 use crate::syntax::outline::Phrase;
 
@@ -59,12 +59,14 @@ pub fn hinge(words: &[Word], nodes: &[Node]) -> Option<usize> {
 /// Whether these are round brackets that only wrap what has a hinge, as in `(\x -> ...)`.
 pub fn is_wrapper(words: &[Word], brackets: &Node) -> bool {
     let (first, last) = (brackets.first, brackets.last);
+    // Brackets right after a name list its arguments or columns.
+    let follows_name = first > 0 && words[first - 1].token == Token::Name && words[first].space == Space::None;
+    let is_list =
+        follows_name || brackets.children.iter().any(|child| child.is(Token::Comma) || child.is(Token::Equal));
+    let is_broken = words[first + 1].starts_line() || words[last].starts_line();
     brackets.kind == Kind::Brackets(Token::OpenRound)
-        // Brackets right after a name list its arguments or columns.
-        && !(first > 0 && words[first - 1].token == Token::Name && words[first - 1].right == words[first].left)
-        && !brackets.children.iter().any(|child| child.is(Token::Comma) || child.is(Token::Equal))
-        && !words[first + 1].starts_line()
-        && !words[last].starts_line()
+        && !is_list
+        && !is_broken
         && hinge(words, &brackets.children).is_some()
 }
 
