@@ -1,7 +1,7 @@
 //! The handle through which another thread watches and cancels running work.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -10,12 +10,16 @@ use std::time::{Duration, Instant};
 const CANCELLED: u8 = 1;
 const OVERDUE: u8 = 2;
 
+/// Why confined work cannot read a URL.
+pub const NOT_FETCHED: &str = "an editor does not fetch it";
+
 #[derive(Clone, Debug, Default)]
 pub struct Control(Arc<State>);
 
 #[derive(Debug, Default)]
 struct State {
     stops: AtomicU8,
+    is_confined: AtomicBool,
     deadline: Mutex<Option<Instant>>,
     watcher: OnceLock<Thread>,
     rows: AtomicU64,
@@ -46,6 +50,15 @@ impl Control {
 
     pub(crate) fn note(&self, note: String) {
         self.0.notes.lock().expect("no holder panics").push(note);
+    }
+
+    /// Confined work fetches no document and keeps no cache on disk.
+    pub(crate) fn confine(&self, is_confined: bool) {
+        self.0.is_confined.store(is_confined, Relaxed);
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.0.is_confined.load(Relaxed)
     }
 
     pub(crate) fn resume(&self) {

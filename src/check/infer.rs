@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::observe::Watch;
 use super::signature::{Demand, Shape, Signature, Ty};
 use super::solver::{General, Solver};
 use super::{Complaint, Environment};
@@ -22,8 +23,7 @@ pub struct Typed {
 }
 
 pub fn infer(statement: &Statement, environment: &Environment) -> Typed {
-    let outer = environment.iter().map(|(name, signature)| (name, &**signature)).collect();
-    let mut inference = Inference { solver: Solver::default(), outer, locals: Vec::new(), shown: None, last: None };
+    let mut inference = Inference::new(environment, None);
     inference.statement(statement);
     let Inference { mut solver, locals, shown, last, .. } = inference;
     solver.solve();
@@ -42,17 +42,23 @@ pub fn infer(statement: &Statement, environment: &Environment) -> Typed {
     Typed { defined, shown, complaints: solver.complaints }
 }
 
-struct Inference<'a> {
-    solver: Solver,
+pub(super) struct Inference<'a> {
+    pub solver: Solver,
     outer: HashMap<&'a Name, &'a Signature>,
-    locals: Vec<(Name, General)>,
+    pub locals: Vec<(Name, General)>,
     shown: Option<General>,
     /// The expression that was finished last, which in the end is an outermost one.
     last: Option<Spot>,
+    pub watch: Option<Watch>,
 }
 
-impl Inference<'_> {
-    fn statement(&mut self, statement: &Statement) {
+impl<'a> Inference<'a> {
+    pub fn new(environment: &'a Environment, watch: Option<Watch>) -> Self {
+        let outer = environment.iter().map(|(name, signature)| (name, &**signature)).collect();
+        Self { solver: Solver::default(), outer, locals: Vec::new(), shown: None, last: None, watch }
+    }
+
+    pub fn statement(&mut self, statement: &Statement) {
         match statement {
             Statement::Show(query) => {
                 let (outer, ty) = (self.solver.enter(), self.infer(query));
@@ -70,12 +76,7 @@ impl Inference<'_> {
                 options.iter().for_each(|options| drop(self.infer(options)));
             }
             Statement::Trace(trace) | Statement::LetTrace(_, trace) => {
-                let query = self.infer(&trace.query);
-                self.solver.solve();
-                let row = match self.solver.shallow(&query) {
-                    Ty::Known(Shape::Bag, element) => element[0].clone(),
-                    scalar => scalar,
-                };
+                let row = self.row(&trace.query);
                 self.bind(&trace.pattern, &row);
                 trace.condition.iter().for_each(|condition| self.check(condition, &Ty::simple(Shape::Bool)));
                 self.locals.clear();
@@ -102,6 +103,7 @@ impl Inference<'_> {
         types.extend(parameters.iter().map(|(_, value)| self.infer(value)));
         let names = inputs.iter().chain(parameters).map(|(name, _)| name.name.clone());
         self.locals.extend(names.zip(self.solver.leave(outer, &types)));
+        inputs.iter().chain(parameters).zip(&types).for_each(|((name, _), ty)| self.see(name.spot, ty));
         let output = Ty::bag(self.element(body));
         self.locals.push((name.name.clone(), Solver::monomorphic(output)));
         rejects.iter().for_each(|rejects| drop(self.element(rejects)));
@@ -114,17 +116,40 @@ impl Inference<'_> {
     }
 
     /// The type of the elements of an expression that has to be a bag.
-    fn element(&mut self, bag: &Expr) -> Ty {
+    pub fn element(&mut self, bag: &Expr) -> Ty {
         let element = self.solver.fresh();
         self.check(bag, &Ty::bag(element.clone()));
         element
     }
 
-    fn infer(&mut self, expr: &Expr) -> Ty {
+    /// The type of a bag's elements, or of a single value.
+    pub fn row(&mut self, query: &Expr) -> Ty {
+        let query = self.infer(query);
+        self.solver.solve();
+        match self.solver.shallow(&query) {
+            Ty::Known(Shape::Bag, element) => element[0].clone(),
+            single => single,
+        }
+    }
+
+    fn field(&mut self, record: Ty, field: &Word) -> Ty {
+        self.see_record(field.spot, &record);
+        let ty = self.solver.demand(Demand::Field(field.name.clone()), [record], field.spot);
+        self.see(field.spot, &ty);
+        ty
+    }
+
+    pub fn name(&mut self, word: &Word, ty: Ty) {
+        self.see(word.spot, &ty);
+        self.locals.push((word.name.clone(), Solver::monomorphic(ty)));
+    }
+
+    pub fn infer(&mut self, expr: &Expr) -> Ty {
         let outer = self.locals.len();
         let ty = crate::stack::grow(|| self.infer_kind(expr));
         self.locals.truncate(outer);
         self.last = Some(expr.spot);
+        self.see(expr.spot, &ty);
         ty
     }
 
@@ -148,7 +173,7 @@ impl Inference<'_> {
             }
             ExprKind::Field(record, field) => {
                 let record = self.infer(record);
-                self.solver.demand(Demand::Field(field.name.clone()), [record], field.spot)
+                self.field(record, field)
             }
             ExprKind::Apply(function, arguments) => {
                 let ty = self.infer(function);
@@ -184,7 +209,7 @@ impl Inference<'_> {
         }
     }
 
-    fn lookup(&mut self, name: &Name, spot: Spot) -> Ty {
+    pub fn lookup(&mut self, name: &Name, spot: Spot) -> Ty {
         match (self.locals.iter().rfind(|(local, _)| local == name), self.outer.get(name)) {
             (Some((_, general)), _) => self.solver.instantiate(general, spot),
             (None, Some(signature)) => self.solver.import(signature, spot),
@@ -200,7 +225,11 @@ impl Inference<'_> {
         };
         for entry in entries {
             match entry {
-                Entry::Field(field, value) => fields.push((field.name.clone(), self.infer(value))),
+                Entry::Field(field, value) => {
+                    let ty = self.infer(value);
+                    self.see(field.spot, &ty);
+                    fields.push((field.name.clone(), ty));
+                }
                 Entry::Spread(copied) => {
                     let before = merge(&mut self.solver, record, Ty::record(fields.drain(..)), spot);
                     let more = self.infer(copied);
@@ -281,7 +310,7 @@ impl Inference<'_> {
     fn bind(&mut self, pattern: &Pattern, ty: &Ty) {
         crate::stack::grow(|| match pattern {
             Pattern::Wildcard => {}
-            Pattern::Bind(word) => self.locals.push((word.name.clone(), Solver::monomorphic(ty.clone()))),
+            Pattern::Bind(word) => self.name(word, ty.clone()),
             Pattern::Constant(constant) => self.check(constant, ty),
             Pattern::Tuple(parts, spot) => {
                 let types = parts.iter().map(|_| self.solver.fresh()).collect_vec();
@@ -290,7 +319,7 @@ impl Inference<'_> {
             }
             Pattern::Record(fields) => {
                 for (field, part) in fields {
-                    let ty = self.solver.demand(Demand::Field(field.name.clone()), [ty.clone()], field.spot);
+                    let ty = self.field(ty.clone(), field);
                     self.bind(part, &ty);
                 }
             }

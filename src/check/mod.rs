@@ -2,11 +2,13 @@
 //! or the type of a name that it reads.
 
 mod infer;
+mod observe;
 mod resolve;
 mod signature;
 mod solver;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::diagnostic::{Diagnostic, FileId};
 use crate::syntax::tree::{Spot, Statement};
@@ -14,6 +16,7 @@ use crate::syntax::{self, Parsed};
 use crate::value::Name;
 
 pub use infer::Typed;
+pub use observe::{Observed, inside, observe};
 pub use resolve::{Names, Reference};
 pub use signature::Signature;
 
@@ -24,9 +27,30 @@ type Complaint = Diagnostic<Spot>;
 pub type Environment = Vec<(Name, Arc<Signature>)>;
 
 #[salsa::db]
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Database {
     storage: salsa::Storage<Self>,
+    executed: Arc<AtomicUsize>,
+}
+
+impl Default for Database {
+    fn default() -> Self {
+        let executed = Arc::new(AtomicUsize::new(0));
+        let counter = executed.clone();
+        let count = move |event: salsa::Event| {
+            if let salsa::EventKind::WillExecute { .. } = event.kind {
+                counter.fetch_add(1, Relaxed);
+            }
+        };
+        Self { storage: salsa::Storage::new(Some(Box::new(count))), executed }
+    }
+}
+
+impl Database {
+    /// How many queries it has had to work out, which is also how many answers it holds.
+    pub fn executed(&self) -> usize {
+        self.executed.load(Relaxed)
+    }
 }
 
 #[salsa::db]

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Complaint;
-use crate::diagnostic::{Code, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span, nearest};
 use crate::syntax::tree::*;
 use crate::value::Name;
 
@@ -26,6 +26,31 @@ pub struct Reference {
     pub near: Option<Name>,
     /// Whether it stands in the definition of that same name.
     pub recursive: bool,
+}
+
+impl Reference {
+    /// The error for a name that cannot stand here, whatever is in scope.
+    pub fn misplaced(&self, at: Span) -> Option<Diagnostic> {
+        if self.recursive {
+            let title = format!("`{}` is used in its own definition", self.name);
+            return Some(
+                Diagnostic::new(Code::Name, title, at, "not defined yet").hint("definitions cannot be recursive"),
+            );
+        }
+        (&*self.name == "sql").then(|| {
+            Diagnostic::new(Code::Name, "`sql` takes one text, written after it", at, "here")
+                .hint("write `(sql \"\"\"select ...\"\"\")`; the SQL itself may name a `param` or any other value")
+        })
+    }
+
+    /// The error for a name that is none of those `known`.
+    pub fn unknown<'a>(&'a self, at: Span, known: impl Iterator<Item = &'a Name>) -> Diagnostic {
+        let hint = match self.near.as_ref().or_else(|| nearest(&self.name, known)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "define it with `let` or `source` first; text goes in \"double quotes\"".to_owned(),
+        };
+        Diagnostic::new(Code::Name, format!("unknown name `{}`", self.name), at, "not defined").hint(hint)
+    }
 }
 
 pub fn resolve(statement: &Statement) -> Names {

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use std::iter::Peekable;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use crate::value::{Name, Quoted, Type};
@@ -65,6 +66,36 @@ impl Ty {
                 Self::record(fields.iter().map(|(name, part)| (name.clone(), Self::of(part, fresh))))
             }
             Type::Bag { element, .. } => Self::bag(Self::of(element, fresh)),
+        }
+    }
+
+    fn has(&self, test: fn(&Ty) -> bool) -> bool {
+        test(self) || matches!(self, Self::Known(_, parts) if parts.iter().any(|part| part.has(test)))
+    }
+
+    /// The type in words, with so many `fields` of a record at most.
+    fn spelled(&self, fields: usize, variable: &mut impl FnMut(usize) -> String) -> String {
+        let (shape, arguments) = match self {
+            Self::Variable(id) => return variable(*id),
+            Self::Known(shape, arguments) => (shape, arguments),
+        };
+        let parts = arguments.iter().map(|part| part.spelled(fields, variable)).collect_vec();
+        match shape {
+            Shape::Bool => "bool".into(),
+            Shape::Number => "number".into(),
+            Shape::Text => "string".into(),
+            Shape::Time => "date".into(),
+            Shape::Bag => format!("[{}]", parts[0]),
+            Shape::Tuple => format!("({})", parts.join(", ")),
+            Shape::Function if matches!(arguments[0], Ty::Known(Shape::Function, _)) => {
+                format!("({}) -> {}", parts[0], parts[1])
+            }
+            Shape::Function => parts.join(" -> "),
+            Shape::Record(names) => {
+                let named = names.iter().zip(parts).map(|(name, ty)| format!("{}: {ty}", Quoted(name)));
+                let more = (names.len() > fields).then(|| "..".to_owned());
+                format!("{{{}}}", named.take(fields).chain(more).format(", "))
+            }
         }
     }
 }
@@ -129,6 +160,48 @@ impl Signature {
         });
         results.count() - 1
     }
+
+    pub fn is_bag(&self) -> bool {
+        matches!(self.ty, Ty::Known(Shape::Bag, _))
+    }
+
+    pub fn is_record(&self) -> bool {
+        matches!(self.ty, Ty::Known(Shape::Record(_), _))
+    }
+
+    /// Whether it is the type of data, and known in every part.
+    pub fn is_closed(&self) -> bool {
+        !self.ty.has(|part| matches!(part, Ty::Variable(_) | Ty::Known(Shape::Function, _)))
+    }
+
+    pub fn has_function(&self) -> bool {
+        self.ty.has(|part| matches!(part, Ty::Known(Shape::Function, _)))
+    }
+
+    /// The same type with no demands on what is unknown in it. It fits wherever this one does.
+    pub fn unconstrained(&self) -> Option<Self> {
+        (!self.constraints.is_empty()).then(|| Self::plain(&self.ty))
+    }
+
+    pub(super) fn plain(ty: &Ty) -> Self {
+        Self { ty: ty.clone(), constraints: Vec::new() }
+    }
+
+    /// The type of a bag's elements. Any other type is its own.
+    pub fn row(&self) -> Self {
+        Self::plain(if let Ty::Known(Shape::Bag, element) = &self.ty { &element[0] } else { &self.ty })
+    }
+
+    /// A record's fields, or a tuple's parts by their numbers from 1. An unknown type may have any.
+    pub fn parts(&self) -> Option<Vec<(Name, Self)>> {
+        let Ty::Known(shape, parts) = &self.ty else { return None };
+        let names = match shape {
+            Shape::Record(names) => names.to_vec(),
+            Shape::Tuple => (1..=parts.len()).map(|number| number.to_string().into()).collect(),
+            _ => Vec::new(),
+        };
+        Some(names.into_iter().zip(parts.iter().map(Self::plain)).collect())
+    }
 }
 
 fn variable(letter: &str) -> Ty {
@@ -157,26 +230,36 @@ fn parse_type<'a>(words: &mut Peekable<impl Iterator<Item = &'a str>>) -> Ty {
     if words.next_if_eq(&"->").is_some() { Ty::function(ty, parse_type(words)) } else { ty }
 }
 
+/// As an error shows it.
 impl Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const FIELDS_SHOWN: usize = 8;
-        let Self::Known(shape, arguments) = self else { return f.write_str("_") };
-        match shape {
-            Shape::Bool => f.write_str("bool"),
-            Shape::Number => f.write_str("number"),
-            Shape::Text => f.write_str("string"),
-            Shape::Time => f.write_str("date"),
-            Shape::Bag => write!(f, "[{}]", arguments[0]),
-            Shape::Tuple => write!(f, "({})", arguments.iter().format(", ")),
-            Shape::Function if matches!(arguments[0], Ty::Known(Shape::Function, _)) => {
-                write!(f, "({}) -> {}", arguments[0], arguments[1])
-            }
-            Shape::Function => write!(f, "{} -> {}", arguments[0], arguments[1]),
-            Shape::Record(names) => {
-                let fields = names.iter().zip(arguments.iter()).map(|(name, ty)| format!("{}: {ty}", Quoted(name)));
-                let more = (names.len() > FIELDS_SHOWN).then(|| "..".to_owned());
-                write!(f, "{{{}}}", fields.take(FIELDS_SHOWN).chain(more).format(", "))
-            }
+        f.write_str(&self.spelled(FIELDS_SHOWN, &mut |_| "_".into()))
+    }
+}
+
+/// In full, with a letter for each variable: `[a] -> [b] where a.total: b`.
+impl Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut met = IndexSet::new();
+        let mut letter = |id| {
+            let (number, _) = met.insert_full(id);
+            format!("{}{}", char::from(b'a' + (number % 26) as u8), "'".repeat(number / 26))
+        };
+        let mut spell = |ty: &Ty| ty.spelled(usize::MAX, &mut letter);
+        f.write_str(&spell(&self.ty))?;
+        for (index, Constraint { demand, types }) in self.constraints.iter().enumerate() {
+            let types = types.iter().map(&mut spell).collect_vec();
+            let (subject, result) = (&types[0], &types[types.len() - 1]);
+            f.write_str(if index == 0 { " where " } else { ", " })?;
+            match demand {
+                Demand::Field(name) => write!(f, "{subject}.{}: {result}", Quoted(name)),
+                Demand::Part(index) => write!(f, "part {} of {subject}: {result}", index + 1),
+                Demand::Merge => write!(f, "{{..{subject}, ..{}}}: {result}", types[1]),
+                Demand::Append => write!(f, "{subject} is a bag or a string"),
+                Demand::Aggregate => write!(f, "{subject} aggregates {} to {result}", types[1]),
+            }?;
         }
+        Ok(())
     }
 }

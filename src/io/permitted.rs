@@ -13,7 +13,7 @@ use url::Url;
 use super::input::{fetch, local_version, scheme};
 use super::secret::hidden;
 use super::write::resolve;
-use crate::control::Control;
+use crate::control::{Control, NOT_FETCHED};
 use crate::xml::{Files, Version};
 
 const MAX_BYTES: u64 = 1 << 30;
@@ -134,6 +134,9 @@ impl Permitted {
     }
 
     fn fetch(&self, url: &Url) -> Fetched {
+        if self.control.is_confined() {
+            return Err(NOT_FETCHED.into());
+        }
         if !self.reach.has_page(url) {
             return Err(match url.join(".") {
                 Ok(folder) if url.scheme().starts_with("http") => self.refusal(&hidden(folder.as_str())),

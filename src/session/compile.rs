@@ -76,6 +76,7 @@ impl Session {
     ) -> Result<Vec<(Question, Span)>, Vec<Diagnostic>> {
         let (before, mut pass) = (self.scope.clone(), Pass { in_library, ..Pass::default() });
         pass.importing.extend(script.path.as_ref().and_then(|path| path.canonicalize().ok()));
+        self.facts = Arc::default();
         let start = self.compile_file(script, &mut pass);
         if pass.errors.is_empty() && !in_library {
             pass.errors.extend(self.unused_parameter(start));
@@ -127,7 +128,9 @@ impl Session {
                 pass.errors = vec![Diagnostic::cancelled(span)];
                 break;
             }
-            let errors = done.unwrap_or_else(|error| Err(error.into())).err().unwrap_or_default().0;
+            let done = done.unwrap_or_else(|error| Err(error.into()));
+            self.learn(located, done.is_ok(), pass);
+            let errors = done.err().unwrap_or_default().0;
             let errors = errors.into_iter().filter(|error| places.insert(error.place()));
             pass.errors.extend(errors.map(|error| self.about_order(error, &parsed.statements[index..])));
         }
@@ -203,6 +206,7 @@ impl Session {
         let (typed, context) = self.check_statement(located, locals, pass.in_library);
         let context = context.and_then(|context| if is_whole { Ok(context) } else { Err(Errors::default()) });
         self.engine.xml.allow(&self.scope.allowed);
+        let context = context.and_then(|context| self.expect_within_reach(located, &context).map(|()| context));
         let mut question = match self.live_source(located).filter(|_| is_whole) {
             Some((source, address)) => self.declare_live(source, &address, located).map(|()| None),
             None => context.and_then(|context| self.lower(located, &located.statement, &typed, &context, locals, pass)),

@@ -3,9 +3,9 @@
 mod activity;
 mod ahead;
 mod answer;
-mod assist;
+pub(crate) mod assist;
 mod compile;
-mod explore;
+pub(crate) mod explore;
 mod export;
 mod folder;
 mod graph;
@@ -36,6 +36,7 @@ use std::num::NonZero;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::check::Database;
@@ -52,7 +53,7 @@ pub use outcome::{
 };
 use scope::Scope;
 
-const LIBRARY: [(&str, &str); 5] = [
+pub(crate) const LIBRARY: [(&str, &str); 5] = [
     ("prelude.iql", include_str!("../../stdlib/prelude.iql")),
     ("models.path", include_str!("../../stdlib/models.path")),
     ("restructure.path", include_str!("../../stdlib/restructure.path")),
@@ -143,7 +144,8 @@ impl Script {
         Ok(Self::of_file(path, crate::xml::decode(&bytes).map_err(std::io::Error::other)?.into_owned()))
     }
 
-    fn of_file(path: &Path, text: String) -> Self {
+    /// The script at a path, whatever the file holds now.
+    pub fn of_file(path: &Path, text: String) -> Self {
         let folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
         Self { name: path.display().to_string(), text, folder, path: Some(path.to_owned()) }
     }
@@ -201,12 +203,21 @@ pub struct Session {
     report: Option<Report>,
     exchange: routing::Exchange,
     tables_store: Option<PathBuf>,
+    /// What the last script that was checked and not run was found to define.
+    facts: Arc<assist::Facts>,
+    /// What it may read, if it checks a script for an editor.
+    editing: Option<assist::Editing>,
+    /// What `import` reads in place of some files.
+    buffers: assist::Buffers,
 }
 
 impl Session {
     /// It fails only if the system refuses to start threads.
     pub fn new(options: Options) -> std::io::Result<Self> {
-        let control = Control::default();
+        Self::under(Control::default(), options)
+    }
+
+    fn under(control: Control, options: Options) -> std::io::Result<Self> {
         let threads = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
         let readers = options.threads.map(|_| rayon::ThreadPoolBuilder::new().num_threads(threads).build());
         let mut lowering = Lowering::default();
@@ -244,6 +255,9 @@ impl Session {
             report: None,
             tables_store: options.tables_store,
             exchange: routing::Exchange::new(options.store, options.step_timeout),
+            facts: Arc::default(),
+            editing: None,
+            buffers: assist::Buffers::default(),
         };
         for (name, text) in LIBRARY {
             session.compile(&Script::new(name, text), true).expect("the standard library has no errors");

@@ -94,8 +94,10 @@ impl Session {
     ) -> Result<SourceId, Diagnostic> {
         let is_wanted = |opened: &Opened| opened.request == request && opened.edition == edition;
         if !self.opened.iter().any(is_wanted) {
+            let spare = self.editing.as_mut().and_then(|editing| editing.take_spare(&request));
             let connections = &self.connections;
-            let source = self.read(&request, span, |control| connections.open(&request, control))?;
+            let source =
+                spare.map_or_else(|| self.read(&request, span, |control| connections.open(&request, control)), Ok)?;
             let (request, (rows, rejects, declared, has_told_rejects)) = (request.clone(), Default::default());
             let checked = self.runs;
             self.opened.push(Opened {

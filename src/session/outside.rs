@@ -14,7 +14,7 @@ use crate::syntax::tree::{self, Statement};
 use crate::value::{Name, Type, Value, time};
 
 /// How long a chain of imports may be.
-const MAX_IMPORTS: usize = 100;
+pub const MAX_IMPORTS: usize = 100;
 
 impl Session {
     /// A file is imported once, however many ways lead to it.
@@ -25,7 +25,7 @@ impl Session {
             Diagnostic::new(Code::Source, format!("cannot import {written}: {error}"), at, "here")
                 .hint("the path starts at this script's folder")
         };
-        let file = path.canonicalize().map_err(unreadable)?;
+        let file = self.find_script(&path).map_err(unreadable)?;
         if let Some(first) = pass.importing.iter().position(|open| *open == file) {
             let cycle = pass.importing[first..]
                 .iter()
@@ -51,7 +51,7 @@ impl Session {
         }
         if !pass.imported.contains(&file) {
             let name = self.script(at).name_beside(&written);
-            let script = Script { name, ..Script::read(&path).map_err(unreadable)? };
+            let script = Script { name, ..self.read_script(&path).map_err(unreadable)? };
             pass.imported.push(file.clone());
             pass.importing.push(file);
             self.compile_file(&script, pass);

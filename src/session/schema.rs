@@ -21,6 +21,8 @@ pub struct Schema {
     /// What the `del` and `contract` steps so far have promised.
     pub promises: Vec<Promise>,
     added: usize,
+    /// The labels of the constructs that have come or gone, until someone takes note of them.
+    pub changed: Vec<Vec<Name>>,
 }
 
 #[derive(Clone)]
@@ -125,7 +127,7 @@ impl Construct {
     }
 
     /// The construct that it is an attribute of: one that it links to plain values.
-    fn owner(&self) -> Option<&Name> {
+    pub fn owner(&self) -> Option<&Name> {
         if let [Some(owner), None] = &self.ends[..] { Some(&owner.construct) } else { None }
     }
 
@@ -184,6 +186,7 @@ impl Schema {
         self.added += 1;
         construct.order = self.gone.remove(&name).map_or(self.added, |gone| gone.order);
         self.records.remove(&construct.labels[0]);
+        self.changed.push(construct.labels.clone());
         self.constructs.insert(name, construct);
     }
 
@@ -202,6 +205,7 @@ impl Schema {
     pub fn remove(&mut self, name: &Name, step: Span) -> Option<Construct> {
         let construct = self.constructs.remove(name)?;
         self.records.remove(&construct.labels[0]);
+        self.changed.push(construct.labels.clone());
         self.gone.insert(name.clone(), Gone { step, order: construct.order, renamed_to: None });
         Some(construct)
     }
@@ -225,6 +229,7 @@ impl Schema {
         self.gone.entry(old.clone()).and_modify(|gone| gone.renamed_to = Some(new.clone()));
         self.gone.remove(&new);
         self.records.remove(&labels[0]);
+        self.changed.push(labels.clone());
         self.constructs.insert(new.clone(), construct);
         // Moving one dependent may rename another, so each is looked for afresh.
         while new != *old

@@ -143,21 +143,10 @@ impl Session {
         self.scope.stdlib.get(name).or_else(|| later?.get(name)).cloned().ok_or_else(|| self.unknown(reference, at))
     }
 
-    fn unknown(&self, Reference { name, near, recursive, .. }: &Reference, at: Span) -> Errors {
-        if *recursive {
-            return Diagnostic::new(
-                Code::Name,
-                format!("`{name}` is used in its own definition"),
-                at,
-                "not defined yet",
-            )
-            .hint("definitions cannot be recursive")
-            .into();
-        }
-        if &**name == "sql" {
-            return Diagnostic::new(Code::Name, "`sql` takes one text, written after it", at, "here")
-                .hint("write `(sql \"\"\"select ...\"\"\")`; the SQL itself may name a `param` or any other value")
-                .into();
+    fn unknown(&self, reference: &Reference, at: Span) -> Errors {
+        let name = &reference.name;
+        if let Some(error) = reference.misplaced(at) {
+            return error.into();
         }
         if self.scope.routes.systems().any(|system| system == name) {
             return Diagnostic::new(Code::Name, format!("`{name}` is a system, which a query cannot read"), at, "here")
@@ -166,13 +155,7 @@ impl Session {
         }
         let scheme = scheme_name(std::slice::from_ref(name));
         self.scope.unless_doubted([name, &scheme], || {
-            let near = near.as_ref().or_else(|| nearest(name, self.scope.names().chain(self.scope.routes.systems())));
-            let hint = near
-                .map_or("define it with `let` or `source` first; text goes in \"double quotes\"".to_owned(), |near| {
-                    format!("did you mean `{near}`?")
-                });
-            let unknown =
-                || Diagnostic::new(Code::Name, format!("unknown name `{name}`"), at, "not defined").hint(hint);
+            let unknown = || reference.unknown(at, self.scope.names().chain(self.scope.routes.systems()));
             self.scope.schema.taken_away(&scheme, name, at).unwrap_or_else(unknown)
         })
     }

@@ -14,7 +14,7 @@ use crate::siql::{self, Expr, Extent, Form, Function, Inline, Kind, Op, XmlCall}
 use crate::syntax::tree::{self, ExprKind, SourceRows, Word, scheme_name};
 use crate::value::{Name, Quoted, Type, Value};
 
-const COLUMN_TYPES: [(&str, Type); 8] = [
+pub const COLUMN_TYPES: [(&str, Type); 8] = [
     ("int", Type::Int),
     ("decimal", Type::Decimal(0)),
     ("float", Type::Float),

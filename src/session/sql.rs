@@ -18,7 +18,7 @@ use crate::syntax::offset_in_literal;
 use crate::syntax::tree::{Located, Spot, Word};
 use crate::value::{Name, Type};
 
-pub(super) fn is_sql(path: &Path) -> bool {
+pub fn is_sql(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
 }
 
@@ -171,7 +171,8 @@ impl Session {
         for file in paths {
             let inner = file.strip_prefix(path).ok().filter(|inner| *inner != Path::new(""));
             let name = inner.map_or(shown.to_owned(), |inner| Path::new(shown).join(inner).display().to_string());
-            let (script, identity) = Script::read(&file)
+            let (script, identity) = self
+                .read_script(&file)
                 .and_then(|it| Ok((it, file.canonicalize()?)))
                 .map_err(|error| unreadable(&name, &error))?;
             if pass.imported.contains(&identity) {

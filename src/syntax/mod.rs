@@ -17,6 +17,7 @@ lalrpop_util::lalrpop_mod!(
 );
 
 use crate::diagnostic::{Diagnostic, FileId};
+pub use layout::{tokens, unclosed};
 pub use literal::offset_in_literal;
 use outline::Outline;
 pub use token::{Token, lex};

@@ -59,7 +59,8 @@ pub fn open<S: Syntax>(
         .iter()
         .enumerate()
         .map(|(index, input)| TextFile::new(index, input.clone(), encoding).read_as::<S>(rejects));
-    let entry = setup.cache.as_ref().and_then(|folder| Entry::of(folder, inputs, request));
+    let entry =
+        setup.cache.as_ref().filter(|_| !control.is_confined()).and_then(|folder| Entry::of(folder, inputs, request));
     let origin = Arc::new(Origin { files: files.collect(), request: request.clone(), setup });
     if let Some(known) = entry.as_ref().and_then(Entry::load) {
         return Ok(Arc::new(TextTable::<S>::new(origin, entry, known)));

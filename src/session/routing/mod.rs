@@ -74,6 +74,10 @@ impl Routes {
     pub fn systems(&self) -> impl Iterator<Item = &Name> {
         self.systems.keys()
     }
+
+    pub fn schemas(&self, system: &str) -> &[Arc<Endpoint>] {
+        self.systems.get(system).map_or(&[], Vec::as_slice)
+    }
 }
 
 impl Progress {

@@ -1,1 +1,0 @@
-//! What a session knows of names, for an editor.
