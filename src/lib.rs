@@ -49,8 +49,8 @@ pub use io::secret::masked;
 pub use io::{Permitted, Place, Spot, locate, locate_folder};
 pub use lineage::{Mode, Why};
 pub use session::{
-    Answer, Counted, Failure, Messages, Missing, Options, Outcome, Pool, Reason, Report, Route, Script, Session, Trace,
-    Writes, Written, WrittenTable,
+    Answer, Counted, Failure, Messages, Missing, Options, Outcome, Pool, Reason, Recall, Report, Route, Saved, Script,
+    Session, Trace, Writes, Written, WrittenTable,
 };
 pub use syntax::is_unfinished;
 pub use value::{Decimal, Float, Name, Type, Value};

@@ -10,7 +10,6 @@ use tempfile::NamedTempFile;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Readers {
     Usual,
-    #[expect(dead_code)]
     OwnerOnly,
 }
 

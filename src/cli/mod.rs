@@ -13,6 +13,7 @@ mod progress;
 mod queue;
 mod run;
 mod runner;
+mod screened;
 pub mod scripts;
 mod serve;
 mod settings;
@@ -25,16 +26,18 @@ mod xslt;
 
 use std::path::{Path, PathBuf};
 
+use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 use iql::Script;
 
-pub use runner::Runner;
+pub use runner::{Runner, new_session};
 pub use settings::{Format, Limit, Settings};
 pub use stop::{Result, Stop};
 
 const EXAMPLES: &str = "\
 Examples:
   iql                                    start the REPL
+  iql orders.csv                         start it with a source `orders`
   iql run report.iql                     print a script's results as tables
   iql run -e 'sum [1, 2, 3]'             run statements
   iql run report.iql --format csv        print them for another program
@@ -47,6 +50,9 @@ Exit status: 0 done, 1 a fault in the script or its data, 2 a wrong call.";
 pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Start the REPL with these data files as sources, and these scripts loaded
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
     #[command(flatten, next_help_heading = "Options of the REPL")]
     settings: Settings,
     /// Keep messages and waiting instances in this folder [default: a temporary store]
@@ -117,7 +123,10 @@ enum Command {
 impl Arguments {
     pub fn execute(self) -> Result {
         match self.command {
-            None => crate::repl::start(self.settings, self.store),
+            None => {
+                self.files.first().into_iter().try_for_each(|file| expect_no_command(file))?;
+                crate::repl::start(&self.files, self.settings, self.store)
+            }
             Some(Command::Run(run)) => run.execute(),
             Some(Command::Check { files }) => check::check(&files),
             Some(Command::Fmt(fmt)) => fmt.execute(),
@@ -137,6 +146,21 @@ impl Arguments {
             Some(Command::Test { paths, bless }) => golden::test(&paths, bless),
         }
     }
+}
+
+/// A bare word that names no file was meant as a command, and clap knows which is nearest.
+fn expect_no_command(file: &Path) -> Result {
+    if file.exists() || file.to_string_lossy().contains(['.', '/', ':']) {
+        return Ok(());
+    }
+    let word = terminal::shown(file);
+    let mut commands = Command::augment_subcommands(clap::Command::new("iql"));
+    let error = match commands.find_subcommand(&word) {
+        None => commands.try_get_matches_from(["iql", &word]).err(),
+        Some(_) => Some(commands.error(ErrorKind::ArgumentConflict, format!("the options of `{word}` go after it"))),
+    };
+    let _ = error.map(|error| error.print());
+    Err(Stop::WrongCall)
 }
 
 /// The script in a file, or on standard input for `-`.

@@ -5,26 +5,30 @@ use std::io::{self, BufWriter, Write};
 use iql::output::{Style, write_csv, write_json, write_table};
 use iql::{Answer, Control, Outcome};
 
+use super::screened::Screened;
 use super::{Format, Settings, terminal};
 
 pub struct Printer {
     pub control: Control,
-    /// What to type to see the rows beyond the limit.
-    pub lift_limit: &'static str,
+    /// Whether a person reads the results in the REPL, and can ask about their rows.
+    pub is_at_prompt: bool,
+    /// How many rows an earlier page has shown.
+    pub skip: usize,
     /// Whether the next outcome needs a blank line to set it apart.
     pub follows_another: bool,
 }
 
 impl Printer {
     pub fn print(&mut self, outcome: &Outcome, settings: &Settings) -> io::Result<()> {
-        let mut out = BufWriter::with_capacity(1 << 16, Cancellable(&self.control));
+        let out = Screened::new(Cancellable(&self.control), settings.format, &outcome.answer);
+        let mut out = BufWriter::with_capacity(1 << 16, out);
         let follows_another = std::mem::replace(&mut self.follows_another, true);
         let mut remarks = Vec::new();
         match settings.format {
             Format::Json => write_json(&mut out, outcome, settings.timing)?,
             Format::Table => {
                 out.write_all(if follows_another { b"\n" } else { b"" })?;
-                write_table(&mut out, outcome, &self.style())?;
+                write_table(&mut out, outcome, &self.style(&outcome.answer))?;
             }
             Format::Csv => {
                 out.write_all(if follows_another { b"\r\n" } else { b"" })?;
@@ -43,9 +47,15 @@ impl Printer {
     }
 
     /// Asked anew for each outcome, since a window can be resized.
-    fn style(&self) -> Style {
+    fn style(&self, answer: &Answer) -> Style {
         let width = terminal::width();
-        Style { width, colour: terminal::has_colour(&io::stdout()), lift_limit: width.and(Some(self.lift_limit)) }
+        let advice = width.map(|_| match answer {
+            _ if !self.is_at_prompt => "`--limit all` shows the rest",
+            Answer::Bag(_) | Answer::Trace(_) => "`:more` shows more",
+            _ => "`:limit all` shows the rest",
+        });
+        let colour = terminal::has_colour(&io::stdout());
+        Style { width, colour, advice, is_numbered: self.is_at_prompt, skip: self.skip }
     }
 }
 

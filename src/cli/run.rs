@@ -51,7 +51,7 @@ impl Run {
         let writes = if self.dry_run { Writes::Nothing } else { Writes::Everything };
         let (parameters, select) = (self.parameters.given, self.select);
         let options = Options { parameters, select, writes, counts_all: true, store: self.store, ..Options::default() };
-        let mut runner = Runner::new(self.settings, options, "--limit all")?;
+        let mut runner = Runner::new(self.settings, options)?;
         let control = runner.session.control();
         // Without the handler, Ctrl-C still ends the process.
         let _ = ctrlc::set_handler(move || {

@@ -6,11 +6,13 @@ use std::mem::ManuallyDrop;
 use std::ops::ControlFlow;
 
 use iql::output::report_lines;
-use iql::{Options, Script, Session};
+use iql::{Diagnostic, Options, Outcome, Script, Session};
 
 use super::printer::Printer;
 use super::progress::Progress;
 use super::{Result, Settings, Stop, terminal};
+
+type Emit<'a> = &'a mut dyn FnMut(Outcome) -> ControlFlow<()>;
 
 pub struct Runner {
     /// It lives as long as the process, whose exit frees memory faster than a drop does.
@@ -25,22 +27,29 @@ pub fn new_session(options: Options) -> Result<Session> {
 }
 
 impl Runner {
-    pub fn new(settings: Settings, options: Options, lift_limit: &'static str) -> Result<Self> {
+    pub fn new(settings: Settings, options: Options) -> Result<Self> {
         let session = ManuallyDrop::new(new_session(Options {
             threads: settings.resources.threads,
             memory: settings.resources.memory,
             ..options
         })?);
-        let printer = Printer { control: session.control(), lift_limit, follows_another: false };
+        let printer = Printer { control: session.control(), is_at_prompt: false, skip: 0, follows_another: false };
         Ok(Self { session, settings, printer })
     }
 
-    /// Prints each result as soon as it is there, and then the diagnostics.
     pub fn run(&mut self, script: &Script) -> Result {
+        self.watch(|session, emit| session.run(script, emit))
+    }
+
+    /// Prints each result of a run as soon as it is there, and then the diagnostics.
+    pub fn watch(
+        &mut self,
+        run: impl FnOnce(&mut Session, Emit) -> std::result::Result<(), Vec<Diagnostic>>,
+    ) -> Result {
         self.session.set_limit(self.settings.limit().0);
         let progress = Progress::watch(self.session.control());
         let mut printed = Ok(());
-        let ran = self.session.run(script, |outcome| {
+        let ran = run(&mut self.session, &mut |outcome| {
             printed = progress.make_way(|| {
                 terminal::tell_notes(&self.printer.control);
                 self.printer.print(&outcome, &self.settings)

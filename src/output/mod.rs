@@ -12,5 +12,4 @@ pub use graph::{write_graph, write_metrics_json, write_metrics_table};
 pub use json::write_json;
 pub use openlineage::write_openlineage;
 pub use report::report_lines;
-pub(crate) use table::is_unsafe;
-pub use table::{Style, counted, escaped, one_line, write_table};
+pub use table::{Style, counted, escaped, is_unsafe, one_line, write_table};

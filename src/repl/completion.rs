@@ -1,56 +1,97 @@
-//! What Tab offers.
+//! What the line editor asks about the line: its colours, and what Tab offers.
 
-use iql::Name;
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use iql::Script;
+use iql::output::{escaped, is_unsafe};
 use itertools::Itertools;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
-use rustyline::{Context, Helper, highlight::Highlighter, hint::Hinter, validate::Validator};
+use rustyline::highlight::{CmdKind, Highlighter};
+use rustyline::{Context, Helper, hint::Hinter, validate::Validator};
 
-use super::command::COMMANDS;
+use super::command::{self, COMMANDS, MODES};
+use super::entry::is_command;
+use super::paint::painted;
+use crate::cli::Runner;
 
-const KEYWORDS: [&str; 8] = ["affect", "explain", "export", "from", "origin", "source", "trace", "where"];
-
-#[derive(Default)]
-pub struct Completion {
-    pub names: Vec<Name>,
+pub struct Assistant {
+    pub runner: Rc<RefCell<Runner>>,
+    /// The lines of the entry before the one that is being edited.
+    pub earlier: String,
+    pub has_colour: bool,
 }
 
-impl Completer for Completion {
+/// The commands that are followed by IQL.
+const WITH_CODE: [&str; 6] = [":type", ":t", ":time", ":doc", ":schema", ":help"];
+
+impl Assistant {
+    /// What the line's IQL follows, and where in the line it starts.
+    fn code_in(&self, line: &str) -> (&str, usize) {
+        match command::split(line) {
+            _ if !is_command(line) => (&self.earlier, 0),
+            (name, argument) if WITH_CODE.contains(&name) => ("", line.len() - argument.len()),
+            _ => ("", line.len()),
+        }
+    }
+
+    fn complete_code(&self, line: &str, cursor: usize) -> (usize, Vec<String>) {
+        let (earlier, start) = self.code_in(line);
+        let script = Script::new("<entry>", format!("{earlier}{}", &line[start.min(cursor)..]));
+        let found = self.runner.borrow().session.complete(&script, earlier.len() + cursor.saturating_sub(start));
+        match found.range.start.checked_sub(earlier.len()) {
+            Some(offset) => (start.min(cursor) + offset, found.items.into_iter().map(|item| item.text).collect()),
+            None => (cursor, Vec::new()),
+        }
+    }
+}
+
+impl Completer for Assistant {
     type Candidate = Pair;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<Pair>)> {
         let typed = &line[..cursor];
-        let is_in_text = typed.matches('"').count() % 2 == 1;
-        if is_in_text || typed.starts_with(":load ") {
-            return FilenameCompleter::new().complete_path(line, cursor);
-        }
-        if typed.starts_with(':') {
-            return Ok((0, starting_with(typed, COMMANDS.iter().map(|(name, ..)| *name))));
-        }
-        let start = word_start(typed);
-        // What follows a dot is a field, which is not a name in scope.
-        let is_field = typed[..start].ends_with('.') && !typed[..start].ends_with("..");
-        let words = self.names.iter().map(|name| &**name).chain(KEYWORDS).filter(|_| !is_field);
-        Ok((start, starting_with(&typed[start..], words)))
+        let word = typed.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let among = |words: &[&str]| {
+            (cursor - word.len(), words.iter().filter(|it| it.starts_with(word)).map(|it| it.to_string()).collect())
+        };
+        let (start, texts) = match command::split(typed).0 {
+            _ if !is_command(typed) => self.complete_code(line, cursor),
+            _ if word == typed.trim_start() => among(&COMMANDS.map(|(name, ..)| name)),
+            ":load" | ":save" | ":save!" => {
+                let (start, files) = FilenameCompleter::new().complete_path(line, cursor)?;
+                let files = files.into_iter().map(|file| Pair { display: escaped(&file.display), ..file });
+                return Ok((start, files.collect()));
+            }
+            ":trace" => among(&MODES),
+            ":format" => among(&["table", "json", "csv"]),
+            ":limit" | ":more" => among(&["all"]),
+            _ => self.complete_code(line, cursor),
+        };
+        // Whatever is inserted replaces what is typed, so it has to go on from that, if anything does.
+        let (fitting, loose): (Vec<_>, Vec<_>) =
+            texts.into_iter().unique().partition(|it| it.starts_with(&typed[start..]));
+        let texts = if fitting.is_empty() { loose } else { fitting };
+        Ok((start, texts.into_iter().map(|text| Pair { display: escaped(&text), replacement: text }).collect()))
     }
 }
 
-/// Where the name or the open scheme at the end of the text starts.
-fn word_start(typed: &str) -> usize {
-    let scheme = typed.rfind("<<").filter(|start| !typed[*start..].contains(">>"));
-    scheme.unwrap_or_else(|| typed.trim_end_matches(|next: char| next.is_alphanumeric() || "_'".contains(next)).len())
+impl Highlighter for Assistant {
+    fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
+        let (earlier, start) = self.code_in(line);
+        (painted("", &line[..start], false) + &painted(earlier, &line[start..], self.has_colour)).into()
+    }
+
+    fn highlight_char(&self, line: &str, _: usize, kind: CmdKind) -> bool {
+        kind != CmdKind::MoveCursor && (self.has_colour || line.contains(is_unsafe))
+    }
 }
 
-fn starting_with<'a>(start: &str, words: impl Iterator<Item = &'a str>) -> Vec<Pair> {
-    let found = words.filter(|word| word.starts_with(start) && !word.contains(char::is_control)).sorted().dedup();
-    found.map(|word| Pair { display: word.into(), replacement: word.into() }).collect()
-}
-
-impl Hinter for Completion {
+impl Hinter for Assistant {
     type Hint = String;
 }
 
-impl Highlighter for Completion {}
+impl Validator for Assistant {}
 
-impl Validator for Completion {}
-
-impl Helper for Completion {}
+impl Helper for Assistant {}

@@ -1,6 +1,9 @@
 //! Gathers lines into entries.
 
-use iql::{Session, is_unfinished};
+use std::collections::VecDeque;
+
+use iql::is_unfinished;
+use itertools::Itertools;
 
 use super::input::{Input, Line};
 use crate::cli::Result;
@@ -13,17 +16,16 @@ pub enum Entry {
 
 pub struct Reader {
     input: Input,
-    /// The line that ended the last entry without being part of it.
-    held: Option<Line>,
+    /// What has been read, and is not part of an entry yet.
+    held: VecDeque<Line>,
 }
 
 impl Reader {
     pub fn new(input: Input) -> Self {
-        Self { input, held: None }
+        Self { input, held: VecDeque::new() }
     }
 
-    pub fn next(&mut self, session: &Session) -> Result<Option<Entry>> {
-        self.input.offer(session.names());
+    pub fn next(&mut self) -> Result<Option<Entry>> {
         let entry = self.gather()?;
         if let Some(Entry::Statements(text) | Entry::Command(text)) = &entry {
             self.input.remember(text.trim_end());
@@ -31,12 +33,30 @@ impl Reader {
         Ok(entry)
     }
 
+    pub fn hide_new_secrets(&mut self) {
+        self.input.hide_new_secrets();
+    }
+
+    /// Pasted lines stay together, so that they mean what they would in a script, but a command stands alone.
+    fn line(&mut self, earlier: &str) -> Result<Line> {
+        if self.held.is_empty() {
+            match self.input.read(earlier)? {
+                Line::Text(text) => {
+                    let lines = text.split('\n').collect_vec();
+                    let runs = lines.chunk_by(|before, after| !is_command(before) && !is_command(after));
+                    self.held.extend(runs.map(|run| Line::Text(run.join("\n"))));
+                }
+                other => return Ok(other),
+            }
+        }
+        Ok(self.held.pop_front().expect("even an empty text has a line"))
+    }
+
     fn gather(&mut self) -> Result<Option<Entry>> {
         let mut text = String::new();
         loop {
             let is_first = text.is_empty();
-            let prompt = if is_first { "iql> " } else { "...> " };
-            match self.held.take().map_or_else(|| self.input.read(prompt), Ok)? {
+            match self.line(&text)? {
                 Line::Cleared => text.clear(),
                 Line::End if is_first => return Ok(None),
                 Line::Text(line) if is_first && line.trim().is_empty() => {}
@@ -48,8 +68,9 @@ impl Reader {
                         break;
                     }
                 }
+                Line::Text(line) if !is_command(&line) => break,
                 ending => {
-                    self.held = Some(ending).filter(|line| !matches!(line, Line::Text(line) if !is_command(line)));
+                    self.held.push_front(ending);
                     break;
                 }
             }
@@ -58,7 +79,7 @@ impl Reader {
     }
 }
 
-fn is_command(line: &str) -> bool {
+pub fn is_command(line: &str) -> bool {
     line.trim_start().starts_with(':')
 }
 

@@ -1,17 +1,20 @@
 //! Lines from a person at a line editor, or from a pipe.
 
+use std::cell::RefCell;
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::rc::Rc;
 
-use iql::Name;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
-use rustyline::{Behavior, CompletionType, Config, Editor};
+use rustyline::{Behavior, ColorMode, CompletionType, Config, Editor};
 
-use super::completion::Completion;
-use crate::cli::{Result, Stop};
+use super::completion::Assistant;
+use super::history::History;
+use crate::cli::{Result, Runner, Stop, terminal};
 
 pub enum Line {
+    /// One line, or several that were pasted or recalled together.
     Text(String),
     /// Ctrl-C at the prompt.
     Cleared,
@@ -19,71 +22,62 @@ pub enum Line {
 }
 
 pub enum Input {
-    Typed { editor: Box<Editor<Completion, FileHistory>>, history: Option<PathBuf> },
+    Typed { editor: Box<Editor<Assistant, FileHistory>>, history: History, runner: Rc<RefCell<Runner>> },
     Piped,
 }
 
 impl Input {
-    pub fn open() -> Result<Self> {
+    pub fn open(runner: Rc<RefCell<Runner>>) -> Result<Self> {
         if !io::stdin().is_terminal() {
             return Ok(Self::Piped);
         }
-        // Prompts go to the terminal even when results go to a file.
-        let config = Config::builder().behavior(Behavior::PreferTerm).completion_type(CompletionType::List);
-        let editor = config.max_history_size(2000).and_then(|config| Editor::with_config(config.build()));
-        let (mut editor, history) = (Box::new(editor.map_err(terminal_fault)?), history_file());
-        editor.set_helper(Some(Completion::default()));
-        if let Some(file) = &history {
-            // There is none on the first day.
-            let _ = editor.load_history(file);
-        }
-        Ok(Self::Typed { editor, history })
+        // Prompts go to the terminal even when results go to a file. The assistant is asked even where there is no
+        // colour, since it also keeps control characters from the screen.
+        let config = Config::builder().behavior(Behavior::PreferTerm).color_mode(ColorMode::Forced);
+        let config = config.completion_type(CompletionType::List).max_history_size(2000);
+        let mut editor =
+            Box::new(config.and_then(|config| Editor::with_config(config.build())).map_err(terminal_fault)?);
+        let has_colour = terminal::has_colour(&io::stdin());
+        editor.set_helper(Some(Assistant { runner: runner.clone(), earlier: String::new(), has_colour }));
+        Ok(Self::Typed { history: History::load(editor.history_mut()), editor, runner })
     }
 
     pub fn is_typed(&self) -> bool {
         matches!(self, Self::Typed { .. })
     }
 
-    pub fn read(&mut self, prompt: &str) -> Result<Line> {
-        match self {
-            Self::Typed { editor, .. } => match editor.readline(prompt) {
-                Ok(line) => Ok(Line::Text(line)),
-                Err(ReadlineError::Interrupted) => Ok(Line::Cleared),
-                Err(ReadlineError::Eof) => Ok(Line::End),
-                Err(error) => Err(terminal_fault(error)),
-            },
-            Self::Piped => match io::stdin().lines().next().transpose() {
-                Ok(line) => Ok(line.map_or(Line::End, Line::Text)),
-                Err(error) => Err(Stop::cannot("read", Path::new("standard input"), &error)),
-            },
+    /// The next line of an entry that has these lines so far.
+    pub fn read(&mut self, earlier: &str) -> Result<Line> {
+        let Self::Typed { editor, .. } = self else {
+            let line = io::stdin().lines().next().transpose().map(|line| line.map_or(Line::End, Line::Text));
+            return line.map_err(|error| Stop::cannot("read", Path::new("standard input"), &error));
+        };
+        editor.helper_mut().into_iter().for_each(|assistant| earlier.clone_into(&mut assistant.earlier));
+        match editor.readline(if earlier.is_empty() { "iql> " } else { "...> " }) {
+            Ok(line) => Ok(Line::Text(line)),
+            Err(ReadlineError::Interrupted) => Ok(Line::Cleared),
+            Err(ReadlineError::Eof) => Ok(Line::End),
+            Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                Stop::cannot("read", Path::new("the entry"), &error).report();
+                Ok(Line::Cleared)
+            }
+            Err(error) => Err(terminal_fault(error)),
         }
     }
 
-    /// Sets the names that Tab completes.
-    pub fn offer<'a>(&mut self, names: impl Iterator<Item = &'a Name>) {
-        if let Self::Typed { editor, .. } = self {
-            editor.set_helper(Some(Completion { names: names.cloned().collect() }));
-        }
-    }
-
-    /// Saves the entry, less its passwords, at once, so that it outlives a killed process. History is not worth an error.
     pub fn remember(&mut self, entry: &str) {
-        if let Self::Typed { editor, history } = self
-            && editor.add_history_entry(iql::masked(entry)).is_ok()
-            && let Some(file) = history
-        {
-            let _ = editor.append_history(file);
+        if let Self::Typed { editor, history, runner } = self {
+            history.add(editor.history_mut(), entry, &runner.borrow().session);
+        }
+    }
+
+    pub fn hide_new_secrets(&mut self) {
+        if let Self::Typed { editor, history, runner } = self {
+            history.hide_new_secrets(editor.history_mut(), &runner.borrow().session);
         }
     }
 }
 
 fn terminal_fault(error: ReadlineError) -> Stop {
     Stop::Fault(format!("cannot use the terminal: {error}"))
-}
-
-fn history_file() -> Option<PathBuf> {
-    let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let folder = chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("iql");
-    std::fs::create_dir_all(&folder).ok()?;
-    Some(folder.join("history"))
 }

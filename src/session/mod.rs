@@ -51,6 +51,7 @@ use crate::value::Name;
 pub use outcome::{
     Answer, Counted, Failure, Messages, Missing, Outcome, Pool, Reason, Report, Route, Trace, Written, WrittenTable,
 };
+pub use recall::{Recall, Saved};
 use scope::Scope;
 
 pub(crate) const LIBRARY: [(&str, &str); 5] = [

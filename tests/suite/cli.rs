@@ -296,22 +296,6 @@ fn finding_no_script_to_test_is_a_failure() {
 }
 
 #[test]
-fn the_repl_gathers_lines_into_entries() {
-    let lines = "let d =\n  [1,\n\n 2];\n# a comment\nsum d\n\ncount d\n:format json\n:limit 1\nd";
-    assert_eq!(Folder::with(&[]).pipe(lines, &[]), done("3\n\n2\n{\"kind\":\"value\",\"count\":2,\"value\":[1]}\n"));
-}
-
-#[test]
-fn the_repl_goes_on_after_a_failure_and_remembers_it() {
-    let folder = Folder::with(&[("x.iql", "let x = 5;")]);
-    assert_eq!(folder.pipe(":load x.iql\nx;\n:quit\nnonsense;", &[]), done("5\n"));
-    let errors = "Error: there is no command `:fly`; `:help` lists them\nError: write `:limit [N|all]`\n";
-    assert_eq!(folder.pipe(":fly\n:limit x\n1;", &[]), Ran::new(1, "1\n", errors));
-    let ran = folder.pipe("let x = 1;\nnonsense;\nx;", &[]);
-    assert_eq!((ran.status, &*ran.out, ran.errors().len()), (1, "1\n", 1));
-}
-
-#[test]
 fn init_writes_a_project_that_passes_its_test_and_overwrites_nothing() {
     let folder = Folder::with(&[("used/payments.csv", "mine")]);
     let ran = folder.iql(&["init", "a/b"]);

@@ -12,6 +12,7 @@ mod export;
 mod feeds;
 mod format;
 mod functions;
+mod fuzz;
 mod golden;
 mod graph;
 mod hub;

@@ -24,6 +24,8 @@ pub struct Grid<'a> {
 
 /// A column of the grid.
 enum Lane<'a> {
+    /// Each row's number, from 1.
+    Number,
     /// Where each row of a pool is to be found.
     Place(&'a [Place]),
     Data(Column<'a>),
@@ -32,6 +34,7 @@ enum Lane<'a> {
 impl Lane<'_> {
     fn heading(&self) -> String {
         match self {
+            Self::Number => "#".into(),
             Self::Place(_) => "at".into(),
             Self::Data(column) => text::escaped(&column.heading),
         }
@@ -41,6 +44,10 @@ impl Lane<'_> {
     fn read(&self, cell: &mut String, index: usize, row: &Value) -> &'static str {
         cell.clear();
         match self {
+            Self::Number => {
+                *cell = (index + 1).to_string();
+                FAINT
+            }
             Self::Place(places) => {
                 *cell = text::escaped(&places[index].to_string());
                 ""
@@ -56,6 +63,7 @@ impl Lane<'_> {
     /// A number or a date with digits cut off would mislead, so those are whole or left out.
     fn need(&self, whole: usize) -> Need {
         let least = match self {
+            Self::Number => whole,
             Self::Place(_) => NARROWEST_PLACE,
             Self::Data(Column { ty, .. }) if ty.is_number() || matches!(ty, Type::Date | Type::Timestamp) => whole,
             Self::Data(_) => NARROWEST_TEXT,
@@ -66,18 +74,24 @@ impl Lane<'_> {
     fn shorten(&self, cell: &str, room: usize) -> String {
         match self {
             Self::Place(_) => text::keep_end(cell, room),
-            Self::Data(_) => text::keep_start(cell, room),
+            Self::Number | Self::Data(_) => text::keep_start(cell, room),
         }
     }
 
     fn is_right_aligned(&self) -> bool {
-        matches!(self, Self::Data(column) if column.ty.is_number())
+        matches!(self, Self::Number) || matches!(self, Self::Data(column) if column.ty.is_number())
     }
 }
 
 impl<'a> Grid<'a> {
     pub fn of_rows(rows: &'a Rows) -> Self {
         Self { rows, lanes: Column::split(rows.ty(), 1).into_iter().map(Lane::Data).collect() }
+    }
+
+    pub fn numbered(rows: &'a Rows) -> Self {
+        let mut grid = Self::of_rows(rows);
+        grid.lanes.insert(0, Lane::Number);
+        grid
     }
 
     pub fn of_pool(pool: &'a Pool) -> Self {
@@ -87,7 +101,7 @@ impl<'a> Grid<'a> {
     }
 
     pub fn write(&self, out: &mut impl Write, style: &Style) -> Result<()> {
-        let needs = self.measure();
+        let needs = self.measure(style.skip);
         let widths = match style.width {
             Some(room) => fit(&needs, room),
             None => needs.iter().map(|need| need.whole.min(WIDEST_PADDING)).collect(),
@@ -99,8 +113,8 @@ impl<'a> Grid<'a> {
         })?;
         style.paint(pen.out, FAINT, &widths.iter().map(|width| "─".repeat(*width)).join(&" ".repeat(GAP)))?;
         writeln!(pen.out)?;
-        let mut shown = 0;
-        for row in self.rows.iter() {
+        let mut shown = style.skip;
+        for row in self.rows.iter().skip(style.skip) {
             pen.line(|lane, cell| lane.read(cell, shown, &row))?;
             shown += 1;
         }
@@ -114,10 +128,10 @@ impl<'a> Grid<'a> {
         if remarks.is_empty() { Ok(()) } else { style.line(out, FAINT, &format!("({remarks})")) }
     }
 
-    fn measure(&self) -> Vec<Need> {
+    fn measure(&self, skip: usize) -> Vec<Need> {
         let mut widths = self.lanes.iter().map(|lane| text::width(&lane.heading())).collect_vec();
         let mut cell = String::new();
-        for (index, row) in self.rows.iter().enumerate() {
+        for (index, row) in self.rows.iter().enumerate().skip(skip) {
             for (lane, width) in self.lanes.iter().zip(&mut widths) {
                 lane.read(&mut cell, index, &row);
                 *width = text::width(&cell).max(*width);
@@ -128,12 +142,14 @@ impl<'a> Grid<'a> {
 
     fn rows_remark(&self, shown: usize, style: &Style) -> Option<String> {
         let all = counted(self.rows.count(), "row");
-        if shown == self.rows.count() {
+        let (first, last) = (HumanCount(style.skip as u64 + 1), HumanCount(shown as u64));
+        let advice = style.advice.filter(|_| shown < self.rows.count()).map(|advice| format!(", {advice}"));
+        match style.skip {
             // A pool's title has its count already.
-            return matches!(self.lanes[0], Lane::Data(_)).then_some(all);
+            0 if shown == self.rows.count() => (!matches!(self.lanes[0], Lane::Place(_))).then_some(all),
+            0 => Some(format!("first {last} of {all}{}", advice.unwrap_or_default())),
+            _ => Some(format!("{first} to {last} of {all}{}", advice.unwrap_or_default())),
         }
-        let advice = style.lift_limit.map(|words| format!(", `{words}` shows the rest")).unwrap_or_default();
-        Some(format!("first {} of {all}{advice}", HumanCount(shown as u64)))
     }
 
     fn columns_remark(&self, kept: usize) -> Option<String> {

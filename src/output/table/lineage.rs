@@ -5,7 +5,7 @@ use std::io::{Result, Write};
 use super::grid::Grid;
 use super::indent::{INDENT, Indented};
 use super::{BOLD, Style, counted};
-use crate::{Failure, Missing, Reason, Route, Trace, Why};
+use crate::{Failure, Missing, Reason, Route, Rows, Trace, Why};
 
 /// A titled part of an answer. It stands in from the margin, so it cannot be taken for the next statement's result.
 fn section(out: &mut impl Write, style: &Style, title: &str, grid: Option<Grid>) -> Result<()> {
@@ -17,14 +17,17 @@ fn section(out: &mut impl Write, style: &Style, title: &str, grid: Option<Grid>)
 }
 
 pub fn write_trace(out: &mut impl Write, trace: &Trace, style: &Style) -> Result<()> {
-    style.line(out, BOLD, "Traced")?;
-    Grid::of_rows(&trace.traced).write(out, style)?;
-    if let Some(route) = &trace.route {
+    let is_due = |rows: &Rows| style.skip == 0 || rows.count() > style.skip;
+    if is_due(&trace.traced) {
+        style.line(out, BOLD, "Traced")?;
+        Grid::of_rows(&trace.traced).write(out, style)?;
+    }
+    if let Some(route) = trace.route.as_ref().filter(|_| style.skip == 0) {
         writeln!(out)?;
         write_route(&mut Indented::new(&mut *out), route, "", "")?;
     }
     let role = if trace.is_impact { "reached".to_owned() } else { format!("in the {} pool", trace.mode.name()) };
-    for pool in &trace.pools {
+    for pool in trace.pools.iter().filter(|pool| is_due(&pool.values)) {
         section(
             out,
             style,

@@ -14,8 +14,8 @@ use indicatif::HumanCount;
 use crate::{Answer, Messages, Outcome};
 use grid::Grid;
 
-pub use text::{escaped, one_line};
-pub(crate) use text::{is_unsafe, width};
+pub(crate) use text::width;
+pub use text::{escaped, is_unsafe, one_line};
 
 /// How tables look. The default suits a file: no colour, and nothing cut to a width.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,8 +23,12 @@ pub struct Style {
     /// The terminal's columns.
     pub width: Option<usize>,
     pub colour: bool,
-    /// What to type to see the rows beyond the limit.
-    pub lift_limit: Option<&'static str>,
+    /// How to see the rows beyond the limit.
+    pub advice: Option<&'static str>,
+    /// Whether the rows of a bag have their numbers beside them.
+    pub is_numbered: bool,
+    /// How many rows of each table an earlier page has shown.
+    pub skip: usize,
 }
 
 const BOLD: &str = "\x1b[1m";
@@ -57,6 +61,7 @@ pub fn write_table(out: &mut impl Write, outcome: &Outcome, style: &Style) -> Re
             writeln!(out, "{text}")
         }
         Answer::Messages(messages) if messages.delivered.is_empty() => style.line(out, FAINT, "(no messages)"),
+        Answer::Bag(bag) if style.is_numbered && bag.count() > 0 => Grid::numbered(bag).write(out, style),
         Answer::Bag(bag) | Answer::Messages(Messages { rows: bag, .. }) => Grid::of_rows(bag).write(out, style),
         Answer::Trace(trace) => lineage::write_trace(out, trace, style),
         Answer::Missing(missing) => lineage::write_missing(out, missing, style),

@@ -56,7 +56,7 @@ impl Files for Disk {
 struct Folder(TempDir, Arc<Disk>);
 
 /// A whole stylesheet from its declarations, or from what its one template holds. XSLT has the prefix `x`.
-fn stylesheet(text: &str) -> String {
+pub fn stylesheet(text: &str) -> String {
     const START: &str = r#"<x:stylesheet version="1.0" xmlns:x="http://www.w3.org/1999/XSL/Transform"
         xmlns:exsl="http://exslt.org/common" xmlns:str="http://exslt.org/strings" xmlns:math="http://exslt.org/math"
         xmlns:set="http://exslt.org/sets" xmlns:func="http://exslt.org/functions" xmlns:p="urn:p" xmlns:q="urn:q"
@@ -78,7 +78,7 @@ const SHOW: &str = r#"<x:output method="text"/>
       <x:otherwise><x:value-of select="$value"/></x:otherwise>
     </x:choose></x:template>"#;
 
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
 }
 
