@@ -47,7 +47,9 @@ impl Repl {
         let name = match words.chars().next() {
             None => "data".to_owned(),
             Some(first) if !first.is_alphabetic() || first == 'λ' => format!("_{words}"),
-            Some(_) if words == "it" || matches!(highlight(&words)[..], [(_, Class::Keyword | Class::Constant)]) => format!("{words}_"),
+            Some(_) if words == "it" || matches!(highlight(&words)[..], [(_, Class::Keyword | Class::Constant)]) => {
+                format!("{words}_")
+            }
             Some(_) => words,
         };
         let taken = self.runner.borrow().session.relations();

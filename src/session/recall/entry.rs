@@ -20,6 +20,7 @@ pub struct Said {
     range: Range<usize>,
     pub role: Role,
     reads_it: bool,
+    is_target: bool,
     pub has_worked: bool,
     /// Whether `it` was defined as its value afterwards.
     pub became_it: bool,
@@ -106,7 +107,14 @@ impl Entry {
             let (range, role) = (span.start..span.end, Role::of(statement));
             let reads_it =
                 mentions_of_it(&script.text[range.clone()]) > usize::from(role == Role::Defines { it: true });
-            Said { range, role, reads_it, has_worked: true, became_it: false }
+            Said {
+                range,
+                role,
+                reads_it,
+                is_target: matches!(**statement, Statement::Target(_)),
+                has_worked: true,
+                became_it: false,
+            }
         };
         let statements =
             if parsed.diagnostics.is_empty() { parsed.statements.iter().map(said).collect() } else { Vec::new() };
@@ -123,6 +131,8 @@ impl Entry {
         for statement in self.statements[ran..].iter_mut().filter(|statement| statement.range.end >= fault) {
             statement.has_worked = matches!(statement.role, Role::Defines { .. });
         }
+        // No target was written, perhaps because of an `assert` that is now left out.
+        self.statements.iter_mut().for_each(|statement| statement.has_worked &= !statement.is_target);
     }
 
     pub fn text_of(&self, at: usize) -> &str {

@@ -85,6 +85,8 @@ fn the_last_result_is_it_in_the_repl_and_in_what_it_saves() {
     for (entries, shown) in cases {
         assert_eq!(saved(&folder, entries), shown, "{entries}");
     }
+    assert_eq!(saved(&folder, "target t = orders to \"t.csv\"; assert false;\n1;"), "1");
+    assert!(!folder.0.path().join("t.csv").exists());
 }
 
 #[test]
@@ -130,7 +132,7 @@ fn the_last_result_outlasts_a_change_of_its_sources_columns() {
 #[test]
 fn files_on_the_command_line_are_declared_under_names_that_can_be_typed() {
     let names =
-        ["Sales 2024 (EU).v2.CSV", "2024.csv", "in.csv", "a/t.csv", "b/t.csv", "größe \"1\".tsv", "---.csv", "it.csv"];
+        ["Sales 2024 (EU).v2.CSV", "2024.csv", "in.csv", "a/t.csv", "b/t.csv", "größe \"1\".tsv", "+++.csv", "it.csv"];
     let folder = Folder::with(&names.map(|name| (name, "n\n1\n")));
     let setup = "export [{n: 1}] to \"p.parquet\"; export [{n: 1}] to \"j.jsonl.gz\"; export [{n: 1}] to \"w.xlsx\";";
     assert_eq!(folder.iql(&["run", "-e", setup]), done(""));

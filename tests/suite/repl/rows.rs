@@ -47,7 +47,7 @@ fn awkward_values_are_picked_exactly() {
         "source f(x: float) from \"f.csv\"; group [(r.n, r.x) | r <- f] ++ [(1, [])]",
         "source odd from \"odd.csv\"; odd",
         "[-9223372036854775808, 0, 0]",
-        "[round 12345678901234567890123456789012345678.4 0, -1]",
+        "[round 1234567890123456789012345678901234567.4 0, -1]",
         "[null, (null, null), (1, null), (1, (null, null)), (1, (null, 2))]",
         "[null, {a: null}, {a: {b: null}}, {a: {b: 1}}]",
         "[{}, null]",

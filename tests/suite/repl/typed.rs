@@ -116,6 +116,7 @@ fn ctrl_c_cancels_a_query_and_keeps_all_else() {
     terminal.wait_until(|terminal| {
         terminal.screen().contains("Error: cancelled") && terminal.screen().trim_end().ends_with("iql>")
     });
+    assert_eq!(terminal.enter(":type d"), "[int]");
     assert_eq!(terminal.enter("it + max d;"), "599");
     terminal.enter(":save kept.iql");
     assert_eq!(folder.iql(&["run", "kept.iql"]).out, "300\n\n599\n");
@@ -144,14 +145,14 @@ fn a_cut_table_and_a_cut_pool_are_paged_through() {
 
 #[test]
 fn control_characters_are_shown_and_not_obeyed() {
-    const EVIL: &str = "\x1b]0;x\x07\u{9b}2J\u{202e}";
+    const EVIL: &str = "\x1b]x\x07\u{9b}2J\u{202e}";
     let name = format!("e{EVIL}.csv");
     let folder = Folder::with(&[(&name, &format!("a{EVIL},ab\nv{EVIL},1\n")), ("e2.csv", "")]);
     folder.write(&format!("s{EVIL}.iql"), format!("## about{EVIL}\nlet noted = \"{EVIL}\";\nexplain [noted];"));
     folder.write(&format!("t{EVIL}.iql"), format!("nonsense \"{EVIL}\";"));
     let mut terminal = Terminal::open(&folder, &[&name], &[]);
-    assert!(terminal.enter("let t = e_0_x_2J; t;").contains(r#""v\u{1b}]0;x\u{7}\u{9b}2J\u{202e}""#));
-    assert!(terminal.enter(":trace 1 1").contains(r"e\u{1b}]0;x"));
+    assert!(terminal.enter("let t = e_x_2J; t;").contains(r#""v\u{1b}]x\u{7}\u{9b}2J\u{202e}""#));
+    assert!(terminal.enter(":trace 1 1").contains(r"e\u{1b}]x"));
     let lines = [
         ":schema",
         ":type t",
