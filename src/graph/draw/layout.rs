@@ -6,12 +6,11 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use petgraph::graph::NodeIndex;
 
+use super::arrange::{Align, Arrangement, Block};
 use super::outline::{Line, Outline};
 use super::panel::{Cell, Panel, Point, TITLE};
-use super::place::{LANE, Link, Places, SPACE, place};
+use super::place::Link;
 use crate::graph::{EdgeKind, NodeKind, Side, Store};
-
-pub const MARGIN: i32 = 16;
 
 pub struct Layout {
     pub width: i32,
@@ -31,7 +30,6 @@ struct Board<'a> {
     outline: &'a Outline<'a>,
     /// Those with lines to others come first.
     panels: Vec<Panel>,
-    linked: usize,
     homes: Vec<usize>,
     cells: Vec<Option<usize>>,
 }
@@ -45,77 +43,28 @@ impl Layout {
         }
         let (inner, mut outer): (Vec<_>, Vec<_>) = bundles.into_iter().partition(|((from, to), _)| from == to);
         let links = outer.iter_mut().map(|(ends, lines)| board.link(*ends, lines)).collect_vec();
-        let heights = board.panels[..board.linked].iter().map(|panel| panel.frame.height).collect_vec();
-        let mut places = place(&heights, &links);
-
-        let top = places.boxes.iter().chain(places.lanes.iter().flatten()).map(|slot| slot.top).min().unwrap_or(0);
-        places.boxes.iter_mut().chain(places.lanes.iter_mut().flatten()).for_each(|slot| slot.top += MARGIN - top);
-        let columns = columns(&board.panels, &links, &places);
-        for (panel, slot) in board.panels.iter_mut().zip(&places.boxes) {
-            let (left, right) = columns[slot.first];
-            let x = match outline.graph[panel.frame.node].kind {
-                NodeKind::Recordset(Store::Source) => right - panel.frame.width,
-                NodeKind::Recordset(Store::Target) => left,
-                _ => (left + right - panel.frame.width) / 2,
+        let block = |Panel { frame, .. }: &Panel| {
+            let align = match outline.graph[frame.node].kind {
+                NodeKind::Recordset(Store::Source) => Align::Right,
+                NodeKind::Recordset(Store::Target) => Align::Left,
+                _ => Align::Centre,
             };
-            panel.shift((x, slot.top));
-        }
-        let slots = places.boxes.iter().chain(places.lanes.iter().flatten());
-        let bottom = slots.map(|slot| slot.top + slot.height).max().unwrap_or(0);
-        let width = columns.last().map_or(0, |&(_, right)| right).max(1200);
-        shelve(&mut board.panels[board.linked..], bottom + SPACE, width);
+            Block { width: frame.width, height: frame.height, align }
+        };
+        let arrangement = Arrangement::new(&board.panels.iter().map(block).collect_vec(), links);
+        board.panels.iter_mut().zip(&arrangement.corners).for_each(|(panel, corner)| panel.shift(*corner));
 
-        for (((from, to), lines), lanes) in outer.into_iter().zip(&places.lanes) {
-            let (start, end) = (columns[places.boxes[from].last].1, columns[places.boxes[to].first].0);
-            let count = lines.len() as i32;
-            for (index, line) in (0..).zip(lines) {
-                let (exit, entry) = (board.exit(line), board.entry(line));
-                let track = LANE / 2 + (2 * index + 1 - count) * (LANE - 2).min(4 * count) / (2 * count);
-                let mut points = vec![exit, (start, exit.1)];
-                for lane in lanes {
-                    points.extend([columns[lane.first].0, columns[lane.last].1].map(|x| (x, lane.top + track)));
-                }
-                points.extend([(end, entry.1), entry, board.end(line)]);
+        for (link, (_, lines)) in outer.iter().enumerate() {
+            for (index, &line) in lines.iter().enumerate() {
+                let mut points = arrangement.way(link, (index, lines.len()), board.exit(line), board.entry(line));
+                points.push(board.end(line));
                 points.dedup();
                 routes.push(Route { line, points });
             }
         }
         routes.extend(inner.into_iter().flat_map(|(_, lines)| lines).map(|line| board.inside(line)));
-
-        let frames = board.panels.iter().map(|panel| (panel.frame.right(), panel.frame.y + panel.frame.height));
-        let (right, bottom) = frames.fold((0, bottom), |(right, bottom), (x, y)| (right.max(x), bottom.max(y)));
-        Self { width: right + MARGIN, height: bottom + MARGIN, panels: board.panels, routes }
+        Self { width: arrangement.width, height: arrangement.height, panels: board.panels, routes }
     }
-}
-
-/// Puts boxes that have no lines to others in rows, from `top` down.
-fn shelve(panels: &mut [Panel], mut top: i32, width: i32) {
-    let (mut left, mut bottom) = (MARGIN, top);
-    for panel in panels {
-        if left > MARGIN && left + panel.frame.width > width {
-            (left, top) = (MARGIN, bottom + SPACE);
-        }
-        panel.shift((left, top));
-        (left, bottom) = (panel.frame.right() + SPACE, bottom.max(top + panel.frame.height));
-    }
-}
-
-/// The left and right of each column. The gap before one grows with the steepest line in it.
-fn columns(panels: &[Panel], links: &[Link], places: &Places) -> Vec<(i32, i32)> {
-    let count = places.boxes.iter().map(|slot| slot.last + 1).max().unwrap_or(0);
-    let (mut widths, mut drops) = (vec![0; count], vec![0; count]);
-    for (panel, slot) in panels.iter().zip(&places.boxes) {
-        widths[slot.first] = panel.frame.width.max(widths[slot.first]);
-    }
-    for slope in places.slopes(links) {
-        drops[slope.column] = (slope.start - slope.end).abs().max(drops[slope.column]);
-    }
-    let mut right = None;
-    let column = |(width, drop): (i32, i32)| {
-        let left = right.map_or(MARGIN, |right| right + 36 + (drop / 5).min(160));
-        (left, *right.insert(left + width))
-    };
-    widths.into_iter().zip(drops).map(column).collect()
 }
 
 impl<'a> Board<'a> {
@@ -136,7 +85,7 @@ impl<'a> Board<'a> {
         for (position, cell) in panels.iter().flat_map(|panel| panel.cells.iter().enumerate()) {
             cells[cell.node.index()] = Some(position);
         }
-        Self { outline, panels, linked: linked.len(), homes, cells }
+        Self { outline, panels, homes, cells }
     }
 
     /// Also sorts the lines, so that they do not cross in a lane.

@@ -1,8 +1,11 @@
 //! Pictures of a graph.
 //!
 //! Every format shows the same `outline`. Graphviz and Mermaid place it themselves. For SVG, `layout` does: `panel`
-//! arranges the inside of each box, and `place` and `tidy` the boxes.
+//! arranges the inside of each box, and `arrange` the boxes, through `place` and `tidy`. A `diagram` is a simpler
+//! picture, which the pages draw themselves.
 
+mod arrange;
+mod diagram;
 mod dot;
 mod layout;
 mod mermaid;
@@ -12,6 +15,7 @@ mod place;
 mod svg;
 mod tidy;
 
+pub use diagram::{Arrow, Card, Diagram, End};
 pub use dot::dot;
 pub use mermaid::mermaid;
 pub use svg::svg;

@@ -127,7 +127,7 @@ pub fn harmless(text: &str) -> String {
     escaped(text).replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
 }
 
-fn cut(text: &str, room: usize) -> String {
+pub fn cut(text: &str, room: usize) -> String {
     // Characters of no width would otherwise be unlimited.
     let start: String = text.chars().take(2 * room).collect();
     one_line(&(harmless(&start) + if start.len() < text.len() { "…" } else { "" }), room)

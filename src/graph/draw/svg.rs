@@ -5,7 +5,8 @@ use std::fmt::{self, Write};
 use itertools::Itertools;
 use quick_xml::escape::escape;
 
-use super::layout::{Layout, MARGIN, Route};
+use super::arrange::MARGIN;
+use super::layout::{Layout, Route};
 use super::outline::{Outline, harmless};
 use super::panel::{CELL, Cell, MARK, PADDING, Panel, Point, TITLE, text_width};
 use crate::graph::Graph;
@@ -139,7 +140,7 @@ fn words(f: &mut impl Write, cell: &Cell, x: i32, y: i32) -> fmt::Result {
     Ok(())
 }
 
-fn curve(f: &mut impl Write, points: &[Point]) -> fmt::Result {
+pub(super) fn curve(f: &mut impl Write, points: &[Point]) -> fmt::Result {
     points.first().map_or(Ok(()), |(x, y)| write!(f, "M{x} {y}"))?;
     for (position, (&(left, from), &(x, y))) in points.iter().tuple_windows().enumerate() {
         if from == y {
