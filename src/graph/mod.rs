@@ -8,6 +8,7 @@ mod cell;
 mod derive;
 pub mod draw;
 mod expression;
+mod feeds;
 mod load;
 mod metrics;
 mod model;
@@ -19,6 +20,7 @@ mod views;
 mod warnings;
 
 pub use architecture::{Architecture, Lineage};
+pub(crate) use feeds::{Feed, feeds};
 pub(crate) use load::Load;
 pub use metrics::{Importance, Metrics, Reach};
 pub use model::{EdgeKind, Graph, Node, NodeKind, Side, Store};

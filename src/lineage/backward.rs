@@ -56,8 +56,11 @@ impl Tracer<'_> {
             return;
         }
         if selecting.pathway[step].form.is_base() {
-            let positions = ways.iter().map(|(_, selector)| selecting.positions(step, selector));
-            return self.positions.entry(step).or_default().extend(positions);
+            for (cell, selector) in &ways {
+                let positions = self.selecting.positions(step, selector);
+                self.arrive(step, positions, [cell]);
+            }
+            return;
         }
         let stops = request.stops.contains(&step);
         if stops || (request.route && selecting.pathway.name(step).is_some()) {
@@ -86,6 +89,13 @@ impl Tracer<'_> {
         }
     }
 
+    /// Notes some positions of a pool, and the cells that were followed to them.
+    fn arrive<'c>(&mut self, base: StepId, positions: StepId, cells: impl IntoIterator<Item = &'c Cell>) {
+        self.positions.entry(base).or_default().push(positions);
+        let cells = cells.into_iter().flatten().map(|paths| (paths.clone(), positions));
+        self.reached.cells.entry(base).or_default().extend(cells);
+    }
+
     fn pass(&mut self, step: StepId, selector: &Selector, links: &[Link], cell: &Cell) {
         let form = self.selecting.pathway[step].form.clone();
 
@@ -102,7 +112,7 @@ impl Tracer<'_> {
                         let rows =
                             self.selecting.rows(join, &selector.replacing(&self.selecting.pathway.row(step), &plain));
                         let positions = self.selecting.map(rows, self.selecting.pathway.row(rows).part(index).part(0));
-                        self.positions.entry(link.input).or_default().push(positions);
+                        self.arrive(link.input, positions, flows.iter().map(|(_, cell)| cell));
                         continue;
                     }
                     let key = deciding(link, selector, conditions);

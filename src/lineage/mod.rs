@@ -17,7 +17,7 @@ pub use nearest::nearest_rows;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::siql::StepId;
+use crate::siql::{Expr, StepId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -40,6 +40,8 @@ impl Mode {
 #[derive(Default)]
 pub struct Reached {
     pub pools: BTreeMap<StepId, Found>,
+    /// If a cell was traced: for each pool, some paths of a row that flow into it, and the positions at which they do.
+    pub cells: BTreeMap<StepId, Vec<(Vec<Expr>, StepId)>>,
     /// If the route was asked for: the step with the traced rows of each view passed.
     pub passed: BTreeMap<StepId, StepId>,
     /// The steps that the trace went on to from each step.

@@ -18,6 +18,7 @@ impl Lowering {
             step = self.decompose(query, None)?;
         }
         self.pathway.name_step(step, name);
+        self.pathway.set_definition(step, span);
         Ok((Meaning::Bag(query), step))
     }
 

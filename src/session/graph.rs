@@ -55,7 +55,7 @@ impl Session {
     }
 
     /// The steps of all views and constructs, and of those that pathways have added and kept.
-    fn views(&mut self) -> (Vec<StepId>, Vec<StepId>) {
+    pub(super) fn views(&mut self) -> (Vec<StepId>, Vec<StepId>) {
         let (schema, lowering) = (&self.scope.schema, &mut self.lowering);
         let defined = self.scope.definitions.values().filter_map(|entry| entry.meaning);
         let mut views = defined.filter_map(|global| lowering.lowered_step(&lowering.meaning(global))).collect_vec();
@@ -74,7 +74,7 @@ impl Session {
     }
 
     /// An export of one bag is a target, named after its file.
-    fn exported(&mut self, export: &super::export::Export, rows: StepId, span: Span) -> Target {
+    pub(super) fn exported(&mut self, export: &super::export::Export, rows: StepId, span: Span) -> Target {
         let path = export.path.strip_prefix(&self.script(span).folder).unwrap_or(&export.path);
         let (name, pathway) = (Name::from(path.to_string_lossy()), &mut self.lowering.pathway);
         let rows = pathway.add(Form::Map(rows, pathway.row(rows)), span);

@@ -23,6 +23,27 @@ pub(super) fn excerpt(scripts: &[Script], secrets: &Secrets, span: Span) -> Stri
     secrets.masked(&scripts[span.file.0 as usize].text[span.start..span.end]).lines().map(str::trim).join(" ")
 }
 
+impl Traced {
+    pub fn why_no_pool(&self) -> &'static str {
+        match self.mode {
+            _ if self.is_impact && self.reached.steps().is_empty() => {
+                "no view reads these rows: pick them from a source or a named view, before the views that use it"
+            }
+            Mode::Affect if self.is_impact => "these rows reach no row of any view: a condition or a join drops them",
+            Mode::Origin if self.is_impact => {
+                "these rows are the origin of no row of any view; `trace impact` tells which they affect"
+            }
+            _ if self.reached.skips_zeros => {
+                "no row is an origin: a sum of zeros, of nulls or of nothing has none; `trace affect` shows the rows that it read"
+            }
+            _ if self.follows_cell => {
+                "no source's value flows into this cell: it is a constant, or the null of a missing row"
+            }
+            _ => "no source row is behind this: it comes from constants, or from a bag that has no rows",
+        }
+    }
+}
+
 impl Session {
     pub(super) fn pools(&mut self, traced: &Traced, span: Span) -> Result<Trace> {
         let Traced { mode, is_impact, picked, reached, .. } = traced;
@@ -30,25 +51,7 @@ impl Session {
         let found = reached.pools.iter().filter(|(_, found)| self.engine.count(found.step()) > 0);
         let found = found.sorted_by_key(|(step, _)| !matches!(self.lowering.pathway[**step].form, Form::Source(..)));
         let pools: Vec<_> = found.map(|(step, found)| self.pool(*step, *found, span)).try_collect()?;
-        let note = match () {
-            _ if !pools.is_empty() => None,
-            _ if *is_impact && reached.pools.is_empty() => {
-                Some("no view reads these rows: pick them from a source or a named view, before the views that use it")
-            }
-            _ if *is_impact => Some(match mode {
-                Mode::Affect => "these rows reach no row of any view: a condition or a join drops them",
-                Mode::Origin => {
-                    "these rows are the origin of no row of any view; `trace impact` tells which they affect"
-                }
-            }),
-            _ if reached.skips_zeros => Some(
-                "no row is an origin: a sum of zeros, of nulls or of nothing has none; `trace affect` shows the rows that it read",
-            ),
-            _ if traced.follows_cell => {
-                Some("no source's value flows into this cell: it is a constant, or the null of a missing row")
-            }
-            _ => Some("no source row is behind this: it comes from constants, or from a bag that has no rows"),
-        };
+        let note = pools.is_empty().then(|| traced.why_no_pool());
         let route = traced.route.then(|| Route {
             name: self.lowering.pathway.name(picked.from).map_or("the query".to_owned(), ToString::to_string),
             count: self.engine.count(picked.rows),
@@ -92,23 +95,24 @@ impl Session {
 
     /// Fetches the values of the pool's first rows.
     fn pool(&mut self, step: StepId, found: Found, span: Span) -> Result<Pool> {
-        let (construct, written) = (self.construct(step), self.lowering.pathway[step].span);
-
         let Found::Positions(positions) = found else {
-            return Ok(Pool {
-                construct,
-                source: None,
-                values: self.rows(found.step(), self.limit, span)?,
-                rows: None,
-                places: None,
-            });
+            let (construct, values) = (self.construct(step), self.rows(found.step(), self.limit, span)?);
+            return Ok(Pool { construct, source: None, values, rows: None, places: None });
         };
-        let ((count, first), pathway) =
-            (self.engine.positions(positions, self.limit, span)?, &mut self.lowering.pathway);
-        let set = match first.len() < count {
-            true => pathway.add_typed(Form::Constant(first.into_iter().map(Expr::int).collect()), Type::Int, span),
-            false => positions,
-        };
+        let (count, first) = self.engine.positions(positions, self.limit, span)?;
+        let set = if first.len() < count { self.ints(&first, span) } else { positions };
+        self.pool_at(step, set, count, span)
+    }
+
+    /// A constant bag.
+    pub(super) fn ints(&mut self, ints: &[i64], span: Span) -> StepId {
+        self.lowering.pathway.add_typed(Form::Constant(ints.iter().copied().map(Expr::int).collect()), Type::Int, span)
+    }
+
+    /// A pool of `count` rows, with the values at the positions in `set`.
+    pub(super) fn pool_at(&mut self, step: StepId, set: StepId, count: usize, span: Span) -> Result<Pool> {
+        let (construct, pathway) = (self.construct(step), &mut self.lowering.pathway);
+        let written = pathway[step].span;
         let shown = pathway.at_positions(step, set, span);
         let (rows, values) = self.rows(shown, None, span)?.without_positions(count);
         let pathway = &self.lowering.pathway;

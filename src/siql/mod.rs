@@ -75,6 +75,8 @@ pub struct Pathway {
     sources: Vec<(Source, StepId)>,
     /// The first view or construct that each named step was given to.
     names: HashMap<StepId, Name>,
+    /// Where each view is defined.
+    definitions: HashMap<StepId, Span>,
     /// The constructs whose rows are known only in part.
     partial: BTreeSet<StepId>,
     /// The unions whose branches share out the rows of one step and pair each with a value, and that step.
@@ -281,6 +283,15 @@ impl Pathway {
 
     pub fn name(&self, step: StepId) -> Option<&Name> {
         self.names.get(&step)
+    }
+
+    pub fn set_definition(&mut self, step: StepId, statement: Span) {
+        self.definitions.insert(step, statement);
+    }
+
+    /// The statement that defines a view, or else the step's own text.
+    pub fn definition(&self, step: StepId) -> Span {
+        self.definitions.get(&step).copied().unwrap_or(self[step].span)
     }
 
     pub fn can_fail(&self, step: StepId) -> bool {

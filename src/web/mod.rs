@@ -3,9 +3,13 @@
 //! They are plain ES modules and CSS. A file's address is `/assets/` and its path in this folder, so the imports that a
 //! browser follows are the ones that `tsc` checks.
 
+mod code;
+
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
+
+pub use code::highlighted;
 
 /// A file's path in this folder, and its text.
 pub type Asset = (&'static str, &'static str);
@@ -26,6 +30,21 @@ const SHARED: &[Asset] = assets![
     "shared/dom.js",
     "shared/icon.svg",
     "shared/viewer.js",
+];
+
+pub const EXPLORER: &[Asset] = assets![
+    "explorer/main.js",
+    "explorer/map.js",
+    "explorer/missing.js",
+    "explorer/panel.js",
+    "explorer/place.js",
+    "explorer/rows.js",
+    "explorer/save.js",
+    "explorer/server.js",
+    "explorer/side.js",
+    "explorer/style.css",
+    "explorer/table.js",
+    "explorer/trace.js",
 ];
 
 /// Trusted Types make the browser refuse `innerHTML` and its like, so no text can become markup.

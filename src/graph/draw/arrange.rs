@@ -20,6 +20,8 @@ pub enum Align {
     Left,
     Centre,
     Right,
+    /// It is made as wide.
+    Fill,
 }
 
 pub struct Arrangement {
@@ -27,6 +29,7 @@ pub struct Arrangement {
     pub height: i32,
     /// The top left of each box.
     pub corners: Vec<Point>,
+    pub widths: Vec<i32>,
     /// Their ends are counted among the boxes that have links, as the places are.
     links: Vec<Link>,
     places: Places,
@@ -44,13 +47,18 @@ impl Arrangement {
         places.boxes.iter_mut().chain(places.lanes.iter_mut().flatten()).for_each(|slot| slot.top += MARGIN - top);
 
         let columns = columns(linked.iter().map(|block| blocks[*block].width), &links, &places);
-        let mut corners = vec![(0, 0); blocks.len()];
+        let (mut corners, mut widths) =
+            (vec![(0, 0); blocks.len()], blocks.iter().map(|block| block.width).collect_vec());
         for (&block, slot) in linked.iter().zip(&places.boxes) {
             let ((left, right), Block { width, align, .. }) = (columns[slot.first], blocks[block]);
             let x = match align {
                 Align::Left => left,
                 Align::Centre => (left + right - width) / 2,
                 Align::Right => right - width,
+                Align::Fill => {
+                    widths[block] = right - left;
+                    left
+                }
             };
             corners[block] = (x, slot.top);
         }
@@ -66,8 +74,8 @@ impl Arrangement {
             corners[index] = (left, top);
             (left, bottom) = (left + block.width + SPACE, bottom.max(top + block.height));
         }
-        let right = corners.iter().zip(blocks).map(|((x, _), block)| x + block.width).max().unwrap_or(0);
-        Self { width: right + MARGIN, height: bottom + MARGIN, corners, links, places, columns }
+        let right = corners.iter().zip(&widths).map(|((x, _), width)| x + width).max().unwrap_or(0);
+        Self { width: right + MARGIN, height: bottom + MARGIN, corners, widths, links, places, columns }
     }
 
     /// The points that one of a link's `count` lines passes. It is level at each of them.

@@ -17,7 +17,7 @@ const HEAD: i32 = 46;
 const ROW: i32 = 19;
 /// What a card has beside its text, and what it leaves free round it for arrows to bend in.
 const PADDING: i32 = 28;
-const CLEARANCE: i32 = 8;
+const CLEARANCE: i32 = 10;
 
 #[derive(Default)]
 pub struct Diagram {
@@ -88,7 +88,7 @@ impl Diagram {
     /// Data flows from left to right. Long texts are cut.
     pub fn placed(self) -> Value {
         let cards = self.cards.into_iter().map(Card::shortened).collect_vec();
-        let widths = cards.iter().map(Card::width).collect_vec();
+
         let mut bundles = BTreeMap::<_, Vec<_>>::new();
         for arrow in self.arrows.iter().filter(|arrow| arrow.from.card < arrow.to.card) {
             bundles.entry((arrow.from.card, arrow.to.card)).or_default().push(arrow);
@@ -98,14 +98,13 @@ impl Diagram {
             let usual = arrows[arrows.len() / 2];
             Link { from, to, exit: usual.from.y(), entry: usual.to.y(), weight: arrows.len() as i64 }
         };
-        let block = |(card, width): (&Card, &i32)| Block {
-            width: width + 2 * CLEARANCE,
-            height: card.height(),
-            align: Align::Centre,
-        };
+        let block =
+            |card: &Card| Block { width: card.width() + 2 * CLEARANCE, height: card.height(), align: Align::Fill };
         let links = bundles.iter_mut().map(link).collect();
-        let arrangement = Arrangement::new(&cards.iter().zip(&widths).map(block).collect_vec(), links);
+        let arrangement = Arrangement::new(&cards.iter().map(block).collect_vec(), links);
         let corners = arrangement.corners.iter().map(|(x, y)| (x + CLEARANCE, *y)).collect_vec();
+
+        let widths = arrangement.widths.iter().map(|width| width - 2 * CLEARANCE).collect_vec();
 
         let mut arrows = Vec::new();
         for (link, bundle) in bundles.values().enumerate() {

@@ -40,7 +40,8 @@ function build(element, { on = {}, ...attributes }, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (isGiven(value)) element.setAttribute(name, value === true ? "" : String(value));
   }
-  for (const [name, listener] of Object.entries(on)) element.addEventListener(name, /** @type {EventListener} */ (listener));
+  for (const [name, listener] of Object.entries(on))
+    element.addEventListener(name, /** @type {EventListener} */ (listener));
   return fill(element, children.flat(2));
 }
 
@@ -84,7 +85,11 @@ export function button(label, click, attributes = {}) {
  */
 export function segments(label, choices, chosen, choose) {
   const buttons = choices.map(({ value, label: text, title }) =>
-    button(text, () => choose(value), { title, "aria-pressed": String(value === chosen), "data-key": `${label} ${value}` }),
+    button(text, () => choose(value), {
+      title,
+      "aria-pressed": String(value === chosen),
+      "data-key": `${label} ${value}`,
+    }),
   );
   return h("div", { class: "segments", role: "group", "aria-label": label }, buttons);
 }

@@ -11,6 +11,8 @@ const LARGEST = 2;
 const NATURAL = 1.1;
 /** How far the pointer moves before a click becomes a drag. */
 const SLACK = 4;
+/** The height of a card without its rows. */
+const HEAD = 46;
 /** @type {Record<string, [number, number] | undefined>} */
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -98,10 +100,23 @@ export class Viewer {
       const [first = area] = chosen;
       const { clientWidth: width, clientHeight: height } = this.element;
       const x = offset(width, [area.x * scale, area.width * scale], (first.x + first.width / 2) * scale);
-      const y = offset(height, [area.y * scale, area.height * scale], (first.y + Math.min(first.height, height / 2) / 2) * scale);
+      const y = offset(
+        height,
+        [area.y * scale, area.height * scale],
+        (first.y + Math.min(first.height, height / 2) / 2) * scale,
+      );
       this.#place(x, y, scale);
     };
     this.#framing();
+  }
+
+  /** @param {number} index */
+  isInView(index) {
+    const card = this.drawing?.diagram.cards[index];
+    if (!card) return true;
+    const [left, top] = [this.#x + card.x * this.#scale, this.#y + card.y * this.#scale];
+    const [right, bottom] = [left + card.width * this.#scale, top + Math.min(card.height, HEAD) * this.#scale];
+    return left >= 0 && top >= 0 && right <= this.element.clientWidth && bottom <= this.element.clientHeight;
   }
 
   /**
@@ -109,10 +124,10 @@ export class Viewer {
    * @param {number} index
    */
   reveal(index) {
-    const card = this.drawing?.cards[index]?.querySelector(".title")?.getBoundingClientRect();
-    const frame = this.element.getBoundingClientRect();
-    if (!card || (card.left >= frame.left && card.right <= frame.right && card.top >= frame.top && card.bottom <= frame.bottom)) return;
-    this.#pan((frame.left + frame.right - card.left - card.right) / 2, (frame.top + frame.bottom - card.top - card.bottom) / 2);
+    const card = this.drawing?.diagram.cards[index];
+    if (!card || this.isInView(index)) return;
+    const [x, y] = [this.#x + (card.x + card.width / 2) * this.#scale, this.#y + (card.y + HEAD / 2) * this.#scale];
+    this.#pan(this.element.clientWidth / 2 - x, this.element.clientHeight / 2 - y);
   }
 
   /**
@@ -152,7 +167,9 @@ export class Viewer {
     const scale = Math.min(LARGEST, Math.max(this.#fitting(diagram) * 0.7, this.#scale * factor));
     if (scale === this.#scale) {
       const [left, top] = [(x - this.#x) / scale, (y - this.#y) / scale];
-      const card = least(diagram.cards, (card) => Math.hypot(card.x + card.width / 2 - left, card.y + card.height / 2 - top));
+      const card = least(diagram.cards, (card) =>
+        Math.hypot(card.x + card.width / 2 - left, card.y + card.height / 2 - top),
+      );
       if (factor !== 1) this.#options.overshoot?.(factor > 1 ? "in" : "out", card);
       return;
     }
@@ -183,7 +200,8 @@ export class Viewer {
       this.#pan(x + clientX - this.#x, y + clientY - this.#y);
     };
     addEventListener("pointermove", move, { signal: held.signal });
-    for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => held.abort(), { signal: held.signal });
+    for (const end of ["pointerup", "pointercancel"])
+      addEventListener(end, () => held.abort(), { signal: held.signal });
   }
 
   /** @param {KeyboardEvent} event */
@@ -191,7 +209,8 @@ export class Viewer {
     if (event.ctrlKey || event.metaKey || event.altKey || !this.drawing) return;
     const [direction, from] = [DIRECTIONS[event.key], this.drawing.cards.findIndex((card) => card === event.target)];
     if (direction && (event.shiftKey || from < 0)) this.#pan(-80 * direction[0], -80 * direction[1]);
-    else if (direction) this.drawing.cards[neighbour(this.drawing.diagram.cards, from, direction)]?.focus({ preventScroll: true });
+    else if (direction)
+      this.drawing.cards[neighbour(this.drawing.diagram.cards, from, direction)]?.focus({ preventScroll: true });
     else if (from >= 0 && (event.key === "Enter" || event.key === " ")) this.#options.choose?.(from);
     else if (event.key === "+" || event.key === "=") this.#zoom(STEP);
     else if (event.key === "-") this.#zoom(1 / STEP);

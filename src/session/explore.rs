@@ -1,1 +1,0 @@
-//! What the explorer asks of a session.
