@@ -29,7 +29,7 @@ type Answer = Result<Json, Problem>;
 #[serde(tag = "for", rename_all = "lowercase")]
 pub enum Question {
     Outline,
-    Columns { view: String },
+    Diagram { views: Vec<String>, columns: bool },
     Rows(Listing),
     Trace(Tracing),
     Missing { view: String, values: BTreeMap<String, String> },
@@ -91,8 +91,7 @@ impl Statement {
         let in_script = |View { written, is_single, .. }: &View| {
             (written.clone(), if *is_single { format!("[{written}]") } else { written.clone() })
         };
-        let warning =
-            format!("# A name here is gone by the script's end, so put this after {}.\n", escaped(&view.place));
+        let warning = format!("# Put this after {}; later, a name is gone.\n", escaped(&view.place));
         let warning = if view.is_in_scope { "" } else { &warning };
         Self { asked, shown: highlighted(&format!("{warning}{}", write(&in_script))) }
     }
@@ -112,7 +111,15 @@ impl Explored {
         control.resume();
         let answer = crate::stack::grow(|| match question {
             Question::Outline => Ok(self.outline()),
-            Question::Columns { view } => Ok(map::of_columns(&self.exploration, self.find(&view)?.0)),
+            Question::Diagram { views, columns } => {
+                let chosen: Vec<_> = views.iter().map(|view| self.find(view).map(|(view, _)| view)).try_collect()?;
+                let exploration = &self.exploration;
+                Ok(if columns {
+                    map::of_columns(exploration, &chosen)
+                } else {
+                    map::of_views(&exploration.views, &chosen)
+                })
+            }
             Question::Rows(listing) => self.rows(&listing),
             Question::Trace(tracing) => self.trace(&tracing),
             Question::Missing { view, values } => self.missing(&view, &values),
@@ -149,7 +156,7 @@ impl Explored {
         let first =
             views.iter().min_by_key(|view| view.printed.unwrap_or(usize::MAX)).filter(|view| view.printed.is_some());
         let first = first.or_else(|| views.iter().rfind(|view| view.kind != Kind::Rejects));
-        let diagram = self.diagram.get_or_init(|| map::of_views(views));
+        let diagram = self.diagram.get_or_init(|| map::of_views(views, &[]));
         json!({"views": views.iter().map(told).collect_vec(), "first": first.map(|view| &view.id), "diagram": diagram})
     }
 
@@ -175,7 +182,8 @@ impl Explored {
             true => format!("trace origin r in {} where {};", spell(view).1, conditions.join(" and ")),
             false => filtered(spell(view)) + ";",
         });
-        let (place, definition) = (view.place.clone(), highlighted(&shortened(&view.definition)));
+        let (place, definition) = (view.place.clone(), shortened(&view.definition));
+        let definition = if view.is_sql { json!([["", definition]]) } else { highlighted(&definition) };
         let order = sort.as_ref().map(|column| Order { path: column.path.clone(), descending: *descending });
         let page = self.exploration.list(index, &asked.asked, &window(*start, *size, order))?;
         Ok(

@@ -33,15 +33,20 @@ fn links(views: &[View]) -> impl Iterator<Item = (usize, usize, bool)> {
     read.map(|(input, to)| (input.owner, to, input.kind == Kind::Rejects)).unique()
 }
 
-pub fn of_views(views: &[View]) -> Value {
-    let cards: HashMap<_, usize> = owners(views).zip(0..).collect();
-    let arrow = |(from, to, is_rejects)| Arrow {
-        from: cards[&from].into(),
-        to: cards[&to].into(),
-        class: if is_rejects { "bad dashed" } else { "" },
+/// Of the cards that the `chosen` views are on, or of all if there are none.
+pub fn of_views(views: &[View], chosen: &[usize]) -> Value {
+    let shown: BTreeSet<_> = if chosen.is_empty() {
+        owners(views).collect()
+    } else {
+        chosen.iter().map(|view| views[*view].owner).collect()
     };
-    Diagram { cards: owners(views).map(|view| card(&views[view])).collect(), arrows: links(views).map(arrow).collect() }
-        .placed()
+    let cards: HashMap<_, usize> = shown.iter().copied().zip(0..).collect();
+    let arrow = |(from, to, is_rejects)| {
+        let class = if is_rejects { "bad dashed" } else { "" };
+        Some(Arrow { from: (*cards.get(&from)?).into(), to: (*cards.get(&to)?).into(), class })
+    };
+    let arrows = links(views).filter_map(arrow).collect();
+    Diagram { cards: shown.iter().map(|view| card(&views[*view])).collect(), arrows }.placed()
 }
 
 /// The owners that are fewest links away from one, or all if they are few.
@@ -88,9 +93,13 @@ pub fn hints(exploration: &Exploration, view: &View, depth: usize) -> Vec<Option
     own.iter().enumerate().map(hint).collect()
 }
 
-pub fn of_columns(exploration: &Exploration, centre: usize) -> Value {
+/// Of the first of the `chosen` views or, if there is only one, of those round it.
+pub fn of_columns(exploration: &Exploration, chosen: &[usize]) -> Value {
     let (views, mut diagram) = (&exploration.views, Diagram::default());
-    let shown = near(views, views[centre].owner);
+    let shown = match chosen {
+        [centre] => near(views, views[*centre].owner),
+        _ => chosen.iter().map(|view| views[*view].owner).unique().take(MOST_CARDS).collect(),
+    };
     let cards: HashMap<_, usize> = shown.iter().copied().zip(0..).collect();
     for (to, view) in shown.iter().map(|view| &views[*view]).enumerate() {
         let columns = Column::all(&exploration.pathway()[view.step].ty);

@@ -8,6 +8,7 @@ use crate::diagnostic::Span;
 use crate::lower::Meaning;
 use crate::session::Session;
 use crate::session::answer::Question;
+use crate::session::sql::is_sql;
 use crate::session::trace::Traced;
 use crate::siql::{Extent, Form, StepId};
 use crate::syntax::tree::{Ask, Statement};
@@ -41,6 +42,7 @@ pub struct View {
     /// The file and line of its definition, and the text there without secrets.
     pub place: String,
     pub definition: String,
+    pub is_sql: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -155,6 +157,7 @@ impl Session {
                 location: facts.location,
                 place: format!("{}:{}", self.script(span).name, self.line(span)),
                 definition: self.quoted(span),
+                is_sql: self.script(span).path.as_deref().is_some_and(is_sql),
             });
         }
         views

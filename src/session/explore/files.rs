@@ -8,8 +8,8 @@ use itertools::Itertools;
 
 use super::Exploration;
 use crate::io::{self, Input, Request, fingerprint};
+use crate::session::Session;
 use crate::session::sql::is_sql;
-use crate::session::{LIBRARY, Session};
 
 /// What the sources on this machine were when the script was loaded. Remote ones are not asked again and again.
 pub struct Watched {
@@ -62,7 +62,7 @@ impl Exploration {
             pathway.sources_among(&view.map(|view| self.views[self.views[view].owner].step).into_iter().collect());
         let Some(opened) = session.opened.iter().find(|opened| opened.rows.iter().any(|id| sources.contains(id)))
         else {
-            let script = session.scripts[LIBRARY.len()..].iter().find(|script| script.name == file)?;
+            let script = session.scripts.iter().find(|script| script.name == file)?;
             return Some(Text::Script(session.secrets.masked(&script.text).into()));
         };
         let label = opened.request.given("encoding").map(|label| label.plain());

@@ -55,9 +55,11 @@ impl Exploration {
                 return Err(Diagnostic::internal("this is no trace", span));
             };
             kept.extend(steps.iter().chain([&start]));
+            let below = session.lowering.pathway.below(&steps, |_| false);
+            session.tell_stale_targets(&below);
             if is_new {
                 session.has_traced = false;
-                session.work_ahead(question, &session.lowering.pathway.below(&steps, |_| false), &[], span)?;
+                session.work_ahead(question, &below, &[], span)?;
             }
             session.engine.compute(&session.lowering.pathway, &steps, span)?;
             if session.engine.count(traced.picked.rows) == 0 {

@@ -14,6 +14,8 @@ import { ask } from "./server.js";
 
 /** Below this scale, names can hardly be read. */
 const LEGIBLE = 0.75;
+/** Among more cards than this a route would be lost, so it is drawn by itself. */
+const MANY = 24;
 /** @type {{value: Place["zoom"], label: string}[]} */
 const ZOOMS = [
   { value: "views", label: "Views" },
@@ -96,15 +98,15 @@ export class MapPanel {
   zooms = h("div", { class: "zooms line" });
   element = h("section", { id: "map", "aria-label": "Graph" }, this.#viewer.element);
   #work = worker(this.element, ({ message }) => toast(message));
-  /** @type {Atlas["views"]} */
-  #views = new Map();
+  /** @type {[Place, Atlas] | undefined} */
+  #shown;
   /** @type {[Trail?, Place?]} */
   #lit = [];
   /** The card that was zoomed into, or else the chosen one. */
   #centre = "";
   #chosen = "";
+  /** Which cards are drawn. While that stays the same, so does the user's view of them. */
   #drawn = "";
-  #zoom = "";
 
   /** @param {number} card */
   #id(card) {
@@ -120,42 +122,17 @@ export class MapPanel {
    * @param {Place} place
    * @param {Atlas} atlas
    */
-  show({ view, zoom }, { views, diagram, version }) {
-    const chosen = views.get(view)?.owner ?? "";
-    return this.#work([chosen, zoom, version], async (signal) => {
-      if (chosen !== this.#chosen || !views.has(this.#centre)) this.#centre = chosen;
-      [this.#chosen, this.#views] = [chosen, views];
-      const key = [
-        ["", "copies"],
-        ["computes", "computes"],
-        ["decides", "joins, filters or groups"],
-      ];
-      const legend = key.map(([kind, text]) =>
-        h(
-          "span",
-          {},
-          s("svg", { class: "diagram", width: 24, height: 8 }, s("path", { class: `arrow ${kind}`, d: "M0 4h24" })),
-          text,
-        ),
-      );
-      fill(
-        this.zooms,
-        zoom === "columns" && h("span", { class: "legend line" }, legend),
-        segments("Zoom", ZOOMS, zoom, (next) => go({ zoom: next })),
-      );
-
-      const next = zoom === "columns" && chosen ? await ask("columns", { view: this.#centre }, signal) : diagram;
-      const drawn = JSON.stringify(next.cards.map(({ id, rows }) => [id, rows.length]));
-      this.element.setAttribute("data-zoom", zoom);
-      this.#viewer.show(draw(next));
-      const [centre, all] = [this.#card(this.#centre), [...next.cards.keys()]];
-      if (zoom !== this.#zoom || drawn !== this.#drawn) this.#viewer.fit([centre, ...all], LEGIBLE);
-      else this.#viewer.reveal(centre);
-      [this.#zoom, this.#drawn] = [zoom, drawn];
-      this.#viewer.drawing?.cards[this.#card(chosen)]?.classList.add("chosen");
-      this.#viewer.enterAt(Math.max(0, this.#card(chosen)));
-      this.light(...this.#lit);
-    });
+  show(place, atlas) {
+    const [{ zoom }, chosen] = [place, atlas.views.get(place.view)?.owner ?? ""];
+    if (chosen !== this.#chosen || !atlas.views.has(this.#centre)) this.#centre = chosen;
+    if (chosen !== this.#chosen || atlas !== this.#shown?.[1]) this.#lit = [];
+    [this.#shown, this.#chosen] = [[place, atlas], chosen];
+    fill(
+      this.zooms,
+      zoom === "columns" && legend(),
+      segments("Zoom", ZOOMS, zoom, (next) => go({ zoom: next })),
+    );
+    this.#update();
   }
 
   /**
@@ -164,7 +141,42 @@ export class MapPanel {
    */
   light(trail, place) {
     this.#lit = [trail, place];
-    const route = this.#viewer.drawing ? light(this.#viewer.drawing, this.#views, trail, place) : [];
-    if (!route.every((card) => this.#viewer.isInView(card))) this.#viewer.fit(route, LEGIBLE);
+    this.#update();
   }
+
+  async #update() {
+    if (!this.#shown) return;
+    const [{ zoom }, { views, diagram, version }] = this.#shown;
+    const route = diagram.cards.length > MANY ? viewsOn(this.#lit[0]) : [];
+    const question = { views: route.length > 0 ? route : [this.#centre], columns: zoom === "columns" };
+    await this.#work([this.#chosen, question, version], async (signal) => {
+      const isWhole = !this.#centre || (route.length === 0 && !question.columns);
+      const next = isWhole ? diagram : await ask("diagram", question, signal);
+      const drawn = JSON.stringify(next.cards.map(({ id, rows }) => [id, rows.length]));
+      this.element.setAttribute("data-zoom", zoom);
+      this.#viewer.show(draw(next));
+      if (drawn === this.#drawn) this.#viewer.reveal(this.#card(this.#centre));
+      else this.#viewer.fit([this.#card(this.#centre), ...next.cards.keys()], LEGIBLE);
+      this.#drawn = drawn;
+      this.#viewer.drawing?.cards[this.#card(this.#chosen)]?.classList.add("chosen");
+      this.#viewer.enterAt(Math.max(0, this.#card(this.#chosen)));
+    });
+    const lit = this.#viewer.drawing ? light(this.#viewer.drawing, views, ...this.#lit) : [];
+    if (!lit.every((card) => this.#viewer.isInView(card))) this.#viewer.fit(lit, LEGIBLE);
+  }
+}
+
+function legend() {
+  /** @type {(kind: string, text: string) => HTMLElement} */
+  const key = (kind, text) => {
+    const line = s("path", { class: `arrow ${kind}`, d: "M0 4h24" });
+    return h("span", {}, s("svg", { class: "diagram", width: 24, height: 8 }, line), text);
+  };
+  const keys = [key("", "copies"), key("computes", "computes"), key("decides", "joins, filters or groups")];
+  return h("span", { class: "legend line" }, keys);
+}
+
+/** @param {Trail} [trail] */
+export function viewsOn(trail) {
+  return trail?.stops.filter(({ isView }) => isView).map(({ name }) => name) ?? [];
 }

@@ -2,7 +2,8 @@
 
 import { draw } from "../shared/diagram.js";
 import { h, s } from "../shared/dom.js";
-import { light } from "./map.js";
+import { light, viewsOn } from "./map.js";
+import { ask } from "./server.js";
 
 /**
  * @param {import("../shared/dom.js").Leaf[]} parts Those of the trace's panel.
@@ -10,18 +11,15 @@ import { light } from "./map.js";
  * @param {import("./place.js").Place} place
  * @param {import("./side.js").Atlas} atlas
  */
-export function save(parts, trail, place, { views, diagram, script }) {
-  const drawing = draw(diagram);
-  const route = light(drawing, views, trail, place);
+export async function save(parts, trail, place, { views, script }) {
   // The reader is to see the route, and not what else the script has.
-  drawing.root.querySelectorAll(".card:not(.lit), .arrow:not(.lit)").forEach((element) => element.remove());
-  const cards = route.map((card) => diagram.cards[card]);
-  const [left, top] = [Math.min(...cards.map(({ x }) => x)) - 24, Math.min(...cards.map(({ y }) => y)) - 32];
-  const width = Math.max(...cards.map((card) => card.x + card.width)) + 24 - left;
-  const height = Math.max(...cards.map((card) => card.y + card.height)) + 24 - top;
+  const route = viewsOn(trail);
+  const drawing = draw(await ask("diagram", { views: route, columns: false }));
+  light(drawing, views, trail, place);
+  const { width, height } = drawing.diagram;
   const picture = s(
     "svg",
-    { viewBox: `${left} ${top} ${width} ${height}`, width, role: "img", "aria-label": "The route" },
+    { viewBox: `0 0 ${width} ${height}`, width, role: "img", "aria-label": "The route" },
     drawing.root,
   );
 
@@ -36,7 +34,7 @@ export function save(parts, trail, place, { views, diagram, script }) {
   const body = h(
     "body",
     { class: "report" },
-    h("main", { class: "panel" }, heading, cards.length > 0 && picture, h("div", { class: "body stack" }, parts)),
+    h("main", { class: "panel" }, heading, route.length > 0 && picture, h("div", { class: "body stack" }, parts)),
   );
   body
     .querySelectorAll(".toggle")

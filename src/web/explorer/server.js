@@ -24,7 +24,7 @@ import { Refusal, request } from "../shared/api.js";
 /**
  * @typedef {object} Answers
  * @property {{views: View[], first: string | null, diagram: Diagram}} outline
- * @property {Diagram} columns
+ * @property {Diagram} diagram
  * @property {{table: Table, statement: Code, place: string, definition: Code}} rows
  * @property {{stops: Stop[], note?: string | null, statement?: Code}} trace
  * @property {{present: number, reasons: Reason[], statement: Code}} missing

@@ -140,7 +140,7 @@ export class SidePanel {
       const pages = Object.fromEntries((this.#last?.trail.stops ?? []).map(({ name }) => [name, "0"]));
       const trail = await ask("trace", question({ ...place, pages }, SAVED));
       const parts = await report(trail, { place, views: atlas.views, size: SAVED, move: () => {} });
-      save([...parts, trail.statement && codeBlock(trail.statement)], trail, place, atlas);
+      await save([...parts, trail.statement && codeBlock(trail.statement)], trail, place, atlas);
     } catch (error) {
       toast(`It could not be saved: ${error instanceof Error ? error.message : error}`);
     }

@@ -10,6 +10,8 @@ import { button, counted, h } from "../shared/dom.js";
  * @typedef {(row: number, column: Column | undefined) => unknown} Pointing
  */
 
+const LONGEST_PLACE = 30;
+
 /** @param {Column} column */
 export function heading({ heading: text, hint }) {
   return hint ? [h("span", { class: "ordinal" }, text), hint] : [text];
@@ -18,6 +20,16 @@ export function heading({ heading: text, hint }) {
 /** @param {string | null} cell */
 export function shown(cell) {
   return cell ? cell : h("span", { class: "nothing" }, cell === null ? "null" : "empty");
+}
+
+/**
+ * A place without the start of a long path.
+ * @param {string} place
+ */
+function shortened(place) {
+  const cut = place.indexOf("/", place.length - LONGEST_PLACE);
+  const from = cut < 0 ? place.lastIndexOf("/") : cut;
+  return place.length > LONGEST_PLACE && from > 0 ? `…${place.slice(from)}` : place;
 }
 
 /**
@@ -55,7 +67,16 @@ export function rows({ columns, rows: all, start }, name) {
         shown(cell),
       );
     });
-    return h("tr", {}, h("th", first, place?.text ?? (start + index + 1).toLocaleString("en")), values);
+    return h(
+      "tr",
+      {},
+      h(
+        "th",
+        { ...first, title: place?.text },
+        place ? shortened(place.text) : (start + index + 1).toLocaleString("en"),
+      ),
+      values,
+    );
   });
 }
 

@@ -71,7 +71,9 @@ fn no_secret_and_no_other_file_is_shown() {
     let (rows, quoted) =
         (ui.ask("rows", json!({"view": "t"})), ui.ask("lines", json!({"view": "s", "file": "main.iql", "line": 1})));
     assert!(code(&rows["definition"]).contains("ann:*") && quoted.to_string().contains("ann:*"));
-    for answer in [rows, quoted, ui.ask("outline", json!({})), ui.ask("columns", json!({"view": "t"}))] {
+    for answer in
+        [rows, quoted, ui.ask("outline", json!({})), ui.ask("diagram", json!({"views": ["t"], "columns": true}))]
+    {
         assert!(!answer.to_string().contains("hunter2"), "{answer}");
     }
     for view in [json!("f"), json!(null)] {

@@ -113,3 +113,15 @@ fn data_stays_text_on_the_page_and_in_a_saved_trace() {
     assert_eq!(browser.texts("script, img, i, link, button, input, [href], [src]"), [""; 0]);
     browser.screenshot("explorer-saved");
 }
+
+#[test]
+fn a_large_script_shows_just_the_route() {
+    let views = (0..200).map(|n| format!("let v{n} = [r.n + {n} | r <- s];")).collect::<String>();
+    let ui = Ui::new(&format!("source s(n: int) = [1]; {views} let last = v7 ++ v150;"));
+    let browser = Browser::open(&ui.url);
+    browser.see(".card .title", "v199");
+    browser.click("#rows td", "151");
+    browser.see_all(".card .title", &["s", "v150", "last"]);
+    browser.press(key::ESCAPE);
+    browser.see(".card .title", "v199");
+}

@@ -80,7 +80,8 @@ fn every_view_of_the_examples_is_traced_as_its_statement_says() {
     for (example, script) in [("warehouse", "load.iql"), ("staff", "staff.path"), ("pivot", "quarters.path")] {
         let ui = Ui::example(example, script);
         for view in list(&ui.ask("outline", json!({}))["views"]) {
-            assert!(ui.ask("columns", json!({"view": view["id"]}))["cards"].is_array());
+            let diagram = ui.ask("diagram", json!({"views": [view["id"]], "columns": true}));
+            assert!(list(&diagram["cards"]).iter().any(|card| card["id"] == view["owner"]), "{view}");
             let Some(row) = list(&ui.ask("rows", json!({"view": view["id"]}))["table"]["rows"]).first().cloned() else {
                 continue;
             };
