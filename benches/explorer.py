@@ -76,7 +76,7 @@ def measure(bench: Bench, scale: str) -> None:
         check("count", [(found,) for found in counts], duck.execute(counting).fetchall())
         return [(own_time, rival_time)]
 
-    rows = {}
+    rows: dict[str, Callable[[], Pairs]] = {}
     for name, view, table, order in [
         ("Source", "lineitem", "lineitem", ""),
         ("View", "lines", LINES, " order by all"),
