@@ -9,6 +9,7 @@ import duckdb
 
 import capture
 import cases
+import editor
 import exports
 import features
 import graph
@@ -48,6 +49,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "sql": each(standard.measure, ["tpch"], ["1"]),
         "steps": partial(steps.measure, bench),
         "graph": partial(graph.measure, bench),
+        "editor": partial(editor.measure, bench),
         "memory": each(queries.memory, WORKLOADS, SCALES),
         "budget": each(partial(queries.budget, mebibytes=options.budget), ["tpch"], ["10"]),
         "features": partial(features.measure, bench, options.scales or ["0.001", "1"]),

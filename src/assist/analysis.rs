@@ -23,6 +23,9 @@ const MOST_ANSWERS: usize = 2000;
 /// For how many unknown names the nearest known one is looked for, which takes a look at all of them.
 const MOST_GUESSES: usize = 3;
 
+/// By how many statements an ordinary edit may move the others.
+const NEARBY: usize = 20;
+
 /// One version of a script, with all that it imports.
 pub struct Analysis {
     db: Database,
@@ -40,6 +43,8 @@ pub(super) struct File {
     pub script: Arc<Script>,
     pub identity: PathBuf,
     pub passages: Passages,
+    /// The last version before an unclosed quote or block swallowed its statements. They will be back.
+    fuller: Option<(Arc<Script>, Passages)>,
 }
 
 pub(super) struct Placed {
@@ -153,8 +158,13 @@ impl<'a> Pass<'a> {
     fn file(&mut self, script: Arc<Script>) {
         let (identity, file) = (Buffers::identity(&script), self.analysis.files.len());
         let earlier = self.previous.and_then(|previous| previous.files.iter().find(|it| it.identity == identity));
-        let all = passages(&script.text, earlier.map(|it| (&*it.script.text, &it.passages)), &self.analysis.db);
-        self.analysis.files.push(File { script, identity, passages: Vec::new() });
+        let earlier =
+            earlier.map(|it| it.fuller.as_ref().map_or((&it.script, &it.passages), |(script, all)| (script, all)));
+        let all = passages(&script.text, earlier.map(|(script, all)| (&*script.text, all)), &self.analysis.db);
+        let is_swallowed =
+            |old: &Passages| old.len() > all.len() + NEARBY && all.iter().any(|it| !it.1.errors.is_empty());
+        let fuller = earlier.filter(|(_, old)| is_swallowed(old)).map(|(script, old)| (script.clone(), old.clone()));
+        self.analysis.files.push(File { script, identity, passages: Vec::new(), fuller });
         for (start, passage) in &all {
             self.report(file, *start, &passage.errors);
             for unit in &passage.units {
@@ -354,7 +364,10 @@ impl<'a> Pass<'a> {
     /// A definition that is being edited keeps its last type, so that what reads it is not checked again at each key.
     fn as_it_was(&self, fact: Fact, order: usize, has_failed: bool) -> Fact {
         let earlier = match self.previous {
-            Some(previous) => previous.symbols.find(fact.space, &fact.name, order + 1).filter(|it| it.order == order),
+            Some(previous) => [0, NEARBY].into_iter().find_map(|reach| {
+                let found = previous.symbols.find(fact.space, &fact.name, order + reach + 1);
+                found.filter(|found| found.order.abs_diff(order) <= reach)
+            }),
             None => self.analysis.symbols.find(fact.space, &fact.name, 1),
         };
         let Some(Symbol { fact: earlier, .. }) = earlier.filter(|earlier| !earlier.is_library) else { return fact };

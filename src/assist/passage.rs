@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use itertools::Itertools;
+
 use super::mentions::Mentions;
 use crate::check::{self, Database, Definition, Environment, Names, Typed};
 use crate::diagnostic::{Diagnostic, FileId};
@@ -94,23 +96,17 @@ impl Change {
     }
 }
 
-/// The passages in a part of a text. The last may be empty.
+/// The passages in a part of a text. The last has all that follows the last `;` or block, and may be empty.
 fn split(text: &str, part: Range<usize>) -> Vec<Range<usize>> {
-    let (mut blocks, mut start, mut ranges) = (0usize, part.start, Vec::new());
-    for (_, token, end) in syntax::tokens(&text[part.clone()]) {
-        blocks =
-            (blocks + usize::from(token == Token::OpenBlock)).saturating_sub(usize::from(token == Token::CloseBlock));
-        if token == Token::End && blocks == 0 && part.start + end > start {
-            ranges.push(start..part.start + end);
-            start = part.start + end;
-        }
+    let (mut blocks, mut starts) = (0usize, vec![part.start]);
+    let mut tokens = syntax::tokens(&text[part.clone()]);
+    tokens.pop();
+    for (_, token, end) in tokens {
+        blocks += usize::from(token == Token::OpenBlock);
+        blocks = blocks.saturating_sub(usize::from(token == Token::CloseBlock));
+        starts.extend((token == Token::End && blocks == 0).then_some(part.start + end));
     }
-    // What follows a last statement that has no `;` belongs to it.
-    match ranges.last_mut() {
-        Some(last) if !text[last.clone()].ends_with(';') => last.end = part.end,
-        _ => ranges.push(start..part.end),
-    }
-    ranges
+    starts.into_iter().chain([part.end]).tuple_windows().map(|(start, end)| start..end).collect()
 }
 
 /// The passages of a text. Those that it shares with an `earlier` version are the very same.

@@ -92,8 +92,10 @@ impl Analysis {
                 return refuse(placed, format!("`{old}` may also be meant by a text, a field or a label"));
             }
         }
-        for file in self.files.iter().filter(|_| space.is_some()) {
-            let mut broken = file.passages.iter().filter(|(_, passage)| !passage.errors.is_empty());
+        for (index, file) in self.files.iter().enumerate() {
+            let is_in_scope =
+                |start: usize| space.is_some() || (statements[0].file, statements[0].start) == (index, start);
+            let mut broken = file.passages.iter().filter(|(start, it)| !it.errors.is_empty() && is_in_scope(*start));
             if broken.any(|(start, passage)| has_word(&file.script.text[*start..start + passage.length], old)) {
                 return Err(format!("a statement in {} that has `{old}` has a syntax error", file.script.name));
             }

@@ -9,7 +9,7 @@ use crate::syntax::{self, Parsed};
 pub const CURSOR: &str = "cursor_0f6c";
 
 /// What may be lacking, the likeliest first.
-const PATCHES: [&str; 10] = [" )", " ]", " >>", " }", " then", " else", " in", " to", " ;", " null"];
+const PATCHES: [&str; 11] = [" )", " ]", " >>", " }", " then", " else", " in", " to", " ;", " null", " { }"];
 const MOST_PATCHES: usize = 40;
 /// How many bytes may be parsed in all.
 const BUDGET: usize = 2 << 20;

@@ -17,6 +17,8 @@ use crate::value::Type;
 
 /// How many sources stay open that the script no longer declares, as happens while a declaration is edited.
 const SPARE: usize = 8;
+/// The bytes that working out a script's constants may take.
+const MEMORY: usize = 1 << 30;
 
 /// Each check has a new session, and only the open sources pass from one to the next, so memory does not grow.
 #[derive(Default)]
@@ -29,6 +31,8 @@ pub struct Checker {
 pub struct Findings {
     pub problems: Vec<Problem>,
     pub facts: Arc<Facts>,
+    /// Whether no statement was left out for what it would have had read.
+    pub is_whole: bool,
 }
 
 impl Checker {
@@ -40,16 +44,18 @@ impl Checker {
     pub fn check(&mut self, script: &Arc<Script>, buffers: Buffers, may_connect: bool) -> Option<Findings> {
         self.control.resume();
         self.control.confine(!may_connect);
-        let options = Options { threads: NonZero::new(1), ..Options::default() };
+        let options = Options { threads: NonZero::new(1), memory: Some(MEMORY), ..Options::default() };
         let mut session = Session::under(self.control.clone(), options).ok()?;
         let (spare, earlier) = (std::mem::take(&mut self.sources), self.facts.clone());
         session.buffers = buffers;
-        session.editing = Some(Editing { may_connect, spare, earlier, withheld: Vec::new() });
+        session.editing = Some(Editing { may_connect, spare, earlier, withheld: Vec::new(), is_whole: true });
 
         let diagnostics = session.check(script);
         let (problems, mut facts) = (session.problems(script, &diagnostics), std::mem::take(&mut session.facts));
+        let is_whole = session.editing.as_ref().is_some_and(|editing| editing.is_whole);
         let is_cancelled = self.control.is_cancelled();
         if !is_cancelled && diagnostics.iter().any(|error| error.code == Code::Syntax) {
+            facts = session.facts_of_closed(script).unwrap_or(facts);
             session.open_half_declared(script);
         }
         self.control.take_notes();
@@ -61,12 +67,23 @@ impl Checker {
         Arc::make_mut(&mut facts).rows = rows.map(|(location, columns)| (location, Type::Record(columns))).collect();
         (!is_cancelled).then(|| {
             self.facts = facts.clone();
-            Findings { problems, facts }
+            Findings { problems, facts, is_whole }
         })
     }
 }
 
 impl Session {
+    /// The parser gives no statement at all of a script that ends in an open block.
+    fn facts_of_closed(&mut self, script: &Script) -> Option<Arc<Facts>> {
+        let tokens = syntax::tokens(&script.text);
+        let [opened, closed] =
+            [Token::OpenBlock, Token::CloseBlock].map(|it| tokens.iter().filter(|own| own.1 == it).count());
+        (opened > closed).then(|| {
+            self.check(&Script { text: format!("{}{}", script.text, "\n}".repeat(opened - closed)), ..script.clone() });
+            std::mem::take(&mut self.facts)
+        })
+    }
+
     /// Opens the files of declarations such as `source s key () from "s.csv"`, whose columns are about to be asked for.
     fn open_half_declared(&mut self, script: &Script) {
         let (parsed, _) = self.parse(script);

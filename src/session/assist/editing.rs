@@ -71,6 +71,7 @@ pub struct Editing {
     pub earlier: Arc<Facts>,
     /// For each statement that is left unchecked, where it stands and why.
     pub withheld: Vec<(Span, Diagnostic)>,
+    pub is_whole: bool,
 }
 
 impl Editing {
@@ -150,6 +151,7 @@ impl Session {
         let title = format!("this is not checked, since an editor does not {deed}");
         let note = Diagnostic::new(Code::Source, title, spans.at(spot), "nor is what reads it").hint(remedy);
         editing.withheld.push((located.span, note));
+        editing.is_whole = false;
         Err(Errors::default())
     }
 
