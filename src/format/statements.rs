@@ -3,7 +3,7 @@
 use pretty::{Arena, DocAllocator};
 
 use super::WIDTH;
-use super::nodes::{Kind, Node};
+use super::nodes::{Kind, Node, width};
 use super::pen::{Break, Doc, Pen};
 use super::words::Words;
 use crate::syntax::Token;
@@ -62,8 +62,12 @@ impl<'a> Pen<'a> {
             |node: &Node| matches!(node.kind, Kind::Word(Token::Equal | Token::Colon | Token::Draw | Token::Arrow));
         let (head, value) = nodes.split_at(nodes.iter().position(is_sign).map_or(nodes.len(), |sign| sign + 1));
         let split = |nodes| <[Node]>::chunk_by(nodes, |_, next| !starts_clause(next));
-        let mut parts = split(head).chain(split(value));
-        let first = parts.next().map(|first| self.row(first));
-        self.arena.nil() + first + self.arena.concat(parts.map(|part| self.attach(part, self.on_own_lines(part))))
+        let attached = |part| self.attach(part, self.on_own_lines(part));
+        let mut parts = split(head);
+        let first = parts.next().unwrap_or_default();
+        let value = self.arena.concat(split(value).map(attached));
+        // Where the sign has gone to a line of its own with its clause, the value is laid out from that line.
+        let has_moved = width(self.words, first) <= WIDTH && width(self.words, head) > WIDTH;
+        self.row(first) + self.arena.concat(parts.map(attached)) + if has_moved { self.indent(value) } else { value }
     }
 }
