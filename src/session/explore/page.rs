@@ -6,12 +6,16 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::{Asked, Exploration, Problem, Purpose};
-use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::engine::Rows;
 use crate::io::{BATCH_ROWS, Place};
 use crate::session::Session;
 use crate::session::answer::Question;
-use crate::siql::{Comparison, Expr, Form, Op, SortKey, StepId};
+use crate::siql::{Aggregate, Comparison, Expr, Form, Op, SortKey, StepId};
 use crate::value::{Type, Value};
+
+/// How many elements the bags of one column may have on a page.
+const MOST_HELD: i64 = 500_000;
 
 /// The rows that are wanted. A start past the end gives the last page.
 pub struct Window {
@@ -72,6 +76,14 @@ fn opposite(SortKey { value, descending }: &SortKey) -> Vec<SortKey> {
     [vec![nulls], rest].concat()
 }
 
+/// The parts of a value that are bags.
+fn bags(value: Expr) -> Vec<Expr> {
+    match value.ty() {
+        Type::Bag { .. } => vec![value],
+        ty => (0..ty.parts().len()).flat_map(|index| bags(value.part(index))).collect(),
+    }
+}
+
 impl Exploration {
     /// The statement is a query, or a trace that picks rows of a source. Those come in the source's order.
     pub fn list(&mut self, view: usize, statement: &str, window: &Window) -> Result<Page, Problem> {
@@ -101,9 +113,11 @@ impl Session {
         let whole = SortKey { value: row.clone(), descending: false };
         let keys = window.order.iter().map(|order| order.key(row.clone())).chain([whole]).collect_vec();
         let sorted = if has_own_order { rows } else { pathway.share(Form::Sort(rows, keys.clone()), span) };
-        let values = if end <= BATCH_ROWS {
+        // The rows before a page are fetched too, so there may be none if they hold bags.
+        let near = if bags(row.clone()).is_empty() { BATCH_ROWS } else { window.size };
+        let values = if end <= near {
             self.first(sorted, end, span)?.split_off(start)
-        } else if count - start <= BATCH_ROWS && !has_own_order {
+        } else if count - start <= near && !has_own_order {
             let backwards = pathway.share(Form::Sort(rows, keys.iter().flat_map(opposite).collect()), span);
             self.first(backwards, count - start, span)?.into_iter().rev().take(end - start).collect()
         } else {
@@ -115,7 +129,7 @@ impl Session {
             let wanted = pathway.add(Form::Join(vec![numbered], bounds), span);
             kept.push(numbered);
             self.engine.compute(&self.lowering.pathway, &[numbered], span)?;
-            self.rows(wanted, None, span)?.without_positions(count).1.iter().collect()
+            self.showable(wanted, span)?.without_positions(count).1.iter().collect()
         };
         Ok(Page::of(row.ty().clone(), count, start, values))
     }
@@ -123,7 +137,29 @@ impl Session {
     fn first(&mut self, sorted: StepId, count: usize, span: Span) -> Result<Vec<Value>> {
         let count = self.ints(&[count as i64], span);
         let taken = self.lowering.pathway.add(Form::Take { input: sorted, count, keyed: false }, span);
-        Ok(self.rows(taken, None, span)?.iter().collect())
+        Ok(self.showable(taken, span)?.iter().collect())
+    }
+
+    /// All the rows of a step, unless the bags in them are too large to turn into values.
+    fn showable(&mut self, rows: StepId, span: Span) -> Result<Rows> {
+        self.engine.compute(&self.lowering.pathway, &[rows], span)?;
+        for bag in bags(self.lowering.pathway.row(rows)) {
+            let elements = self.lowering.pathway.add(Form::Unnest(rows, bag), span);
+            let count = self.count_of(elements, span);
+            if matches!(self.single(count, span)?, Value::Int(count) if count > MOST_HELD) {
+                let title =
+                    format!("the bags in these rows hold more than {MOST_HELD} elements, which is too many to show");
+                return Err(Diagnostic::new(Code::Limit, title, span, "on this page")
+                    .hint("filter the rows, or look at a view that counts the bags"));
+            }
+        }
+        self.rows(rows, None, span)
+    }
+
+    /// A bag of one with the number of a step's rows, which reads none of their columns.
+    pub(super) fn count_of(&mut self, rows: StepId, span: Span) -> StepId {
+        let marks = self.lowering.pathway.map(rows, |_| Expr::bool(true), span);
+        self.lowering.pathway.add(Form::Aggregate(Aggregate::Count, marks), span)
     }
 
     /// A page of a source's or constant bag's rows at some positions. Only the column to sort by is read for them all.

@@ -11,7 +11,7 @@ use crate::lineage::{self, Found, Request};
 use crate::session::Session;
 use crate::session::answer::Question;
 use crate::session::trace::Traced;
-use crate::siql::{Aggregate, Expr, Form, Kind, Matching, Membership, StepId};
+use crate::siql::{Expr, Form, Kind, Matching, Membership, StepId};
 use crate::value::Value;
 
 pub struct Trail {
@@ -98,10 +98,7 @@ impl Session {
         } else if pathway.name(picked.from).is_some() {
             rows.insert(picked.from, picked.rows);
         }
-        for (view, rows) in &rows {
-            let marks = pathway.map(*rows, |_| Expr::bool(true), span);
-            reached.passed.insert(*view, pathway.add(Form::Aggregate(Aggregate::Count, marks), span));
-        }
+        reached.passed = rows.iter().map(|(view, rows)| (*view, self.count_of(*rows, span))).collect();
         rows
     }
 

@@ -178,7 +178,7 @@ function shortcut(event) {
  */
 async function load(script, version) {
   const { views, first, diagram, notes } = await ask("outline", {});
-  const [{ row }, isFirst] = [here(), !atlas];
+  const { row } = here();
   const old = rows.table?.rows.find(({ key }) => key === row);
   atlas = { views: new Map(views.map((view) => [view.id, view])), first: first ?? "", diagram, notes, script, version };
   fill(
@@ -187,7 +187,7 @@ async function load(script, version) {
   );
   main.hidden = false;
   // The address names the first view, so that it stays the one shown when the script prints another.
-  if (isFirst) go({ view: current().view }, "replace");
+  go({ view: current().view }, "replace");
   show().then(() => {
     const heirs =
       rows.table?.rows.filter(({ cells }) =>

@@ -154,3 +154,18 @@ fn a_source_s_lines_are_quoted_as_the_file_has_them() {
         );
     }
 }
+
+#[test]
+fn bags_are_paged_and_huge_ones_refused() {
+    let script = r#"source s from "s.csv";
+        let small = group [(r.n, (r.n, true)) | r <- s];
+        let huge = group [(a.n > 0, b.n) | a <- s; b <- s];"#;
+    let rows = format!("n\n{}\n", (0..750).join("\n"));
+    let ui = Ui::within(Folder::with(&[("main.iql", script), ("s.csv", &rows)]), &["main.iql"]);
+    for start in [0, 300, 749] {
+        let page = ui.ask("rows", json!({"view": "small", "start": start, "size": 1}));
+        assert_eq!(lines(&page["table"]), [format!("{start} [({start}, true)]")]);
+    }
+    assert!(ui.try_ask("rows", json!({"view": "huge"}))["problem"].to_string().contains("too many to show"));
+    assert_eq!(ui.ask("rows", json!({"view": "huge", "filters": {"1": "false"}}))["table"]["count"], 1);
+}
