@@ -10,6 +10,7 @@ import duckdb
 import capture
 import cases
 import editor
+import explorer
 import exports
 import features
 import graph
@@ -61,6 +62,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "server": partial(server.measure, bench, (options.scales or ["1"])[0]),
         "capture": partial(capture.measure, bench, (options.scales or ["1"])[0]),
         "live": partial(live.measure, bench, (options.scales or ["1"])[0]),
+        "explorer": partial(explorer.measure, bench, (options.scales or ["1"])[0]),
         "reading": lambda: reading.measure(bench.binary, bench.cache, bench.rounds),
     }
 
