@@ -40,5 +40,5 @@ sql shop.db "begin; update customers set country = 'ES' where id = 2; delete fro
 show "Bo moves and an order goes, in one transaction"
 
 echo "# The orders behind Spain's revenue"
-curl -s --noproxy '*' "$(sed 's/listening on //' address)/query" -H "$admin" \
+curl -s --noproxy '*' "$(sed -n 's/listening on //p' address)/query" -H "$admin" \
   --data-binary 'let spain = trace origin {country: "ES"} in revenue; spain.orders'

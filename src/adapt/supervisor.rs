@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -38,6 +38,8 @@ pub struct Health {
     pub retries: Counter,
     pub lag: Gauge,
     pub stopped: Gauge,
+    /// Why it has last failed.
+    pub reason: Arc<Mutex<String>>,
 }
 
 #[derive(Default)]
@@ -156,6 +158,7 @@ impl<H: Host> Worker<H> {
             if logged.replace(reason.clone()).as_ref() != Some(&reason) {
                 tracing::error!(system = &*system, side, reason, "an adaptor has failed, and will try again");
             }
+            *self.health.reason.lock().expect("no holder panics") = reason;
             self.health.retries.inc();
             _ = self.side.pause(delay);
             delay = BACK_OFF[1].min(2 * delay);

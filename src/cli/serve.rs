@@ -63,6 +63,8 @@ impl Serve {
             }
         });
         terminal::say(&format!("listening on {}", server.url().map_err(fault)?))?;
+        // Whoever has started it may have read the first line and closed the pipe.
+        let _ = terminal::say(&format!("the console is at {}", server.console_url().map_err(fault)?));
         server.run();
         Ok(())
     }

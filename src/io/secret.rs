@@ -54,10 +54,10 @@ pub fn masked(text: &str) -> Cow<'_, str> {
 }
 
 /// The secrets of the locations that have been evaluated. A script may spell one far from its location, or in pieces.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Secrets(Vec<Secret>);
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Secret {
     /// As a literal spells it, without the quotes.
     location: String,

@@ -14,6 +14,7 @@ use super::report::Report;
 use super::store::{Ids, Store, Sweeper, unusable};
 use super::task::Task;
 use super::tool::Functions;
+use super::trial::Computed;
 use super::turn::Turn;
 use crate::value::Name;
 
@@ -82,6 +83,8 @@ pub struct Tally {
     /// The destination and the description of each fault that has come into a view.
     pub faults: Vec<(Name, String)>,
     pub has_tasks: bool,
+    /// In a trial, what the steps have computed.
+    pub(crate) computed: Vec<Computed>,
 }
 
 pub struct Hub {
@@ -119,6 +122,10 @@ impl Hub {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    pub fn set_retention(&mut self, retention: Retention) {
+        self.retention = retention;
     }
 
     pub fn network(&self) -> &Arc<Network> {

@@ -400,7 +400,7 @@ fn if_sound(before: Option<Result<Value>>) -> Result<Option<Value>> {
     Ok(before.map(fault).transpose()?.and_then(std::result::Result::ok))
 }
 
-fn is_true(value: &Value) -> bool {
+pub fn is_true(value: &Value) -> bool {
     *value == Value::Bool(true) || matches!(value, Value::Text(_)) && is_something(value)
 }
 

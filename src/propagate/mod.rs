@@ -9,6 +9,7 @@ mod error;
 mod hub;
 mod instance;
 mod intake;
+pub(crate) mod inventory;
 pub(crate) mod json;
 mod limit;
 pub(crate) mod live;
@@ -23,6 +24,7 @@ mod store;
 mod table;
 mod task;
 mod tool;
+pub(crate) mod trial;
 mod turn;
 mod waiting;
 pub(crate) mod xrl;
@@ -35,6 +37,8 @@ pub use json::plain;
 pub use live::{Faulty, Host};
 pub use message::{Action, Change};
 pub use network::Network;
-pub use store::{Backlog, Bearer, Delivered, Depth, Known, Logged, Parked, Provenance, Resolution, Store, Stuck};
+pub use store::{
+    Backlog, Bearer, Delivered, Depth, Entry, Known, Logged, Parked, Provenance, Resolution, Store, Stuck, Wanted,
+};
 pub use task::Task;
 pub use tool::Functions;

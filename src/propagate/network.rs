@@ -42,6 +42,8 @@ pub struct Network {
     pub(crate) live: Live,
     /// Where each system that has an adaptor is.
     pub(crate) attached: IndexMap<Name, Request>,
+    /// Whether it only runs for a [`trial`](super::trial).
+    pub(crate) is_tried: bool,
 }
 
 impl Network {
@@ -64,6 +66,7 @@ impl Network {
             files,
             live: Live::default(),
             attached: IndexMap::new(),
+            is_tried: false,
         }
     }
 

@@ -49,6 +49,11 @@ impl Store {
 impl Task {
     pub const TIME_LIMIT: Duration = Duration::from_secs(300);
 
+    /// The program and its arguments.
+    pub fn command(&self) -> &[String] {
+        &self.command[1..]
+    }
+
     /// The error says why its last try failed.
     pub fn run(&self, limit: Duration, control: &Control) -> std::result::Result<(), String> {
         let attempt = || self.attempt(limit, control).unwrap_or_else(|error| Err(format!("cannot be run: {error}")));

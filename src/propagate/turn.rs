@@ -19,6 +19,7 @@ use super::record::canonical;
 use super::route::Dependency;
 use super::store::{Appender, Cell, Counters, Ids, Store};
 use super::tool::Functions;
+use super::trial::Computed;
 use crate::value::{Name, Value};
 
 pub struct Turn<'a> {
@@ -331,6 +332,10 @@ impl<'a> Turn<'a> {
             for (step, places) in (0..open.len()).into_group_map_by(|place| open[*place].0).into_iter().sorted() {
                 let tool = dependency.steps[step].0.tool().expect("only such a step asks");
                 let answers = self.evaluate(tool, &places.iter().map(|place| &open[*place].1).collect_vec());
+                if self.network.is_tried {
+                    let own = places.iter().zip(&answers).filter(|(place, _)| !open[**place].1.is_before);
+                    self.tally.computed.extend(own.map(|(_, answer)| Computed::new(dependency, step, answer)));
+                }
                 places.into_iter().zip(answers).for_each(|(place, answer)| questions.answers[first + place] = answer);
             }
         }

@@ -1,6 +1,6 @@
 //! Joins the adaptors to the hub's thread, and to the metrics.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -10,9 +10,10 @@ use tokio::sync::oneshot;
 
 use super::committer::{Job, Parsed};
 use super::metrics::add;
-use super::state::State;
+use super::state::{State, locked};
 use crate::adapt::{Fault, Health, Host, Receipt, Role, Side, Supervisor};
 use crate::propagate::{Network, Request};
+use crate::value::Name;
 
 type BySide<M> = Family<[(&'static str, String); 2], M>;
 
@@ -21,6 +22,8 @@ pub struct Gauges {
     retries: BySide<Counter>,
     lag: BySide<Gauge>,
     stopped: BySide<Gauge>,
+    /// Those of the sides that run.
+    pub sides: Mutex<Vec<(Name, Role, Health)>>,
 }
 
 /// The hub, for an adaptor of this network.
@@ -36,6 +39,7 @@ impl Gauges {
             retries: add(registry, "adaptor_retries", "How often it has failed, and been started again"),
             lag: add(registry, "adaptor_lag_seconds", "How old the changes are that a source is reading"),
             stopped: add(registry, "adaptor_tables_stopped", "A source's tables whose changes are not passed on"),
+            sides: Mutex::default(),
         }
     }
 
@@ -46,7 +50,10 @@ impl Gauges {
         };
         let (connected, retries) =
             (self.connected.get_or_create(&labels).clone(), self.retries.get_or_create(&labels).clone());
-        Health { connected, retries, lag: of_source(&self.lag), stopped: of_source(&self.stopped) }
+        let (lag, stopped) = (of_source(&self.lag), of_source(&self.stopped));
+        let health = Health { connected, retries, lag, stopped, reason: Arc::default() };
+        locked(&self.sides).push((side.system.clone(), role, health.clone()));
+        health
     }
 }
 
@@ -54,7 +61,8 @@ impl Gauges {
 pub fn start(supervisor: &mut Supervisor, state: &Arc<State>, identity: &str) {
     let (network, gauges) = (state.current().network, &state.metrics.adaptors);
     [&gauges.connected, &gauges.lag, &gauges.stopped].into_iter().for_each(Family::clear);
-    supervisor.start(&network, (&state.settings.store, identity), |side, role| {
+    locked(&gauges.sides).clear();
+    supervisor.start(&network, (&state.settings().store, identity), |side, role| {
         (Served { state: state.clone(), network: network.clone() }, gauges.of(side, role))
     });
 }

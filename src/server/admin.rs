@@ -35,9 +35,10 @@ pub async fn faults(State(state): Shared, uri: Uri) -> Result {
     state.with_store(move |store| Ok(listed(lines(&store.faults(count)?, report::fault)))).await
 }
 
-pub async fn resolve(State(state): Shared, Path(id): Path<String>, resolution: Resolution) -> Result {
+pub async fn resolve(State(state): Shared, Path(id): Path<String>, uri: Uri, resolution: Resolution) -> Result {
+    let [lane] = parameters(&uri, ["lane"])?.map(|lane| lane.map(String::from));
     let id = (id != "all").then(|| parsed(&id, "a parked message is named by its id, or by `all`")).transpose()?;
-    match (state.with_store(move |store| store.resolve(id, resolution)).await?, id) {
+    match (state.with_store(move |store| store.resolve_in(lane.as_deref(), id, resolution)).await?, id) {
         (0, Some(id)) => Err(Refusal::not_found(report::not_parked(id))),
         (marked, _) => {
             tracing::info!(id, marked, ?resolution, "parked messages are marked");

@@ -7,11 +7,13 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::Loaded;
+use super::console::LazyCatalog;
 use super::programs::Programs;
 use super::refusal::{Refusal, Result};
 use super::reserve::Reserve;
-use super::state::{Current, State};
+use super::state::{Current, State, locked};
+use super::traffic::Direction;
+use super::{Loaded, Settings};
 use crate::Session;
 use crate::adapt::Supervisor;
 use crate::propagate::{self, Hub, Network, Reply, Request, Tally, Task, now};
@@ -35,6 +37,8 @@ pub enum Job {
     Done(Task, Option<String>),
     /// Does what is due.
     Flush(Answer<()>),
+    /// Takes up the settings as they are now.
+    Tune(Answer<()>),
     /// Gives the script's version.
     Load(Box<Loaded>, Answer<i64>),
     /// Stops once no program runs.
@@ -87,7 +91,7 @@ impl Committer {
     pub fn new(mut hub: Hub, loaded: Loaded, state: Arc<State>, jobs: mpsc::Receiver<Job>) -> propagate::Result<Self> {
         let Loaded { mut session, network } = loaded;
         let tally = hub.load(network, &mut session, now())?;
-        let (reserve, identity) = (Reserve::new(&state.settings.store), hub.store().identity()?);
+        let (reserve, identity) = (Reserve::new(&state.settings().store), hub.store().identity()?);
         let (programs, adaptors, unrecorded, is_failing, is_stale) = Default::default();
         let mut committer = Self {
             hub,
@@ -129,6 +133,7 @@ impl Committer {
             match other {
                 Some(Job::Flush(reply)) => _ = reply.send(committed),
                 Some(Job::Load(loaded, reply)) => _ = reply.send(self.load(*loaded)),
+                Some(Job::Tune(reply)) => _ = reply.send(self.tune(&self.state.settings())),
                 Some(Job::Drain) => is_draining = true,
                 Some(Job::Abort) => break,
                 _ => {}
@@ -157,7 +162,7 @@ impl Committer {
                 Job::Done(task, failure) => group.add(Request::Done(task, failure), None),
                 other => return (group, Some(other)),
             }
-            if group.messages >= self.state.settings.batch.get() {
+            if group.messages >= self.state.settings().batch.get() {
                 break;
             }
         }
@@ -233,7 +238,10 @@ impl Committer {
     /// A reason for parking may quote a message too.
     fn announce(&mut self, tally: &Tally) {
         self.may_have_tasks |= tally.has_tasks;
-        tally.delivered.iter().for_each(|(system, _)| self.state.gate(Some(system)).delivered.notify_waiters());
+        for (system, count) in &tally.delivered {
+            self.state.gate(Some(system)).delivered.notify_waiters();
+            self.state.metrics.traffic.note(system, Direction::Out, *count as u64);
+        }
         for (lane, count) in tally.parked.iter().counts_by(|(lane, _)| &**lane) {
             self.state.metrics.note_parked(lane, count);
             tracing::warn!(lane, count, "messages are parked; `iql queue parked` says why");
@@ -250,7 +258,14 @@ impl Committer {
         }
     }
 
+    fn tune(&mut self, settings: &Settings) -> Result<()> {
+        self.session.set_step_timeout(settings.step_timeout);
+        self.hub.set_retention(settings.retention());
+        Ok(self.hub.store().limit_size(settings.max_store.unwrap_or(u64::MAX))?)
+    }
+
     fn load(&mut self, Loaded { mut session, network }: Loaded) -> Result<i64> {
+        session.set_step_timeout(self.state.settings().step_timeout);
         let tally = self.hub.load(network, &mut session, now())?;
         (self.session, self.is_stale) = (session, false);
         self.publish(&tally);
@@ -270,7 +285,9 @@ impl Committer {
         );
         self.state.metrics.script_version.set(version);
         self.state.metrics.script_refused.set(0);
-        self.state.set_current(Current { network, control, script: self.session.served().cloned() });
+        *locked(&self.state.refusal) = None;
+        let catalog = Some(Arc::new(LazyCatalog::new(network.clone(), self.session.inventory())));
+        self.state.set_current(Current { network, control, script: self.session.served().cloned(), version, catalog });
         for system in self.hub.unread_sources().unwrap_or_default() {
             tracing::warn!(
                 system,

@@ -48,7 +48,7 @@ pub fn tls((certificates, key): (&Path, &Path)) -> io::Result<TlsAcceptor> {
 
 /// Serves until the server stops, and tells the hub once the last connection is closed.
 pub async fn accept(mut listener: TcpListener, tls: Option<TlsAcceptor>, state: Arc<State>) {
-    let (router, most) = (super::routes::router(state.clone()), state.settings.max_connections.get());
+    let (router, most) = (super::routes::router(state.clone()), state.settings().max_connections.get());
     let places = Arc::new(Semaphore::new(most.into()));
     let accept_all = async {
         while let Ok(place) = places.clone().acquire_owned().await {
@@ -69,7 +69,7 @@ async fn open(socket: TcpStream, tls: Option<TlsAcceptor>, router: Router, state
     let _ = socket.set_nodelay(true);
     let Some(tls) = tls else { return converse(socket, router, &state).await };
     let shaken = tokio::select! {
-        shaken = timeout(state.settings.timeout, tls.accept(socket)) => shaken,
+        shaken = timeout(state.settings().timeout, tls.accept(socket)) => shaken,
         () = state.stopped() => return,
     };
     match shaken {
@@ -96,7 +96,7 @@ async fn converse(mut stream: impl AsyncRead + AsyncWrite + Unpin, router: Route
                 _ = &mut connection => break,
                 _ = is_busy.changed() => {}
                 () = &mut stopped => connection.as_mut().graceful_shutdown(),
-                () = sleep(state.settings.timeout), if waits_for_client => return,
+                () = sleep(state.settings().timeout), if waits_for_client => return,
             }
         }
     }

@@ -23,8 +23,7 @@ pub struct Gate {
     pub outgoing: Room,
     requests: Semaphore,
     max_requests: NonZero<u16>,
-    max_rate: Option<NonZero<u32>>,
-    /// When its messages so far would all have come, at that rate.
+    /// When its messages so far would all have come, at its rate.
     paid_until: Mutex<Instant>,
 }
 
@@ -44,7 +43,7 @@ impl Room {
 
 impl Gate {
     pub fn new(settings: &Settings) -> Self {
-        let Settings { max_body, max_rate, max_requests, timeout, .. } = *settings;
+        let Settings { max_body, max_requests, timeout, .. } = *settings;
         let room = |bytes| Room { free: Arc::new(Semaphore::new(bytes)), patience: timeout };
         Self {
             delivered: Notify::new(),
@@ -52,7 +51,6 @@ impl Gate {
             outgoing: room(4 * ANSWER_BYTES),
             requests: Semaphore::new(max_requests.get().into()),
             max_requests,
-            max_rate,
             paid_until: Mutex::new(Instant::now()),
         }
     }
@@ -63,8 +61,8 @@ impl Gate {
     }
 
     /// A system may be a second ahead of its rate. A request of any size may take it past that, and the next one waits.
-    pub fn pay_for(&self, messages: usize) -> Result<()> {
-        let Some(rate) = self.max_rate else { return Ok(()) };
+    pub fn pay_for(&self, messages: usize, max_rate: Option<NonZero<u32>>) -> Result<()> {
+        let Some(rate) = max_rate else { return Ok(()) };
         let (mut paid_until, now) = (locked(&self.paid_until), Instant::now());
         let ahead = paid_until.saturating_duration_since(now);
         if ahead > SECOND {

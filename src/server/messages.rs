@@ -81,14 +81,14 @@ pub async fn send(
     body: Body,
 ) -> Result {
     let (gate, kind) = (state.gate(Some(&system)), kind(&headers)?);
-    let body = Bytes::from_owner(read_body(body, &gate, &state.settings).await?);
+    let body = Bytes::from_owner(read_body(body, &gate, &state.settings()).await?);
     let (size, posted) = (body.len().min(INTAKE_BYTES) as u32, Arc::new(Posted { system, uri, kind, body }));
     // The hub hands back messages that were checked against a script which it has since replaced.
     loop {
         let room = state.intake.clone().acquire_many_owned(size).await.expect("it is never closed");
         let (network, own) = (state.current().network, posted.clone());
         let (request, parsed) = aside(move || Ok((own.parse(&network)?, Parsed { network, _room: room }))).await?;
-        gate.pay_for(request.messages().map_or(0, |(_, count)| count))?;
+        gate.pay_for(request.messages().map_or(0, |(_, count)| count), state.settings().max_rate)?;
         let job = |reply| Job::Commit { request, parsed: Some(parsed), reply };
         if let Some(Reply { accepted, repeated }) = state.ask(job).await? {
             return Ok(json(json!({"accepted": accepted, "repeated": repeated})));
@@ -150,7 +150,7 @@ pub async fn acknowledge(State(state): Shared, Path(system): Path<String>, uri: 
         seq: i64,
     }
     let [] = parameters(&uri, [])?;
-    let ack = serde_json::from_slice(&read_body(body, &state.gate(Some(&system)), &state.settings).await?.bytes);
+    let ack = serde_json::from_slice(&read_body(body, &state.gate(Some(&system)), &state.settings()).await?.bytes);
     let Ack { seq } = ack.map_err(|error| Refusal::invalid(format!(r#"the body has to be {{"seq": N}}: {error}"#)))?;
     state.ask(|reply| Job::Commit { request: Request::Ack { system, seq }, parsed: None, reply }).await?;
     Ok(json(json!({"acknowledged": seq})))

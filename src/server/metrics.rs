@@ -14,6 +14,7 @@ use prometheus_client::registry::{Metric, Registry};
 use super::adaptors::Gauges;
 use super::refusal::Result;
 use super::state::Shared;
+use super::traffic::{Direction, Traffic};
 use crate::propagate::{self, Depth, Reply, Store, now};
 
 type By<M> = Family<[(&'static str, String); 1], M>;
@@ -28,6 +29,7 @@ pub struct Metrics {
     pub script_version: Gauge,
     pub script_refused: Gauge,
     pub adaptors: Gauges,
+    pub traffic: Traffic,
 }
 
 pub fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
@@ -53,6 +55,7 @@ impl Metrics {
             script_version: add(&mut registry, "script_version", "The version of the script that runs"),
             script_refused: add(&mut registry, "script_refused", "1 while the script on disk is faulty"),
             adaptors: Gauges::new(&mut registry),
+            traffic: Traffic::default(),
             commit_seconds,
             registry,
         }
@@ -66,6 +69,7 @@ impl Metrics {
         let label = [("system", system.to_owned())];
         self.accepted.get_or_create(&label).inc_by(reply.accepted as u64);
         self.repeated.get_or_create(&label).inc_by(reply.repeated as u64);
+        self.traffic.note(system, Direction::In, reply.accepted as u64);
     }
 
     pub fn note_parked(&self, lane: &str, count: usize) {

@@ -3,8 +3,10 @@
 
 mod adaptors;
 mod admin;
+mod apart;
 mod committer;
 mod connection;
+mod console;
 mod gate;
 mod messages;
 mod metrics;
@@ -18,6 +20,7 @@ mod reserve;
 mod routes;
 mod settings;
 mod state;
+mod traffic;
 
 use std::io;
 use std::sync::{Arc, mpsc};
@@ -27,10 +30,10 @@ use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio_rustls::TlsAcceptor;
 
-use crate::propagate::{Hub, Retention};
+use crate::propagate::Hub;
 use committer::{Committer, Job};
 pub use reload::{Loaded, Origin};
-pub use settings::Settings;
+pub use settings::{Edits, Settings};
 use state::State;
 
 /// How long a stop waits for the requests and programs under way.
@@ -50,9 +53,7 @@ impl Server {
     /// Takes the store and the address, and loads the script's network. It answers nothing until it is run.
     pub fn new(origin: Origin, loaded: Loaded, settings: Settings) -> io::Result<Self> {
         let tls = settings.tls_cert.as_deref().zip(settings.tls_key.as_deref()).map(connection::tls).transpose()?;
-        let time = settings.retention.as_millis().try_into().unwrap_or(i64::MAX);
-        let retention = Retention { time, messages: settings.retain_messages };
-        let hub = Hub::open(Some(&settings.store), retention).map_err(io::Error::other)?;
+        let hub = Hub::open(Some(&settings.store), settings.retention()).map_err(io::Error::other)?;
         settings.max_store.map(|bytes| hub.store().limit_size(bytes)).transpose().map_err(io::Error::other)?;
         let runtime = Builder::new_multi_thread()
             .max_blocking_threads(HELPERS)
@@ -73,6 +74,10 @@ impl Server {
 
     pub fn url(&self) -> io::Result<String> {
         Ok(format!("http{}://{}", if self.tls.is_some() { "s" } else { "" }, self.listener.local_addr()?))
+    }
+
+    pub fn console_url(&self) -> io::Result<String> {
+        self.url().map(|url| url + console::PAGE)
     }
 
     /// A function that makes it stop, from any thread. It says whether the server was stopping already.

@@ -27,7 +27,7 @@ impl Programs {
         for task in tasks.into_iter().take(MOST_AT_ONCE - self.running.len()) {
             let (dependency, state, control) = (task.dependency.clone(), state.clone(), self.control.clone());
             let thread = std::thread::spawn(move || {
-                let failure = task.run(state.settings.exec_timeout, &control).err();
+                let failure = task.run(state.settings().exec_timeout, &control).err();
                 state.submit(Job::Done(task, failure));
             });
             self.running.insert(dependency, thread);

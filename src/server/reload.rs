@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::committer::Job;
 use super::refusal::{Refusal, Result};
-use super::state::{State, aside};
+use super::state::{State, aside, locked};
 use crate::propagate::Network;
 use crate::{Options, Script, Session};
 
@@ -26,10 +26,13 @@ pub struct Loaded {
 }
 
 impl Origin {
-    /// The error is for people to read.
+    /// The errors are for people to read.
+    pub(super) fn read(&self) -> std::result::Result<Script, String> {
+        Script::read(&self.path).map_err(|error| format!("cannot read {}: {error}", self.path.display()))
+    }
+
     fn load(&self) -> std::result::Result<Loaded, String> {
-        let script =
-            Script::read(&self.path).map_err(|error| format!("cannot read {}: {error}", self.path.display()))?;
+        let script = self.read()?;
         let mut session =
             Session::new(self.options.clone()).map_err(|error| format!("cannot start threads: {error}"))?;
         match session.network(&script) {
@@ -66,6 +69,7 @@ pub async fn watch(state: Arc<State>) {
         let refusal = reload(&state).await.err();
         if let Some(refusal) = &refusal {
             state.metrics.script_refused.set(1);
+            *locked(&state.refusal) = Some(refusal.reason.clone());
             if logged.as_ref() != Some(&refusal.reason) {
                 tracing::error!(reason = refusal.reason, "the changed script is refused, and the old one stays");
             }

@@ -8,11 +8,13 @@ use axum::http::{StatusCode, Uri};
 use bytesize::ByteSize;
 use futures::StreamExt;
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Settings;
 use super::gate::Gate;
 use super::refusal::{Refusal, Result};
+use super::state::State;
 
 /// Bytes, with the room that they take.
 pub struct Held {
@@ -52,6 +54,13 @@ pub fn parsed<T: FromStr>(text: &str, rule: &str) -> Result<T> {
 /// The parameter `max`.
 pub fn most(text: Option<&str>) -> Result<usize> {
     text.map_or(Ok(1000), |text| parsed(text, "`max` is a number from 1").map(std::num::NonZero::get))
+}
+
+/// The body of a request of the administrator's, as JSON.
+pub async fn read_json<T: DeserializeOwned>(body: Body, state: &State) -> Result<T> {
+    let held = read_body(body, &state.gate(None), &state.settings()).await?;
+    serde_json::from_slice(&held.bytes)
+        .map_err(|error| Refusal::invalid(format!("the body is not as /openapi.json describes it: {error}")))
 }
 
 pub async fn read_body(body: Body, gate: &Gate, settings: &Settings) -> Result<Held> {

@@ -13,7 +13,7 @@ use axum::{RequestExt, Router};
 
 use super::refusal::{Refusal, Result, json};
 use super::state::{self, Shared};
-use super::{admin, messages, metrics, query};
+use super::{admin, console, messages, metrics, query};
 use crate::propagate::{Bearer, Resolution};
 
 const DESCRIPTION: &str = include_str!("openapi.json");
@@ -28,9 +28,9 @@ enum Access {
     NoOne,
 }
 
-fn routes() -> [(&'static str, Access, MethodRouter<Arc<state::State>>); 14] {
-    let resolve = |resolution| post(move |state, id| admin::resolve(state, id, resolution));
-    [
+fn routes() -> impl Iterator<Item = (&'static str, Access, MethodRouter<Arc<state::State>>)> {
+    let resolve = |resolution| post(move |state, id, uri| admin::resolve(state, id, uri, resolution));
+    let own = [
         (HEALTH, Access::Anyone, get(async || json(r#"{"status":"ok"}"#))),
         ("/openapi.json", Access::Anyone, get(async || json(DESCRIPTION.trim_end()))),
         ("/systems/{system}/messages", Access::Owner, get(messages::receive).post(messages::send)),
@@ -45,7 +45,8 @@ fn routes() -> [(&'static str, Access, MethodRouter<Arc<state::State>>); 14] {
         ("/trace/{system}/{seq}", Access::NoOne, get(admin::trace)),
         ("/scripts/{version}", Access::NoOne, get(admin::script)),
         ("/reload", Access::NoOne, post(admin::reload)),
-    ]
+    ];
+    own.into_iter().chain(console::requests().map(|(path, methods)| (path, Access::NoOne, methods)))
 }
 
 pub fn router(state: Arc<state::State>) -> Router {
@@ -54,9 +55,9 @@ pub fn router(state: Arc<state::State>) -> Router {
             methods.fallback(async || Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method"));
         router.route(path, methods.layer(from_fn(move |request, next| authorize(access, request, next))))
     };
-    let router = routes().into_iter().fold(Router::new(), add);
+    let router = routes().fold(Router::new(), add);
     let router = router.fallback(async || Refusal::not_found("there is no such path; /openapi.json lists them"));
-    router.layer(from_fn_with_state(state.clone(), admit)).with_state(state)
+    router.layer(from_fn_with_state(state.clone(), admit)).with_state(state).merge(console::pages())
 }
 
 async fn bearer(state: &Arc<state::State>, headers: &HeaderMap) -> Result<Bearer> {
@@ -118,6 +119,6 @@ mod tests {
     fn the_description_has_the_paths_that_are_routed() {
         let description: serde_json::Value = serde_json::from_str(super::DESCRIPTION).unwrap();
         let described = description["paths"].as_object().unwrap().keys().sorted().collect_vec();
-        assert_eq!(described, super::routes().iter().map(|(path, ..)| *path).sorted().collect_vec());
+        assert_eq!(described, super::routes().map(|(path, ..)| path).sorted().collect_vec());
     }
 }

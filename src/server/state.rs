@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use tokio::sync::{Notify, Semaphore, oneshot, watch};
 
 use super::committer::Job;
+use super::console::LazyCatalog;
 use super::gate::Gate;
 use super::metrics::Metrics;
 use super::refusal::{Refusal, Result};
@@ -19,7 +20,6 @@ pub const INTAKE_BYTES: usize = 2 << 20;
 pub type Shared = axum::extract::State<Arc<State>>;
 
 pub struct State {
-    pub settings: Settings,
     pub origin: Origin,
     pub metrics: Metrics,
     pub intake: Arc<Semaphore>,
@@ -29,7 +29,16 @@ pub struct State {
     pub loading: tokio::sync::Mutex<()>,
     /// Held while a query is being answered.
     pub querying: Arc<tokio::sync::Mutex<()>>,
+    /// Held while an edit is being checked or tried.
+    pub drafting: Arc<tokio::sync::Mutex<()>>,
+    /// Held from the check of an edit until it runs.
+    pub editing: tokio::sync::Mutex<()>,
+    /// Why the script on disk is not the one that runs, if it is faulty.
+    pub refusal: Mutex<Option<String>>,
     pub stopping: watch::Sender<bool>,
+    /// The settings as the command line gave them.
+    pub started_with: Arc<Settings>,
+    settings: Mutex<Arc<Settings>>,
     jobs: mpsc::Sender<Job>,
     current: Mutex<Current>,
     /// By system; the administrator's has none.
@@ -44,6 +53,8 @@ pub struct Current {
     pub network: Arc<Network>,
     pub control: Control,
     pub script: Option<Script>,
+    pub version: i64,
+    pub catalog: Option<Arc<LazyCatalog>>,
 }
 
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -58,8 +69,33 @@ pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 
 impl State {
     pub fn new(settings: Settings, origin: Origin, jobs: mpsc::Sender<Job>) -> Self {
         let (stale, loading, querying, stopping, current, gates, readers) = Default::default();
-        let (metrics, intake) = (Metrics::new(), Arc::new(Semaphore::new(INTAKE_BYTES)));
-        Self { settings, origin, metrics, intake, stale, loading, querying, stopping, jobs, current, gates, readers }
+        let ((drafting, editing, refusal), started_with) = (Default::default(), Arc::new(settings));
+        Self {
+            settings: Mutex::new(started_with.clone()),
+            started_with,
+            origin,
+            metrics: Metrics::new(),
+            intake: Arc::new(Semaphore::new(INTAKE_BYTES)),
+            stale,
+            loading,
+            querying,
+            drafting,
+            editing,
+            refusal,
+            stopping,
+            jobs,
+            current,
+            gates,
+            readers,
+        }
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        locked(&self.settings).clone()
+    }
+
+    pub fn tune(&self, change: impl FnOnce(&mut Settings) -> Result<()>) -> Result<()> {
+        change(Arc::make_mut(&mut locked(&self.settings)))
     }
 
     pub fn current(&self) -> Current {
@@ -71,7 +107,7 @@ impl State {
     }
 
     pub fn gate(&self, system: Option<&str>) -> Arc<Gate> {
-        let new = || Arc::new(Gate::new(&self.settings));
+        let new = || Arc::new(Gate::new(&self.settings()));
         locked(&self.gates).entry(system.map(str::to_owned)).or_insert_with(new).clone()
     }
 
@@ -94,7 +130,7 @@ impl State {
         let state = self.clone();
         aside(move || {
             let idle = locked(&state.readers).pop();
-            let store = idle.map_or_else(|| Store::open(&state.settings.store), Ok)?;
+            let store = idle.map_or_else(|| Store::open(&state.settings().store), Ok)?;
             let outcome = work(&store);
             locked(&state.readers).push(store);
             Ok(outcome?)

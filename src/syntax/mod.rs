@@ -20,7 +20,7 @@ use crate::diagnostic::{Diagnostic, FileId};
 pub use layout::{tokens, unclosed};
 pub use literal::offset_in_literal;
 use outline::Outline;
-pub use token::{Token, lex};
+pub use token::{Spanned, Token, lex};
 
 /// How deep an expression may nest. Chains of operators and lists are flat, and may be any length.
 pub const MAX_NESTING: u16 = 1000;

@@ -21,6 +21,8 @@ macro_rules! assets {
     };
 }
 
+pub mod console;
+
 const SHARED: &[Asset] = assets![
     "shared/api.js",
     "shared/base.css",

@@ -187,7 +187,13 @@ impl Store {
 
     /// Marks one parked message or all, and gives how many. The hub carries it out in its next transaction.
     pub fn resolve(&self, id: Option<i64>, resolution: Resolution) -> Result<usize> {
+        self.resolve_in(None, id, resolution)
+    }
+
+    /// The same, in one lane if that is given.
+    pub fn resolve_in(&self, lane: Option<&str>, id: Option<i64>, resolution: Resolution) -> Result<usize> {
         let word = if resolution == Resolution::Replay { "replay" } else { "drop" };
-        self.execute("update parked set resolution = ?1 where id = ?2 or ?2 is null", (word, id))
+        let sql = "update parked set resolution = ?1 where id between ?2 and ?3 and (?4 is null or lane = ?4)";
+        self.execute(sql, (word, id.unwrap_or(0), id.unwrap_or(i64::MAX), lane))
     }
 }

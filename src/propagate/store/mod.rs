@@ -2,6 +2,7 @@
 
 mod adaptors;
 mod appender;
+mod history;
 mod ids;
 mod inspect;
 mod known;
@@ -17,6 +18,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, Transact
 use super::error::{Error, Result};
 pub use adaptors::{Backlog, Stuck};
 pub use appender::{Appender, Cell};
+pub use history::{Entry, Wanted};
 pub use ids::Ids;
 pub use inspect::{Delivered, Depth, Logged, Parked, Provenance, Resolution};
 pub use known::Known;

@@ -146,6 +146,10 @@ impl Session {
         if errors.is_empty() { Ok(self.network_of(&self.scope.routes)) } else { Err(errors) }
     }
 
+    pub(crate) fn set_step_timeout(&mut self, time: Duration) {
+        self.exchange.time_limit = Some(time);
+    }
+
     /// Ends a transaction's reading, so that the next one looks rows up in the sources as they are then.
     pub fn rest(&mut self) {
         self.runs += 1;

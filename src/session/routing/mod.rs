@@ -7,6 +7,7 @@ mod consult;
 mod cycles;
 mod exchange;
 mod flow;
+mod inventory;
 mod live;
 mod paths;
 mod setting;
@@ -24,6 +25,7 @@ use super::Session;
 use super::compile::{Checked, Errors, Pass};
 use super::pathway::{Declared, Locals, parameters};
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::propagate::inventory::Wording;
 use crate::propagate::live::{Source, View};
 use crate::propagate::network::Endpoint;
 use crate::propagate::route::Dependency;
@@ -42,6 +44,7 @@ pub struct Routes {
     dependencies: IndexMap<Name, Arc<Dependency>>,
     /// For each dependency, where each of its steps is written.
     spans: HashMap<Name, Arc<[Span]>>,
+    wordings: HashMap<Name, Wording>,
     /// By the names of the schemas that they follow, and of those that they are published to.
     sources: IndexMap<Name, Arc<Source>>,
     views: IndexMap<Name, Arc<View>>,
@@ -121,7 +124,9 @@ impl Session {
                 self.declare_system(name, place.as_ref(), schemas, &site, pass)?
             }
             Routing::Route(route) if route.parameters.is_empty() => {
-                self.depend(&route.name, &site.spans, &route.body, &site, pass)?
+                self.depend(&route.name, &site.spans, &route.body, &site, pass)?;
+                let wording = Wording::Route { route: route.clone(), spans: site.spans, arguments: Vec::new() };
+                self.routes_mut().wordings.insert(route.name.name.clone(), wording);
             }
             Routing::Route(route) => {
                 pass.routing.declare("template", &route.name, &site.spans)?;
@@ -182,7 +187,11 @@ impl Session {
         }
         self.check_xml(pass)?;
         let done = self.depend(name, &caller.spans, &template.syntax.body, &site, pass);
-        done.map_err(|errors| errors.for_dependency(located.span))
+        done.map_err(|errors| errors.for_dependency(located.span))?;
+        let arguments = arguments.iter().map(|argument| caller.spans.at(argument.spot)).collect();
+        let wording = Wording::Route { route: template.syntax, spans: template.spans, arguments };
+        self.routes_mut().wordings.insert(name.name.clone(), wording);
+        Ok(())
     }
 
     /// Makes a route active under a name, which has its own `spans`.

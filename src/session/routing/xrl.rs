@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Site;
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::propagate::inventory::Wording;
 use crate::propagate::xrl::{Setting, Translation, translate};
 use crate::session::compile::{Checked, Errors, Pass};
 use crate::session::{Script, Session};
@@ -64,12 +65,14 @@ impl Session {
         let has_system = |system: &str| systems.contains_key(system);
         let setting =
             Setting { name: &name.name, values: &values, given_at: Some(given_at), has_system: Some(&has_system) };
-        let route =
-            translate(file, &script.text, &setting).map_err(|error| vec![error]).and_then(|route| parsed(&route));
-        let done = route.map_err(Errors).and_then(|route| {
+        let route = translate(file, &script.text, &setting).map_err(|error| vec![error]);
+        let route = route.and_then(|translation| Ok((parsed(&translation)?, translation.text)));
+        let done = route.map_err(Errors).and_then(|(route, text)| {
             let Statement::Routing(routing) = &*route.statement else { unreachable!("it is translated to a route") };
             let Routing::Route(syntax) = &**routing else { unreachable!("it is translated to a route") };
-            self.depend(name, &spans, &syntax.body, &Site::plain(&route.spans), pass)
+            self.depend(name, &spans, &syntax.body, &Site::plain(&route.spans), pass)?;
+            self.routes_mut().wordings.insert(name.name.clone(), Wording::Xrl { file, route: text.into() });
+            Ok(())
         });
         done.map_err(|errors| errors.for_dependency(located.span))
     }

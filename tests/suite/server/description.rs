@@ -37,6 +37,24 @@ fn assert_described(description: &Value, operation: &str, answer: &Answer) {
 const FAILING: &str =
     "source people from hr; system dw { schema n = {n: int}; } publish [{n: div 1 p.pay} | p <- people] to dw;";
 
+/// A body for one of the console's requests.
+fn of_console(served: &Served, request: &str) -> Value {
+    let revision = &served.ask(ADMIN, "GET /console/status").json()["revision"];
+    let text = format!("dependency {request} = forward(hr, crm);");
+    let edit = json!({"kind": "dependency", "revision": revision, "text": text});
+    match request {
+        "settings" => json!({"flag": "batch", "value": "5"}),
+        "token" | "revoke" => json!({"system": "dw"}),
+        "compose" => json!({"transformation": {"name": "pay", "function": {"mapping": [["pay", "null"]]}}}),
+        "highlight" => json!({"kind": "value", "text": "let n = 1;"}),
+        "complete" => json!({"edit": edit, "offset": 20}),
+        "try" => {
+            json!({"edit": edit, "messages": [{"schema": "hr.person", "action": "delete", "body": r#"{"id": 1}"#}]})
+        }
+        _ => edit,
+    }
+}
+
 #[test]
 fn each_request_answers_as_described_and_no_other_is_taken() {
     let served = Served::new(&format!("{DIVIDING}{FAILING}"), &[]);
@@ -46,8 +64,14 @@ fn each_request_answers_as_described_and_no_other_is_taken() {
         for method in ["get", "post", "put", "delete"] {
             let filled = [("{system}", "crm"), ("{id}", "all"), ("{seq}", "1"), ("{version}", "1")];
             let filled = filled.into_iter().fold(path.clone(), |path, (name, value)| path.replace(name, value));
-            let (request, operation) =
-                (format!("{} {filled}", method.to_uppercase()), format!("/paths/{}/{method}", path.replace('/', "~1")));
+            let query = match &**path {
+                "/console/message" => "?number=1",
+                "/console/definition" => "?kind=dependency&name=people",
+                "/console/definitions" => "?kind=system,schema,dependency,view,template,transformation,value,file",
+                _ => "",
+            };
+            let request = format!("{} {filled}{query}", method.to_uppercase());
+            let operation = format!("/paths/{}/{method}", path.replace('/', "~1"));
             if operations[method].is_null() {
                 assert_eq!(served.ask(ADMIN, &request).status, 405, "{request}");
                 continue;
@@ -57,6 +81,7 @@ fn each_request_answers_as_described_and_no_other_is_taken() {
             let (kind, body) = match path.rsplit('/').next() {
                 Some("ack") => ("application/json", json!({"seq": 1})),
                 Some("query") => ("text/plain", json!("a text is a query too")),
+                Some(name) if path.starts_with("/console/") => ("application/json", of_console(&served, name)),
                 _ => (LINES, person(1, 1)),
             };
             let body = if operations[method]["requestBody"].is_null() { String::new() } else { body.to_string() };

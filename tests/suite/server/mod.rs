@@ -12,22 +12,22 @@ pub mod served;
 mod setbacks;
 mod walk_through;
 
-const FORWARD: &str = "
+pub const FORWARD: &str = "
     system hr { schema person = {id: int, pay: int} key (id); }
     system crm { schema contact = {id: int, pay: int} key (id); }
     route people { wait hr.person as p; propagate p to crm.contact; }";
 
 /// It parks a person whose pay is 0.
-const DIVIDING: &str = r"
+pub const DIVIDING: &str = r"
     system hr { schema person = {id: int, pay: int} key (id); }
     system crm { schema contact = {id: int, pay: int} key (id); }
     route people { wait hr.person as p; transform p with \p -> {id: p.id, pay: mod 1000 p.pay} as q; propagate q to crm.contact; }";
 
-fn person(id: i64, pay: i64) -> serde_json::Value {
+pub fn person(id: i64, pay: i64) -> serde_json::Value {
     serde_json::json!({"action": "insert", "body": {"id": id, "pay": pay}})
 }
 
 /// One field of each message's body.
-fn column(messages: &[serde_json::Value], field: &str) -> Vec<i64> {
+pub fn column(messages: &[serde_json::Value], field: &str) -> Vec<i64> {
     messages.iter().map(|message| message["body"][field].as_i64().unwrap()).collect()
 }
