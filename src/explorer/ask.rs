@@ -9,17 +9,16 @@ use serde_json::{Value as Json, json};
 
 use super::column::Column;
 use super::spell::{Pattern, Wanted, key};
+use super::table::table;
 use super::{filter, lines, map};
-use crate::io::{Place, Spot};
-use crate::output::{escaped, one_line};
+use crate::output::escaped;
 use crate::session::explore::{Exploration, Kind, Order, Page, Problem, Stop, View, Window};
 use crate::session::{Missing, Reason};
-use crate::value::{Type, Value};
+use crate::value::Type;
 use crate::web::highlighted;
 
-/// The most rows on a page, and the most characters of a cell.
+/// The most rows on a page.
 const MOST_ROWS: usize = 1000;
-const LONGEST_CELL: usize = 300;
 /// How many of a trace's ends show their rows without being asked to.
 const MOST_OPEN: usize = 8;
 
@@ -187,7 +186,7 @@ impl Explored {
         let order = sort.as_ref().map(|column| Order { path: column.path.clone(), descending: *descending });
         let page = self.exploration.list(index, &asked.asked, &window(*start, *size, order))?;
         Ok(
-            json!({"table": self.table(&page, Some(index)), "statement": shown, "place": place, "definition": definition}),
+            json!({"table": table(&self.exploration, &page, Some(index)), "statement": shown, "place": place, "definition": definition}),
         )
     }
 
@@ -228,7 +227,7 @@ impl Explored {
             tracing.pages.get(name).copied().unwrap_or_else(unasked).map(|start| window(start, tracing.size, None))
         })?;
         let told = |Stop { view, name, count, next, page, .. }: &Stop| {
-            let table = page.as_ref().map(|page| self.table(page, *view));
+            let table = page.as_ref().map(|page| table(&self.exploration, page, *view));
             json!({"name": name, "isView": view.is_some(), "count": count, "next": next, "table": table})
         };
         Ok(json!({"stops": trail.stops.iter().map(told).collect_vec(), "note": trail.note, "statement": shown}))
@@ -279,51 +278,16 @@ impl Explored {
             Statement::about(view, |spell| format!("trace missing {pattern} in {}{condition};", spell(view).0));
         let Missing { present, reasons } = self.exploration.missing(&statement.asked)?;
         let told = |Reason { why, file, line, text, side, dropped }: &Reason| {
-            let table = self.table(&Page::of(dropped.ty().clone(), dropped.count(), 0, dropped.iter().collect()), None);
+            let table = table(
+                &self.exploration,
+                &Page::of(dropped.ty().clone(), dropped.count(), 0, dropped.iter().collect()),
+                None,
+            );
             let code = highlighted(&shortened(text));
             json!({"why": why.name(), "place": format!("{file}:{line}"), "code": code, "side": side, "table": table})
         };
         Ok(json!({"present": present, "reasons": reasons.iter().map(told).collect_vec(), "statement": statement.shown}))
     }
-
-    fn table(&self, page: &Page, view: Option<usize>) -> Json {
-        let columns = Column::all(&page.ty);
-        let hints =
-            view.map(|view| map::hints(&self.exploration, &self.exploration.views[view], 0)).unwrap_or_default();
-        let column = |(index, column): (usize, &Column)| {
-            json!({
-                "id": column.id, "heading": escaped(&column.heading()), "hint": hints.get(index),
-                "type": column.ty.to_string(), "isNumber": column.ty.is_number(),
-            })
-        };
-        let row = |(index, row): (usize, &Value)| {
-            let paths = page.marks.get(index).map_or(&[][..], Vec::as_slice);
-            let is_marked =
-                |column: &Column| paths.iter().any(|path| path.iter().zip(&column.path).all(|(a, b)| a == b));
-            json!({
-                "key": key(row).to_string(),
-                "cells": columns.iter().map(|column| cell(column.of(row))).collect_vec(),
-                "place": page.places.get(index).map(place),
-                "marks": columns.iter().positions(is_marked).collect_vec(),
-            })
-        };
-        json!({
-            "columns": columns.iter().enumerate().map(column).collect_vec(),
-            "rows": page.rows.iter().enumerate().map(row).collect_vec(),
-            "count": page.count,
-            "start": page.start,
-        })
-    }
-}
-
-fn cell(value: &Value) -> Option<String> {
-    (*value != Value::Null)
-        .then(|| one_line(&value.plain().chars().take(2 * LONGEST_CELL).collect::<String>(), LONGEST_CELL))
-}
-
-fn place(place: &Place) -> Json {
-    let line = if let Spot::Line(line) = place.spot { Some(line) } else { None };
-    json!({"text": escaped(&place.to_string()), "file": &*place.file, "line": line})
 }
 
 /// A source may have all its rows in its definition.

@@ -11,6 +11,7 @@ mod gate;
 mod lines;
 mod map;
 mod spell;
+mod table;
 
 use std::io;
 use std::net::Ipv4Addr;

@@ -48,10 +48,9 @@ struct Asked {
     text: String,
     question: Question,
     span: Span,
-    /// Whether it has been answered before.
-    is_known: bool,
+
     /// A trace only counts the rows that it reaches in a view. These are the steps of those rows.
-    reached: BTreeMap<StepId, StepId>,
+    reached: Option<BTreeMap<StepId, StepId>>,
     kept: Vec<StepId>,
 }
 
@@ -132,9 +131,15 @@ impl Exploration {
         session.begin();
         let done = session.prepare(&Script::new(ASKED, text)).and_then(|mut prepared| {
             let (question, span) = prepared.questions.remove(0);
-            let (text, (is_known, reached, kept)) = (text.to_owned(), Default::default());
+
             let asked = latest.take().filter(|asked| asked.text == text);
-            let asked = latest.insert(asked.unwrap_or(Asked { text, question, span, is_known, reached, kept }));
+            let asked = latest.insert(asked.unwrap_or(Asked {
+                text: text.into(),
+                question,
+                span,
+                reached: None,
+                kept: Vec::new(),
+            }));
             asked.kept.clear();
             session.control.begin("computing".into());
             session

@@ -46,21 +46,14 @@ impl Exploration {
             self.views.iter().enumerate().map(|(index, it)| (it.step, (index, it.id.clone()))).collect();
         let start = self.views[start].step;
         self.ask(statement, Purpose::Tracing, |session, asked| {
-            let Asked { question, span, is_known, reached, kept, .. } = asked;
-            let (span, is_new) = (*span, !std::mem::replace(is_known, true));
-            if let (Question::Trace(traced), true) = (&mut *question, is_new) {
-                *reached = session.count_views(traced, span);
-            }
-            let (Question::Trace(traced), steps) = (&*question, question.steps()) else {
-                return Err(Diagnostic::internal("this is no trace", span));
-            };
+            let Asked { question, span, reached, kept, .. } = asked;
+            let span = *span;
+            let Question::Trace(traced) = question else { return Err(Diagnostic::internal("this is no trace", span)) };
+            let reached = reached.get_or_insert_with(|| session.count_views(traced, span));
+            let steps = traced.steps();
             kept.extend(steps.iter().chain([&start]));
-            let below = session.lowering.pathway.below(&steps, |_| false);
-            session.tell_stale_targets(&below);
-            if is_new {
-                session.has_traced = false;
-                session.work_ahead(question, &below, &[], span)?;
-            }
+            session.tell_stale_targets(&session.lowering.pathway.below(&steps, |_| false));
+            // It builds no index for later traces, since that would hold up one click for seconds and keep gigabytes.
             session.engine.compute(&session.lowering.pathway, &steps, span)?;
             if session.engine.count(traced.picked.rows) == 0 {
                 return Ok(Trail { stops: Vec::new(), note: None });
@@ -164,8 +157,7 @@ impl Session {
         for (paths, set) in cells {
             let mut marked = positions.iter().copied().map(Value::Int).collect_vec();
             if !is_same_for_all {
-                kept.push(*set);
-                self.engine.compute(&self.lowering.pathway, &[*set], span)?;
+                self.keep(*set, kept, span)?;
                 let (shown, pathway) = (self.ints(positions, span), &mut self.lowering.pathway);
                 let test =
                     Membership { set: *set, probe: pathway.row(shown), matching: Matching::Same, negated: false };

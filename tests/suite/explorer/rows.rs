@@ -9,7 +9,7 @@ use crate::cli::Folder;
 
 #[test]
 fn every_page_is_that_of_a_plain_sort() {
-    const COUNT: usize = 20_000;
+    const COUNT: usize = 24_000;
     let mut random = Rng::with_seed(1);
     let mut cell = |spread: i64| (random.u8(..10) > 0).then(|| random.i64(-spread..spread));
     let rows = (0..COUNT).map(|index| (index + 2, [cell(40), cell(3000), Some(1)])).collect_vec();
@@ -21,7 +21,7 @@ fn every_page_is_that_of_a_plain_sort() {
     let ui = Ui::within(Folder::with(&[("main.iql", script), ("s.csv", &file)]), &["main.iql"]);
 
     let rank = |cell: Option<i64>, descending: bool| (cell.is_none(), cell.map(|it| if descending { -it } else { it }));
-    let orders = [None, Some((0, false)), Some((1, true))];
+    let orders = [None, Some((0, false)), Some((1, true)), Some((2, true))];
     for (view, order, least) in itertools::iproduct!(["s", "v", "ordered"], orders, [None, Some(-35)]) {
         let passing = rows.iter().filter(|(_, cells)| least.is_none() || cells[0] > least);
         let own = order.or((view == "ordered" && least.is_none()).then_some((1, true)));
@@ -35,7 +35,7 @@ fn every_page_is_that_of_a_plain_sort() {
         for (asked, start) in [(0, 0), (8250, 8250), (last - 30, last - 30), (10 * COUNT, last)] {
             let question = json!({
                 "view": view, "start": asked, "size": 30, "filters": {"a": least.map(|it| format!("> {it}")).unwrap_or_default()},
-                "sort": order.map(|(column, _)| ["a", "b"][column]), "descending": order.is_some_and(|it| it.1),
+                "sort": order.map(|(column, _)| ["a", "b", "c"][column]), "descending": order.is_some_and(|it| it.1),
             });
             let table = &ui.ask("rows", question.clone())["table"];
             assert_eq!((&table["count"], &table["start"]), (&json!(expected.len()), &json!(start)), "{question}");
