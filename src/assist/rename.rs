@@ -164,7 +164,9 @@ pub fn rename(
     }
     for before in analyses.iter().filter(|it| it.scripts().any(|(identity, _)| changed.contains(identity))) {
         let script = renamed.get(before.script()).unwrap_or(before.script()).clone();
-        let after = Analysis::new(script, &renamed, before.facts.clone(), Some(before));
+        // What was found of the old text does not hold for the new, so neither gets it.
+        let after = Analysis::new(script, &renamed, Arc::default(), Some(before));
+        let before = Analysis::new(before.script().clone(), buffers, Arc::default(), Some(before));
         if after.bindings() != before.bindings() || after.problems().len() > before.problems().len() {
             return Err(format!(
                 "with `{new}` for `{old}`, a name in {} would mean something else",

@@ -96,6 +96,7 @@ fn a_rename_changes_every_spelling_of_one_name_and_no_other() {
         ("source s‸ = [{s: 1}]; s; <<s>>; <<s, s>>; rejects s", "source y = [{s: 1}]; y; <<y>>; <<y, s>>; rejects y"),
         ("addRel(<<r‸>>, [1]); renameRel(<<r>>, q); q", "addRel(<<y>>, [1]); renameRel(<<y>>, q); q"),
         ("pathway p(r‸) { addRel(<<$r>>, [$r]); }", "pathway p(y) { addRel(<<$y>>, [$y]); }"),
+        ("pathway p { addRel(<<r>>, [1]); } apply p; r‸", "pathway p { addRel(<<y>>, [1]); } apply p; y"),
         ("pathway p‸ { } let p = 1; apply p;", "pathway y { } let p = 1; apply y;"),
         ("language l { construct K(a‸) = edge(<<$a>>, _); }", "language l { construct K(y) = edge(<<$y>>, _); }"),
         ("activity A‸(i = [1]) = i rejects i -- A; reasons A", "activity y(i = [1]) = i rejects i -- y; reasons y"),
