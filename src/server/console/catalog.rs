@@ -53,7 +53,7 @@ pub struct Catalog {
     pub network: Arc<Network>,
     /// Its files have become the documents, of which the first is the script.
     pub inventory: Inventory,
-    pub documents: Vec<Document>,
+    pub documents: Vec<Arc<Document>>,
     pub definitions: IndexMap<(Kind, Name), Definition>,
     pub flows: IndexMap<(Kind, Name), Flow>,
     /// For each view's destination, the name of its query.
@@ -84,7 +84,8 @@ impl Catalog {
 
     pub fn new(network: Arc<Network>, mut inventory: Inventory) -> Self {
         let files = std::mem::take(&mut inventory.files);
-        let document = |File { id, name, path, text }| (id, Document::new(name, path, text, &inventory.secrets));
+        let document =
+            |File { id, name, path, text }| (id, Arc::new(Document::new(name, path, text, &inventory.secrets)));
         let (ids, documents) = files.into_iter().map(document).unzip();
         let queries = network.live.views.iter().map(|view| (view.to.name.clone(), view.name.clone())).collect();
         let (flows, definitions) = (flows(&network), IndexMap::new());

@@ -85,11 +85,20 @@ impl<'d> Part<'d> {
     }
 }
 
-fn commands<'s>(statement: &'s Statement, found: &mut Vec<&'s Inner>) {
-    if let Some(Routing::Exec { command, .. }) = routing(statement) {
-        found.push(command);
+/// The steps of a route, at any depth.
+fn steps(statement: &Statement) -> Vec<&Routing> {
+    routing(statement)
+        .into_iter()
+        .chain(statement.blocks().flatten().flat_map(|inner| steps(&inner.statement)))
+        .collect()
+}
+
+fn names_message(step: &Routing, message: &Name) -> bool {
+    match step {
+        Routing::Arm { name, .. } => name.name == *message,
+        Routing::Transform(call) | Routing::Filter(call) => call.name.as_ref().is_some_and(|it| it.name == *message),
+        _ => false,
     }
-    statement.blocks().flatten().for_each(|inner| commands(&inner.statement, found));
 }
 
 impl<'d> Reader<'d> {
@@ -118,9 +127,11 @@ impl<'d> Reader<'d> {
             (_, Some(Routing::System(_, Some((location, options)), _))) => of_inner(Reach::Place, location, options),
             (_, Some(Routing::Xrl(_, location, values))) => of_inner(Reach::Xrl, location, values),
             _ => {
-                let mut found = Vec::new();
-                commands(statement, &mut found);
-                found.into_iter().flat_map(|command| clause(Reach::Program, command.spot, None)).collect()
+                let command = |step: &Routing| match step {
+                    Routing::Exec { command, .. } => clause(Reach::Program, command.spot, None),
+                    _ => Vec::new(),
+                };
+                steps(statement).into_iter().flat_map(command).collect()
             }
         }
     }
@@ -141,7 +152,12 @@ impl<'d> Reader<'d> {
             let mut split =
                 own.iter().copied().into_group_map_by(|(at, ..)| clauses.iter().position(|it| it.1.contains(at)));
             for (index, (reach, range)) in clauses.iter().enumerate() {
-                parts.push(self.part(&split.remove(&Some(index)).unwrap_or_default(), range.clone(), Some(*reach)));
+                let mut part = self.part(&split.remove(&Some(index)).unwrap_or_default(), range.clone(), Some(*reach));
+                // A message that hides a value makes another command of the same words.
+                let is_hidden = |name: &&Name| steps(&located.statement).iter().any(|step| names_message(step, name));
+                let hidden = part.mentions.iter().filter(|name| self.values.contains(*name)).filter(is_hidden).count();
+                part.words.extend(std::iter::repeat_n("as", hidden));
+                parts.push(part);
             }
             let others = split.remove(&None).unwrap_or_default();
             let reach = match routing(&located.statement) {

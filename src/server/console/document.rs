@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use twox_hash::XxHash3_128;
@@ -68,9 +69,13 @@ pub fn unquoted(word: &str) -> Name {
     quoted.map_or_else(|| word.into(), |name| name.replace("``", "`").into())
 }
 
-/// All names in some code, whatever they stand for.
+/// The names in some code, apart from those of fields and schemas.
 pub fn mentioned(code: &str) -> impl Iterator<Item = Name> {
-    syntax::lex(code).filter(|(_, token, _)| *token == Token::Name).map(|(start, _, end)| unquoted(&code[start..end]))
+    let is_label = |start: usize, end: usize| {
+        code[end..].starts_with(':') || code[..start].ends_with('.') && !code[..start].ends_with("..")
+    };
+    let names = syntax::lex(code).filter(move |&(start, token, end)| token == Token::Name && !is_label(start, end));
+    names.map(|(start, _, end)| unquoted(&code[start..end]))
 }
 
 impl Document {
@@ -86,9 +91,13 @@ impl Document {
     }
 
     /// The same file as it is on disk now.
-    pub fn reread(&self, secrets: &Secrets) -> std::io::Result<Self> {
+    pub fn reread(self: &Arc<Self>, secrets: &Secrets) -> std::io::Result<Arc<Self>> {
         let text = self.path.as_ref().map_or_else(|| Ok(self.text.clone()), std::fs::read_to_string)?;
-        Ok(Self::new(self.name.clone(), self.path.clone(), text, secrets))
+        Ok(if text == self.text {
+            self.clone()
+        } else {
+            Self::new(self.name.clone(), self.path.clone(), text, secrets).into()
+        })
     }
 
     pub fn statements(&self) -> &[Located] {

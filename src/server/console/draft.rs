@@ -19,7 +19,7 @@ use crate::server::refusal::{Refusal, Result};
 use crate::server::{Edits, state::State};
 use crate::syntax::{self, Token};
 use crate::value::Name;
-use crate::{Script, Session};
+use crate::{Script, Session, propagate};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +44,7 @@ pub struct Draft {
     /// The file's place among its documents.
     pub place: usize,
     /// The file as it is on disk, and as it would be.
-    pub old: Document,
+    pub old: Arc<Document>,
     pub new: Document,
     /// What is replaced in the one, and where the edit's text is in the other.
     replaced: Range<usize>,
@@ -75,7 +75,7 @@ pub fn conflict(file: &str) -> Refusal {
     Refusal::new(StatusCode::CONFLICT, reason)
 }
 
-pub fn reread(catalog: &Catalog, place: usize) -> Result<Document> {
+pub fn reread(catalog: &Catalog, place: usize) -> Result<Arc<Document>> {
     let running = &catalog.documents[place];
     let unreadable = |error| Refusal::new(StatusCode::CONFLICT, format!("cannot read {}: {error}", running.name));
     running.reread(&catalog.inventory.secrets).map_err(unreadable)
@@ -147,7 +147,7 @@ impl Draft {
             old.line_end(),
         );
         let (mut text, mut restored) = passwords::restore(&old.text[range.clone()], &masked, &text);
-        let (faults, typed) = (edit.faults_in(&text), range.start + lead.len());
+        let (faults, typed) = (if is_whole { Vec::new() } else { edit.faults_in(&text) }, range.start + lead.len());
         let tokens = syntax::lex(&text).collect_vec();
         let is_kept = text == old.text[range.clone()];
         if let Some((_, _, end)) = tokens.iter().rfind(|(_, token, _)| *token != Token::Comment)
@@ -260,6 +260,10 @@ impl Draft {
             return Ok(Err(objection));
         }
         let script = self.script(state, session)?;
+        // A later keystroke may have taken its place, which a session forgets when it begins.
+        if session.control().is_cancelled() {
+            return Err(propagate::Error::Cancelled.into());
+        }
         Ok(match session.network(&script) {
             Ok(network) => Ok(Catalog::new(network, session.inventory())),
             Err(errors) => {

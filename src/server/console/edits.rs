@@ -156,7 +156,7 @@ async fn write_and_load(state: Arc<state::State>, edit: Edit) -> Result {
     let write = async |is_undone: bool| {
         let draft = draft.clone();
         aside(move || {
-            let [from, to] = if is_undone { [&draft.new, &draft.old] } else { [&draft.old, &draft.new] };
+            let [from, to] = if is_undone { [&draft.new, &*draft.old] } else { [&*draft.old, &draft.new] };
             match Document::write(draft.path(), &from.text, &to.text) {
                 Ok(true) => Ok(()),
                 Ok(false) => Err(conflict(&to.name)),

@@ -64,7 +64,7 @@ pub fn restore(original: &str, masked: &str, edited: &str) -> (String, Vec<Range
 pub fn stray_stars(text: &str) -> Option<Range<usize>> {
     let probe = text.replace('*', "x");
     let passwords = hidden_in(&probe, &crate::masked(&probe));
-    passwords.into_iter().find(|password| password.len() > 1 && text[password.clone()].bytes().all(|it| it == b'*'))
+    passwords.into_iter().find(|password| &text[password.clone()] == "**" || text[password.clone()].contains("***"))
 }
 
 #[cfg(test)]
@@ -85,6 +85,7 @@ mod tests {
     #[test]
     fn stars_are_no_password() {
         assert_eq!(stray_stars("\"pg://ann:****@db\""), Some(10..14));
+        assert!(stray_stars("\"pg://db?password=****&user=ann\"").is_some());
         assert_eq!(stray_stars("\"pg://ann:a**b@db\" ++ \"***\""), None);
     }
 }

@@ -202,12 +202,15 @@ export function picker(label, all, initial = "", none = "Choose…") {
     },
   );
   if (all.total === items.length) return list;
-  const [search, searching] = [input(`Search for: ${label}`, `search ${all.total} names`), superseding()];
-  search.element.oninput = settling(async () => {
+  const [search, searching] = [input(`Search for: ${label}`, `search ${all.total} names`, initial), superseding()];
+  const find = settling(async () => {
     const found = await choices(all.kind, searching(), search.value()).catch(reason);
     if (typeof found === "string") return;
     [items, initial] = [found.items, found.total === 1 ? found.items[0].name : search.value()];
+    list.value();
     announce(list.element);
   });
+  search.element.oninput = find;
+  if (initial && !list.value()) find();
   return { element: row(search.element, list.element), value: list.value };
 }

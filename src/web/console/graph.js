@@ -46,7 +46,7 @@ export class Graph {
     if (!diagram || this.#shown === (this.#shown = JSON.stringify(diagram))) return;
     [this.diagram, this.#caption.hidden] = [diagram, true];
     const scale = Math.max(Math.min((innerWidth - MARGINS) / diagram.width, 1), READABLE);
-    this.#viewer.element.style.height = `${Math.min(Math.max(diagram.height * scale + 56, 130), 1400)}px`;
+    this.#viewer.element.style.height = `${Math.min(Math.max(diagram.height * scale + 56, 130), 2600)}px`;
     this.#viewer.show(draw(diagram));
     this.#viewer.fit([...diagram.cards.keys()], READABLE);
   }

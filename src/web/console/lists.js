@@ -41,7 +41,7 @@ function link({ kind, name }) {
 
 /** @param {Summary} item */
 function place({ file, line, builtIn }) {
-  return muted(builtIn ? "built in" : `${file}:${line}`);
+  return h("span", { class: "muted unbroken" }, builtIn ? "built in" : `${file}:${line}`);
 }
 
 /** @param {string[]} [names] */

@@ -138,7 +138,7 @@ function queuePanel({ queues, queueCount, slotSeconds, storeBytes }) {
     chart(traffic, "small"),
   ]);
   const extent = queueCount > queues.length ? `the deepest ${queues.length} of ${figure(queueCount)}, ` : "";
-  const columns = ["System", "#Waiting", "#Lag", "#In a second", "#Out a second", "#Delivered in all", "Lately"];
+  const columns = ["System", "#Waiting", "#Lag", "#Sends a second", "#Gets a second", "#Delivered in all", "Lately"];
   return panel(
     "Queues",
     muted(`${extent}${rounded(storeBytes / 2 ** 20)} MiB in the store`),

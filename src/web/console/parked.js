@@ -80,7 +80,10 @@ export function parkedTable(all, reload, showsMessage) {
     const shown = own && [h("div", { class: "line" }, messageLink(own), actionBadge(own.action)), body(own.body, true)];
     return [
       String(id),
-      [h("a", { class: "mono", href: address(["parked"], { lane }) }, lane), h("p", { class: "muted" }, moment(at))],
+      [
+        h("a", { class: "mono", href: address(["dependencies"], { search: lane }) }, lane),
+        h("p", { class: "muted" }, moment(at)),
+      ],
       [h("p", { class: "reason" }, state, " ", prose(reason)), key !== null && muted("key ", h("code", {}, key))],
       ...(showsMessage ? [shown] : []),
       h("div", { class: "buttons" }, buttons),

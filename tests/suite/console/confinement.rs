@@ -13,6 +13,8 @@ let file = "ages.csv";
 source ages from file;
 let home = env "HOME";
 let script = "true";
+let how = {flag: "-n"};
+route echo { wait hr.person as p; exec ["echo", how.flag]; }
 route notify { wait hr.person as p; filter p with \p -> p.age > 1; exec ["sh", "-c", script, p.name]; }
 route running(origin, program) { wait origin as m; exec [program]; }
 route stamped { wait hr.person as p; filter p with \p -> p.name != home; }
@@ -65,6 +67,7 @@ fn an_edit_names_no_new_program_file_place_or_variable() {
     ];
     let changed = [
         served.replacing("value", "file", "ages", "private"),
+        served.replacing("dependency", "echo", "exec", r"transform p with \p -> {flag: p.name} as how; exec"),
         served.replacing("value", "script", "true", "touch ran"),
         served.replacing("dependency", "notify", "\"sh\"", "\"bash\""),
         served.replacing("dependency", "stamped", "p.name != home", "toInt home > 0"),

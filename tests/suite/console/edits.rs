@@ -38,6 +38,9 @@ fn what_is_added_goes_where_it_can_be_used_and_leaves_no_trace_when_deleted() {
     assert_eq!(served.read("hub.iql"), expected);
     assert_eq!(each(&served.definition("transformation", "loud")["users"], "name"), ["all"]);
 
+    served.apply(&served.adding("value", "let age = 1;"));
+    assert_eq!(served.definition("dependency", "adults")["uses"], json!([]));
+    served.apply(&served.deleting("value", "age"));
     served.post("apply", &served.deleting("transformation", "loud")).assert_refused(422, "unknown name `loud`");
     let added = [
         ("dependency", "all"),
