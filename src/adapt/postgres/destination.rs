@@ -18,8 +18,8 @@ use crate::io::database::load::Slot;
 use crate::io::database::postgres::{Address, copy};
 use crate::io::database::sql::quoted;
 use crate::io::write::Cell;
-use crate::propagate::network::Endpoint;
-use crate::value::{Name, Value};
+use crate::propagate::network::{Endpoint, Field};
+use crate::value::{Name, Type, Value};
 
 /// Rows are found by their keys. For a few thousand, the planner would rather read a whole table.
 const WRITING: [(&str, &str); 5] = [
@@ -67,6 +67,7 @@ struct Given<'t> {
     slot: &'t Slot,
     cast: &'t str,
     is_key: bool,
+    is_text: bool,
 }
 
 impl Target {
@@ -116,7 +117,12 @@ fn statement(group: &Group, columns: &[Given], must_write: bool) -> String {
         list(&|place, _| format!("${}", place + 1))
     );
     let keys = columns.iter().enumerate().filter(|(_, it)| it.is_key);
-    let matches = keys.map(|(place, it)| format!("t.{} = g.c{place}", it.quoted)).join(" AND ");
+    // The column's own equality finds the row by its index, but that of `citext` or a collation may take another key for this one.
+    let same = |(place, it): (usize, &Given)| match it.is_text {
+        true => format!("t.{0} = g.c{place} AND t.{0}::text COLLATE \"C\" = g.c{place}::text", it.quoted),
+        false => format!("t.{} = g.c{place}", it.quoted),
+    };
+    let matches = keys.map(same).join(" AND ");
     let insert = format!("INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE SELECT {cells} FROM given g");
     let is_new = format!("NOT EXISTS (SELECT FROM {table} t WHERE {matches})");
     let is_all_key = columns.iter().all(|it| it.is_key);
@@ -199,7 +205,8 @@ impl Writer {
             .filter_map(|(name, _)| to.fields().iter().position(|(own, _)| own == name))
             .map(|place| {
                 let (slot, cast) = (&table_of(to).slots[place], &*target.casts[place]);
-                Given { quoted: quoted(&slot.name), slot, cast, is_key: to.key.contains(&place) }
+                let (is_key, is_text) = (to.key.contains(&place), to.fields()[place].1 == Field::Single(Type::Text));
+                Given { quoted: quoted(&slot.name), slot, cast, is_key, is_text }
             });
         let (places, columns): (Vec<_>, Vec<_>) = columns.enumerate().filter(is_wanted).unzip();
         if group.are_inserts && group.rows.len() >= FEWEST_COPIED && (target.guards_key || to.key.is_empty()) {

@@ -44,8 +44,9 @@ impl Statements {
         let (on, rule) = (&table.quoted, file.ask(|connection| writer::on_conflict(connection, &table.name))?);
         let column = |place: usize| quoted(&names[columns[place]]);
         let matching = |first: usize| {
-            let test =
-                key.iter().zip(first..).map(|(place, number)| format!("{} IS ?{number}", column(*place))).join(" AND ");
+            // The column's own collation finds the row by its index, but may take another key for this one.
+            let same = |(place, number)| format!("{0} IS ?{number} AND {0} IS ?{number} COLLATE BINARY", column(place));
+            let test = key.iter().copied().zip(first..).map(same).join(" AND ");
             match rowid_among(&names).filter(|_| to.key.is_empty()) {
                 Some(rowid) => format!("{rowid} = (SELECT {rowid} FROM {on} WHERE {test} LIMIT 1)"),
                 None => test,

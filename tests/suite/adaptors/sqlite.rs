@@ -177,3 +177,19 @@ fn times_stay_as_their_programs_keep_them() {
     Job::new(&forwarding(&a, &b, &["t"])).run();
     assert_eq!(b.ask(ROWS), "1|1970-01-01 00:00:00|86400|Y");
 }
+
+#[test]
+fn a_key_that_the_destination_takes_for_another_is_parked() {
+    let caseless = [
+        Box::new(sqlite("CREATE TABLE t (id TEXT PRIMARY KEY COLLATE NOCASE, v INT, w INT DEFAULT 0)")) as Box<dyn Sql>,
+        Box::new(postgres("CREATE EXTENSION citext; CREATE TABLE t (id citext PRIMARY KEY, v int, w int DEFAULT 0)")),
+    ];
+    for b in caseless {
+        let a = sqlite("CREATE TABLE t (id TEXT PRIMARY KEY, v INT); INSERT INTO t VALUES ('a', 1)");
+        let job = Job::new(&forwarding(&a, &*b, &["t"]));
+        job.run();
+        a.ask("INSERT INTO t VALUES ('A', 2)");
+        job.run();
+        assert_eq!((b.ask(ROWS), job.parked().len()), ("a|1|0".into(), 1));
+    }
+}
