@@ -80,7 +80,10 @@ impl Tracer<'_> {
             let mut selectors = selectors.collect_vec();
             // Merging computes the selected rows, which is needless where a few selectors can go straight to a source.
             if selectors.len() > MOST_APART || !only_filters(self.selecting.pathway, step) {
-                selectors = vec![self.selecting.merge(step, selectors)];
+                // Nor are the rows behind a total worth looking up one by one.
+                let kinds: (Vec<_>, Vec<_>) = selectors.into_iter().partition(Selector::is_all_or_nothing);
+                let kinds = [kinds.0, kinds.1].into_iter().filter(|kind| !kind.is_empty());
+                selectors = kinds.map(|kind| self.selecting.merge(step, kind)).collect();
             }
             for selector in selectors {
                 let selector = self.selecting.merge(step, vec![selector]);

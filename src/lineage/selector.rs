@@ -45,6 +45,11 @@ impl Selector {
         self.0.iter().map(|Test { kind: Kind::Holds(expr) | Kind::Member(Membership { probe: expr, .. }), .. }| expr)
     }
 
+    /// Whether every trace of the view selects the same rows by it, or none.
+    pub fn is_all_or_nothing(&self) -> bool {
+        self.0.iter().zip(self.exprs()).all(|(test, expr)| test.owner.is_some() || expr.paths().is_empty())
+    }
+
     pub fn paths(&self) -> Vec<Expr> {
         widest(self.exprs().flat_map(Expr::paths))
     }
