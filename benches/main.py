@@ -9,6 +9,7 @@ import duckdb
 
 import capture
 import cases
+import cluster
 import editor
 import explorer
 import exports
@@ -48,6 +49,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "smoked": each(smoked.measure, ["tpch"], ["0.1"]),
         "pairs": each(queries.pairs, ["tpch"], ["1"]),
         "sql": each(standard.measure, ["tpch"], ["1"]),
+        "cluster": each(cluster.measure, ["tpch"], ["1"]),
         "steps": partial(steps.measure, bench),
         "graph": partial(graph.measure, bench),
         "editor": partial(editor.measure, bench),

@@ -5,10 +5,12 @@ pub const MAX_ERRORS: usize = 1000;
 
 /// A script's number among those that a session has read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct FileId(pub u32);
 
 /// A range of bytes in a script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Span {
     pub file: FileId,
     pub start: usize,
@@ -24,6 +26,7 @@ impl Span {
 
 /// The kind of an error, under a name that stays the same when its wording changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Code {
     Syntax,
     Name,
@@ -41,6 +44,8 @@ pub enum Code {
     /// The one warning: nothing but null reaches an attribute.
     Unpopulated,
     Limit,
+    /// A scheduler or a worker has failed.
+    Cluster,
     Cancelled,
     Internal,
 }
@@ -58,6 +63,7 @@ impl Code {
 
 /// An error or a warning. `Place` is a [`Span`] everywhere but inside the type checker.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Diagnostic<Place = Span> {
     pub code: Code,
     pub title: String,

@@ -42,8 +42,12 @@ mod web;
 pub mod xml;
 
 pub use control::Control;
+/// The version of Arrow that [`Rows`] are given in.
+pub use datafusion::arrow;
 pub use diagnostic::{Code, Diagnostic, Span, nearest};
 pub use engine::Rows;
+#[cfg(feature = "cluster")]
+pub use engine::cluster;
 pub use io::delivery::{Effect, Mode as LoadMode};
 pub use io::secret::masked;
 pub use io::{Permitted, Place, Spot, locate, locate_folder};

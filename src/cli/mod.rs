@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 mod check;
+mod cluster;
 mod detach;
 pub mod files;
 mod fmt;
@@ -94,6 +95,9 @@ enum Command {
     Queue(queue::Queue),
     /// Remove the slots, publications, triggers and tables that adaptors have made
     Detach(detach::Detach),
+    /// Run a cluster's scheduler, or one of its workers
+    #[command(subcommand)]
+    Cluster(cluster::Process),
     /// Print an XRL+ script as a route
     Xrl(xrl::Xrl),
     /// Serve an editor, by the Language Server Protocol on standard input and output
@@ -142,6 +146,7 @@ impl Arguments {
             Some(Command::Token(token)) => token.execute(),
             Some(Command::Queue(queue)) => queue.execute(),
             Some(Command::Detach(detach)) => detach.execute(),
+            Some(Command::Cluster(process)) => process.execute(),
             Some(Command::Xrl(xrl)) => xrl.execute(),
             Some(Command::Test { paths, bless }) => golden::test(&paths, bless),
         }

@@ -27,6 +27,9 @@ pub struct Run {
     /// Keep messages and waiting instances in this folder [default: a temporary store]
     #[arg(long, value_name = "DIR")]
     store: Option<PathBuf>,
+    /// Have a cluster's workers read the files and compute, given its scheduler as df://HOST:PORT
+    #[arg(long, value_name = "URL")]
+    cluster: Option<String>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -52,6 +55,7 @@ impl Run {
         let (parameters, select) = (self.parameters.given, self.select);
         let options = Options { parameters, select, writes, counts_all: true, store: self.store, ..Options::default() };
         let mut runner = Runner::new(self.settings, options)?;
+        self.cluster.iter().try_for_each(|address| super::cluster::join(&mut runner.session, address))?;
         let control = runner.session.control();
         // Without the handler, Ctrl-C still ends the process.
         let _ = ctrlc::set_handler(move || {

@@ -6,6 +6,9 @@ use itertools::Itertools;
 use super::execute::{Run, Wanted};
 use crate::optimize::{Node, Origin, Sequence};
 
+/// A filter is guessed to keep one row in this many.
+pub const GUESSED_SHARE: usize = 5;
+
 impl Run<'_> {
     /// As if no condition dropped a row.
     pub fn size(&mut self, node: &Node) -> Result<usize> {
@@ -14,7 +17,7 @@ impl Run<'_> {
 
     /// As if each filter kept a fixed share.
     pub fn guess(&mut self, node: &Node) -> Result<usize> {
-        self.count_with(node, 5)
+        self.count_with(node, GUESSED_SHARE)
     }
 
     /// From one morsel, if the node filters a source of many.
@@ -48,24 +51,30 @@ impl Run<'_> {
         }
     }
 
-    /// A filter keeps one row in `kept`.
     fn count_with(&mut self, node: &Node, kept: usize) -> Result<usize> {
-        let mut count = |input: &Node| self.count_with(input, kept);
-        Ok(match node {
-            Node::Unit | Node::Values(..) => 1,
-            Node::Scan { origin: Origin::Stage(stage), .. } => self.stage(*stage)?.rows,
-            Node::Scan { origin: Origin::Source(source), .. } => self.engine.sources[source].size()?,
-            Node::Filter(input, _) => count(input)?.div_ceil(kept),
-            Node::Compute(input, _) | Node::Repeat(input, _) => count(input)?,
-            Node::Unnest { input, .. } => count(input)?.saturating_mul(10),
-            Node::Outer(sides, _) => count(&sides[0])?,
-            Node::Join(inputs, _) => inputs.iter().map(count).fold_ok(0, usize::max)?,
-            Node::Union(_, inputs) => inputs.iter().map(|(input, _)| count(input)).fold_ok(0, usize::saturating_add)?,
-            Node::Aggregate { keys, .. } if keys.is_empty() => 1,
-            Node::Sorted { input, then, .. } if !matches!(then, Sequence::Take(_) | Sequence::Collect { .. }) => {
-                count(input)?
-            }
-            Node::Aggregate { input, .. } | Node::Sorted { input, .. } => count(input)? / 10,
+        count_rows(node, kept, &mut |origin| match origin {
+            Origin::Stage(stage) => Ok(self.stage(stage)?.rows),
+            Origin::Source(source) => self.engine.sources[&source].size(),
         })
     }
+}
+
+/// A filter keeps one row in `kept`.
+pub fn count_rows(node: &Node, kept: usize, scanned: &mut dyn FnMut(Origin) -> Result<usize>) -> Result<usize> {
+    let mut count = |input: &Node| count_rows(input, kept, scanned);
+    Ok(match node {
+        Node::Unit | Node::Values(..) => 1,
+        Node::Scan { origin, .. } => scanned(*origin)?,
+        Node::Filter(input, _) => count(input)?.div_ceil(kept),
+        Node::Compute(input, _) | Node::Repeat(input, _) => count(input)?,
+        Node::Unnest { input, .. } => count(input)?.saturating_mul(10),
+        Node::Outer(sides, _) => count(&sides[0])?,
+        Node::Join(inputs, _) => inputs.iter().map(count).fold_ok(0, usize::max)?,
+        Node::Union(_, inputs) => inputs.iter().map(|(input, _)| count(input)).fold_ok(0, usize::saturating_add)?,
+        Node::Aggregate { keys, .. } if keys.is_empty() => 1,
+        Node::Sorted { input, then, .. } if !matches!(then, Sequence::Take(_) | Sequence::Collect { .. }) => {
+            count(input)?
+        }
+        Node::Aggregate { input, .. } | Node::Sorted { input, .. } => count(input)? / 10,
+    })
 }

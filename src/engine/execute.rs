@@ -26,10 +26,12 @@ pub struct Run<'a> {
     /// Whether to do exactly what was written, in that order and on one thread, and nothing that no row needs.
     pub careful: bool,
     pub threads: usize,
-    waiting: BTreeMap<Id, Stage>,
+    pub waiting: BTreeMap<Id, Stage>,
     pub stored: HashMap<Id, Arc<Stored>>,
     /// For some stages, the rows past which it gives up.
     pub limits: HashMap<Id, usize>,
+    #[cfg(feature = "cluster")]
+    pub away: Option<super::cluster::Away>,
 }
 
 /// `wanted` and the columns that the formulas read.
@@ -40,23 +42,39 @@ pub fn with<'a>(wanted: &Wanted, formulas: impl IntoIterator<Item = &'a Formula>
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, stages: BTreeMap<Id, Stage>, careful: bool) -> Self {
         let threads = if careful { 1 } else { engine.threads.count };
-        Self { engine, careful, threads, waiting: stages, stored: HashMap::new(), limits: HashMap::new() }
+        Self {
+            engine,
+            careful,
+            threads,
+            waiting: stages,
+            stored: HashMap::new(),
+            limits: HashMap::new(),
+            #[cfg(feature = "cluster")]
+            away: None,
+        }
     }
 
     pub fn stage(&mut self, id: Id) -> Result<Arc<Stored>> {
+        #[cfg(feature = "cluster")]
+        self.bring_stage(id)?;
         if let Some(Stage { node, outputs }) = self.waiting.remove(&id) {
-            super::check_cancelled(&self.engine.control)?;
-            let stored = crate::stack::grow(|| match node {
-                Node::Values(_, rows) => self.values(outputs.into_iter().map(|(column, _)| column).collect(), &rows),
-                _ => {
-                    let flow = self.flow(node, &with(&Wanted::new(), outputs.iter().map(|(_, formula)| formula)))?;
-                    let flow = self.project(flow, &Wanted::new(), outputs)?;
-                    self.collect_at_most(flow, self.limits.get(&id).copied().unwrap_or(usize::MAX))
-                }
-            })?;
-            self.stored.insert(id, Arc::new(stored));
+            self.compute_here(id, node, outputs)?;
         }
         Ok(self.stored.get(&id).unwrap_or_else(|| self.engine.kept.stage(id)).clone())
+    }
+
+    pub fn compute_here(&mut self, id: Id, node: Node, outputs: Vec<(Column, Formula)>) -> Result<()> {
+        super::check_cancelled(&self.engine.control)?;
+        let stored = crate::stack::grow(|| match node {
+            Node::Values(_, rows) => self.values(outputs.into_iter().map(|(column, _)| column).collect(), &rows),
+            _ => {
+                let flow = self.flow(node, &with(&Wanted::new(), outputs.iter().map(|(_, formula)| formula)))?;
+                let flow = self.project(flow, &Wanted::new(), outputs)?;
+                self.collect_at_most(flow, self.limits.get(&id).copied().unwrap_or(usize::MAX))
+            }
+        })?;
+        self.stored.insert(id, Arc::new(stored));
+        Ok(())
     }
 
     /// A flow with the `wanted` columns of the node, and perhaps more.

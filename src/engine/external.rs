@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::array::UInt32Array;
+use datafusion::arrow::array::{RecordBatch, UInt32Array};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::execution::config::SessionConfig;
@@ -34,6 +34,20 @@ type Plan = Arc<dyn ExecutionPlan>;
 /// The threads of DataFusion's tasks, which start when they are first needed.
 #[derive(Default)]
 pub struct Tasks(OnceLock<Runtime>);
+
+impl Tasks {
+    pub fn runtime(&self, threads: usize) -> std::io::Result<&Runtime> {
+        if self.0.get().is_none() {
+            let runtime = Builder::new_multi_thread()
+                .worker_threads(threads)
+                .thread_stack_size(STACK_BYTES)
+                .enable_all()
+                .build()?;
+            drop(self.0.set(runtime));
+        }
+        Ok(self.0.wait())
+    }
+}
 
 impl Drop for Tasks {
     /// Does not wait for the threads, so that a session may be dropped inside another async runtime.
@@ -132,21 +146,21 @@ impl Run<'_> {
     }
 
     fn execute(&self, plan: Plan, columns: Vec<Column>, room: usize, config: SessionConfig) -> Result<Stored> {
-        let engine = self.engine;
-        if engine.tasks.0.get().is_none() {
-            let runtime = Builder::new_multi_thread()
-                .worker_threads(engine.threads.count)
-                .thread_stack_size(STACK_BYTES)
-                .build()?;
-            drop(engine.tasks.0.set(runtime));
-        }
-        let _inside = engine.tasks.0.wait().enter();
+        let _inside = self.engine.tasks.runtime(self.engine.threads.count)?.enter();
         let pool = SpillPool::new(room, self.threads);
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool)).with_max_temp_directory_size(u64::MAX);
         let context = TaskContext::default().with_session_config(config).with_runtime(runtime.build_arc()?);
+        self.collect_records(block_on_stream(execute_stream(plan, Arc::new(context))?), columns)
+    }
 
-        let (collector, mut waiting) = (Collector::new(columns, &engine.memory), Waiting::default());
-        for batch in block_on_stream(execute_stream(plan, Arc::new(context))?) {
+    pub fn collect_records(
+        &self,
+        batches: impl Iterator<Item = Result<RecordBatch>>,
+        columns: Vec<Column>,
+    ) -> Result<Stored> {
+        let (engine, mut waiting) = (self.engine, Waiting::default());
+        let collector = Collector::new(columns, &engine.memory);
+        for batch in batches {
             super::check_cancelled(&engine.control)?;
             collector.add(&mut waiting, 0, batch?.into())?;
         }

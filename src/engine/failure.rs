@@ -30,7 +30,9 @@ pub fn fail(cause: Cause, span: Span, label: String) -> DataFusionError {
 /// The diagnostic inside the error. Any other error is blamed on the `statement` as a whole.
 pub fn unwrap(error: &DataFusionError, statement: Span) -> Diagnostic {
     let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    causes.find_map(|cause| cause.downcast_ref::<Failure>()).map(|failure| failure.0.clone()).unwrap_or_else(|| {
+    // A cluster does not know which statement it works for.
+    let placed = |failure: &Failure| failure.0.relocate(|span| if span == Span::default() { statement } else { span });
+    causes.find_map(|cause| cause.downcast_ref::<Failure>()).map(placed).unwrap_or_else(|| {
         let limit =
             |title: String, hint| Diagnostic::new(Code::Limit, title, statement, "while running this").hint(hint);
         match error.find_root() {

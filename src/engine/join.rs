@@ -22,7 +22,7 @@ struct Pending {
     estimate: Option<usize>,
 }
 
-fn ids(columns: &[Column]) -> Wanted {
+pub fn ids(columns: &[Column]) -> Wanted {
     columns.iter().map(|column| column.id).collect()
 }
 
@@ -30,25 +30,49 @@ fn is_from(formula: &Formula, columns: &Wanted) -> bool {
     !formula.columns().is_empty() && formula.reads_only(|id| columns.contains(&id))
 }
 
-fn as_key(condition: &Formula, probe: &Wanted, build: &Wanted) -> Option<Key> {
+pub fn as_key(condition: &Formula, probe: &Wanted, build: &Wanted) -> Option<Key> {
     let (a, b, nulls) = condition.as_equality()?;
     let (probe, build) = [(a, b), (b, a)].into_iter().find(|(a, b)| is_from(a, probe) && is_from(b, build))?;
     Some(Key { probe: probe.clone(), build: build.clone(), nulls })
 }
 
 /// Removes the conditions that these columns can test.
-fn testable(conditions: &mut Vec<Formula>, columns: &Wanted) -> Vec<Formula> {
+pub fn testable(conditions: &mut Vec<Formula>, columns: &Wanted) -> Vec<Formula> {
     conditions.extract_if(.., |condition| condition.reads_only(|id| columns.contains(&id))).collect()
 }
 
 /// The sets of formulas that the conditions make equal.
-fn classes(conditions: &[Formula]) -> Vec<Vec<Formula>> {
+pub fn classes(conditions: &[Formula]) -> Vec<Vec<Formula>> {
     let mut classes: Vec<Vec<Formula>> = Vec::new();
     for (a, b, _) in conditions.iter().filter_map(Formula::as_equality) {
         let met = classes.extract_if(.., |class| class.contains(a) || class.contains(b)).flatten().collect_vec();
         classes.push(met.into_iter().chain([a.clone(), b.clone()]).unique().collect());
     }
     classes
+}
+
+/// The pairs of one of the `own` columns and a formula of the `other` ones that have to be equal.
+pub fn linked<'a>(classes: &'a [Vec<Formula>], own: &Wanted, other: &Wanted) -> Vec<(&'a Formula, &'a Formula)> {
+    let pairs = classes.iter().flat_map(|class| {
+        let own = class.iter().find(|formula| formula.as_column().is_some_and(|id| own.contains(&id)));
+        class.iter().filter(|key| is_from(key, other)).filter_map(move |key| Some((own?, key)))
+    });
+    pairs.collect()
+}
+
+/// For each pair of a stage's column and another input's key: a test that the key is in that column, if the stage's
+/// `rows` make it cheap beside the `size` of that input.
+pub fn worth_testing<'k>(
+    stage: Id,
+    rows: usize,
+    keys: impl Iterator<Item = (&'k Formula, &'k Formula)>,
+    size: usize,
+) -> Vec<Formula> {
+    keys.filter(|(own, _)| *own.ty() == DataType::Int64 || rows * 100 < size)
+        .filter_map(|(own, other)| {
+            Some(Formula::among(KeyColumns { stage, columns: vec![own.as_column()?] }, vec![other.clone()]))
+        })
+        .collect()
 }
 
 impl Run<'_> {
@@ -74,10 +98,7 @@ impl Run<'_> {
             }
             // A whole table of about the other's size would rule out few of its rows.
             for other in pending.iter_mut().filter(|other| !is_whole || size.saturating_mul(20) < other.size) {
-                let keys = classes.iter().flat_map(|class| {
-                    let own = class.iter().find(|own| own.as_column().is_some_and(|id| columns.contains(&id)));
-                    class.iter().filter(|key| is_from(key, &other.columns)).filter_map(move |key| Some((own?, key)))
-                });
+                let keys = linked(&classes, &columns, &other.columns).into_iter();
                 if let narrowing @ [_, ..] = &self.narrowing(&stored, keys, other.size)[..] {
                     (other.node, other.estimate) =
                         (push_down(std::mem::take(&mut other.node), narrowing.to_vec()), None);
@@ -150,8 +171,7 @@ impl Run<'_> {
         }
     }
 
-    /// For each pair of a stored column and another input's key: a test that the key is in that column, if it is
-    /// cheap beside the `size` of that input.
+    /// The tests by which stored rows narrow another input of this `size`.
     pub fn narrowing<'k>(
         &mut self,
         stored: &Arc<Stored>,
@@ -163,11 +183,7 @@ impl Run<'_> {
         }
         let stage = Id::fresh();
         self.stored.insert(stage, stored.clone());
-        keys.filter(|(own, _)| *own.ty() == DataType::Int64 || stored.rows * 100 < size)
-            .filter_map(|(own, other)| {
-                Some(Formula::among(KeyColumns { stage, columns: vec![own.as_column()?] }, vec![other.clone()]))
-            })
-            .collect()
+        worth_testing(stage, stored.rows, keys, size)
     }
 
     /// Left to right. An input is not computed if no row reaches it, and only a condition that cannot fail is tested early.

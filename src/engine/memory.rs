@@ -20,6 +20,11 @@ impl Memory {
         Self { budget, pool: Arc::new(GreedyMemoryPool::new(budget / 5 * 2)) }
     }
 
+    #[cfg(feature = "cluster")]
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
     pub fn reserve(&self) -> MemoryReservation {
         MemoryConsumer::new("rows").register(&self.pool)
     }

@@ -8,6 +8,8 @@ mod batch;
 mod bounds;
 mod cells;
 mod chunk;
+#[cfg(feature = "cluster")]
+pub mod cluster;
 mod encoding;
 mod estimate;
 mod evaluate;
@@ -17,6 +19,7 @@ mod failure;
 mod flow;
 mod frames;
 mod function;
+mod grouping;
 mod groups;
 mod index;
 mod join;
@@ -50,6 +53,8 @@ mod xml;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::control::Control;
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::io::write::{Data, Part};
@@ -67,6 +72,9 @@ pub use running::Running;
 use source::Source;
 pub use xml::Fault;
 
+/// A worker that stops takes rows with it, which the others can compute again.
+const CLUSTER_TRIES: usize = 3;
+
 /// The sources that are not written in a script.
 type Sources = Arc<HashMap<SourceId, Arc<Source>>>;
 
@@ -82,6 +90,8 @@ pub struct Engine {
     /// How large the bags were after a function was first applied.
     lasting_bags: Option<usize>,
     pub xml: Arc<xml::Xml>,
+    #[cfg(feature = "cluster")]
+    pub cluster: Option<cluster::Client>,
 }
 
 fn check_cancelled(control: &Control) -> datafusion::error::Result<()> {
@@ -105,7 +115,20 @@ impl Engine {
         let xml = Arc::new(xml::Xml::new(threads, control.clone()));
         let (threads, memory) = (threads::Threads::new(threads), memory::Memory::new(memory));
         let (tasks, sources, kept, bags) = Default::default();
-        Self { threads, tasks, memory, optimize, control, sources, kept, bags, lasting_bags: None, xml }
+        Self {
+            threads,
+            tasks,
+            memory,
+            optimize,
+            control,
+            sources,
+            kept,
+            bags,
+            lasting_bags: None,
+            xml,
+            #[cfg(feature = "cluster")]
+            cluster: None,
+        }
     }
 
     pub fn set_source(
@@ -171,7 +194,9 @@ impl Engine {
         }
         let optimize = self.optimize;
         let mut run = |careful: bool| self.run(self.plan(pathway, steps, &[], !careful), steps, careful, statement);
-        match run(!optimize) {
+        let tries = std::iter::repeat_with(|| run(!optimize)).take(CLUSTER_TRIES);
+        let is_final = |result: &Result<()>| !matches!(result, Err(error) if error.code == Code::Cluster);
+        match tries.find_or_last(is_final).expect("it is tried") {
             Err(error) if error.code == Code::Data && optimize => run(true),
             result => result,
         }
@@ -180,6 +205,8 @@ impl Engine {
     fn run(&mut self, mut plan: Plan, steps: &[StepId], careful: bool, statement: Span) -> Result<()> {
         self.share_scans(&mut plan);
         let mut run = Run::new(self, plan.stages, careful);
+        #[cfg(feature = "cluster")]
+        self.attempt(statement, || run.use_cluster())?;
         self.attempt(statement, || steps.iter().try_for_each(|step| run.stage(plan.results[step].stage).map(drop)))?;
         let mut stored = run.stored;
         for (step, shape) in plan.results {

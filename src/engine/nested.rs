@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, ListArray, RecordBatch, StructArray, UInt64Array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch, StructArray, UInt64Array};
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::compute::take_arrays;
 use datafusion::arrow::datatypes::DataType;
@@ -19,6 +19,19 @@ impl Rows {
     /// null where it is, and a bag is a list in the order in which it prints.
     pub fn arrays(&self) -> Vec<ArrayRef> {
         self.batches.iter().map(|batch| self.array(batch)).collect()
+    }
+
+    /// The same as a table. A record's fields are its columns, a tuple's parts are `1`, `2` and so on, and any other
+    /// row is the column `value`. A row that is null has null in every column.
+    pub fn record_batches(&self) -> Vec<RecordBatch> {
+        let table = |rows: ArrayRef| match rows.as_struct_opt() {
+            Some(parts) => RecordBatch::from(
+                StructArray::try_new_with_length(parts.fields().clone(), parts.columns().to_vec(), None, parts.len())
+                    .expect("every field may be null"),
+            ),
+            None => RecordBatch::try_from_iter_with_nullable([("value", rows, true)]).expect("there is one column"),
+        };
+        self.arrays().into_iter().map(table).collect()
     }
 
     pub(super) fn array(&self, batch: &RecordBatch) -> ArrayRef {

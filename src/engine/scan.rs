@@ -130,10 +130,11 @@ impl Run<'_> {
 /// A morsel for each part that has rows, or else has some of the `picked` positions.
 fn morsels(source: &Source, picked: Option<Vec<i64>>) -> Vec<Morsel> {
     let parts = source.table.parts().iter().enumerate().map(|(part, rows)| {
-        let (start, end) = (rows.start as i64, rows.end as i64);
-        let rows = picked.as_ref().map_or(Selection::Run(0..(end - start) as u32), |picked| {
+        let [start, end] = [source.share.start, source.share.end].map(|row| row.clamp(rows.start, rows.end) as i64);
+        let within = |row: i64| (row - rows.start as i64) as u32;
+        let rows = picked.as_ref().map_or(Selection::Run(within(start)..within(end)), |picked| {
             let own = &picked[picked.partition_point(|it| *it <= start)..picked.partition_point(|it| *it <= end)];
-            Selection::Picked(own.iter().map(|position| (position - 1 - start) as u32).collect())
+            Selection::Picked(own.iter().map(|position| within(position - 1)).collect())
         });
         Morsel { part, rows, shared: None }
     });

@@ -17,7 +17,9 @@ use crate::value::{Type, Value};
 
 pub struct Source {
     pub table: Arc<dyn Table>,
-    declaration: Span,
+    pub declaration: Span,
+    /// The rows that scans read, from 0. A worker reads only some.
+    pub share: std::ops::Range<u64>,
     /// For each flat column: the table's column that holds it, and its place among that one's flat columns.
     leaves: Vec<(usize, usize)>,
     /// The flat columns of its declared key, ascending, and whether they are a key indeed, once that is checked.
@@ -60,7 +62,16 @@ impl Source {
         let leaves =
             columns.flat_map(|(column, (_, ty))| (0..ty.width()).map(move |leaf| (column, leaf))).collect_vec();
         let key = leaves.iter().positions(|(column, _)| key.contains(column)).collect();
-        Self { table, declaration, leaves, key, key_entry, is_key: OnceLock::new(), kept: Mutex::default() }
+        Self {
+            table,
+            declaration,
+            share: 0..u64::MAX,
+            leaves,
+            key,
+            key_entry,
+            is_key: OnceLock::new(),
+            kept: Mutex::default(),
+        }
     }
 
     pub fn width(&self) -> usize {

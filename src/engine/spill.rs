@@ -19,16 +19,30 @@ pub struct Spill(Arc<Mutex<Option<File>>>);
 
 pub struct Spilled(Spill, Range<u64>);
 
-impl Spill {
-    pub fn write(&self, mut batch: Batch, columns: &[Column]) -> Result<Spilled> {
-        for array in &mut batch.arrays {
-            // The buffers of a slice hold its neighbours' text too.
+impl Batch {
+    /// The buffers of a slice hold its neighbours' text too, which would be written with it.
+    pub fn with_own_text(mut self) -> Self {
+        for array in &mut self.arrays {
             *array = array.as_string_view_opt().map_or(array.clone(), |texts| Arc::new(texts.gc()));
         }
+        self
+    }
+
+    pub fn encode(self, columns: &[Column]) -> Result<Vec<u8>> {
         let schema = schema(columns);
-        let mut writer = StreamWriter::try_new(Vec::with_capacity(batch.bytes() + 4096), &schema)?;
-        writer.write(&batch.into_record(&schema)?)?;
-        let bytes = writer.into_inner()?;
+        let mut writer = StreamWriter::try_new(Vec::with_capacity(self.bytes() + 4096), &schema)?;
+        writer.write(&self.with_own_text().into_record(&schema)?)?;
+        Ok(writer.into_inner()?)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        Ok(StreamReader::try_new(bytes, None)?.next().expect("one batch was written")?.into())
+    }
+}
+
+impl Spill {
+    pub fn write(&self, batch: Batch, columns: &[Column]) -> Result<Spilled> {
+        let bytes = batch.encode(columns)?;
         let start = self.with_file(|file| {
             let start = file.seek(SeekFrom::End(0))?;
             file.write_all(&bytes).map(|()| start)
@@ -50,6 +64,6 @@ impl Spilled {
         let Self(spill, range) = self;
         let mut bytes = vec![0; (range.end - range.start) as usize];
         spill.with_file(|file| file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(&mut bytes)))?;
-        Ok(StreamReader::try_new(&bytes[..], None)?.next().expect("one batch was written")?.into())
+        Batch::decode(&bytes)
     }
 }

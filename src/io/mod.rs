@@ -20,6 +20,8 @@ mod nested;
 mod parquet;
 mod permitted;
 mod place;
+#[cfg(feature = "cluster")]
+mod recipe;
 mod reject;
 mod request;
 pub mod secret;
@@ -46,6 +48,8 @@ pub use memory::MemoryTable;
 pub use nested::{array_of, bags, records};
 pub use permitted::{Permitted, locate, locate_folder};
 pub use place::{Place, Spot};
+#[cfg(feature = "cluster")]
+pub use recipe::Recipe;
 pub use reject::Reject;
 pub use request::Request;
 pub use selection::{Filter, Selectable, Test};

@@ -12,6 +12,7 @@ use crate::control::Control;
 use crate::value::{Name, Type, Value};
 
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Request {
     /// Where a relative path starts.
     pub folder: PathBuf,

@@ -11,16 +11,25 @@ use crate::value::{Type, Value};
 
 /// Names one column or stage. A later one is greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Id(pub usize);
+
+static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
 
 impl Id {
     pub fn fresh() -> Self {
-        static NEXT: AtomicUsize = AtomicUsize::new(0);
-        Self(NEXT.fetch_add(1, Relaxed))
+        Self(NEXT_ID.fetch_add(1, Relaxed))
+    }
+
+    /// Keeps fresh ids apart from those that another process has made up to this one.
+    #[cfg(feature = "cluster")]
+    pub fn reserve(self) {
+        NEXT_ID.fetch_max(self.0 + 1, Relaxed);
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Column {
     pub id: Id,
     pub ty: DataType,
@@ -33,9 +42,11 @@ impl Column {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Formula(Arc<(Term, DataType, usize)>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Term {
     Column(Id),
     Constant(Value),
@@ -44,12 +55,14 @@ pub enum Term {
 
 /// Some columns of a stage, as a set of keys.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct KeyColumns {
     pub stage: Id,
     pub columns: Vec<Id>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Kernel {
     /// The operation on single values. `If` takes any number of conditions, each before its value.
     Op(Op),

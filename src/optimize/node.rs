@@ -13,6 +13,7 @@ pub struct Stage {
 
 /// How a step's rows are read from a stage: each formula is a constant or one of its columns.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Shape {
     pub stage: Id,
     pub row: Vec<Formula>,
@@ -29,12 +30,14 @@ impl Shape {
 pub type Order = Vec<(Formula, bool)>;
 
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Origin {
     Source(SourceId),
     Stage(Id),
 }
 
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Node {
     /// One row without columns.
     #[default]
@@ -80,6 +83,7 @@ pub enum Node {
 }
 
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Measure {
     /// Never `Collect`, which is a [`Sequence`].
     pub function: Aggregate,
@@ -88,6 +92,7 @@ pub struct Measure {
 }
 
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Sequence {
     /// The first rows, as many as the one row of this shape says.
     Take(Shape),

@@ -4,6 +4,8 @@ mod activity;
 mod ahead;
 mod answer;
 pub(crate) mod assist;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod compile;
 pub(crate) mod explore;
 mod export;
@@ -331,6 +333,8 @@ impl Session {
             }
             is_behind |= matches!(question, answer::Question::Exchange(_) | answer::Question::Load(_));
             self.control.begin(format!("running line {}", self.line(span)));
+            #[cfg(feature = "cluster")]
+            self.share_sources();
             let answer = self.guarded(span, |session| session.answer(&question, questions.as_slice(), span));
             let pathway = &self.lowering.pathway;
             self.engine.release(|step| match &pathway[step].form {

@@ -112,6 +112,7 @@ pub struct Membership {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Matching {
     /// As `=` does: a null matches nothing.
     Equal,
@@ -129,6 +130,7 @@ impl Matching {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Aggregate {
     Count,
     /// SQL's count of a column, which skips nulls.

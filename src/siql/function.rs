@@ -42,6 +42,7 @@ enum Sort {
 macro_rules! functions {
     ($($variant:ident $name:literal ($($parameter:ident),*) -> $result:ident $($fails:ident)?;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
         pub enum Function { $($variant),* }
 
         impl Function {

@@ -25,9 +25,11 @@ pub use op::{Op, XmlCall, common_type, widen};
 pub use print::{Printer, Shown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct StepId(usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct SourceId(usize);
 
 #[derive(Debug)]
@@ -60,6 +62,7 @@ pub struct Source {
 
 /// The rows of a source that is written in a script.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Inline {
     /// The constant step that holds them.
     pub rows: StepId,

@@ -5,6 +5,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::value::{Decimal, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Op {
     Add,
     Subtract,
@@ -40,6 +41,7 @@ pub enum Op {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct XmlCall {
     pub function: Function,
     /// The literal that is its path or location, or else the call. A location starts at that script's folder.

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 /// The number `units / 10^scale`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Decimal {
     pub units: i128,
     pub scale: u8,

@@ -18,6 +18,7 @@ pub type Name = Arc<str>;
 
 /// One value. `Display` writes it as IQL source that gives the value back.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Value {
     Null,
     Bool(bool),
@@ -127,6 +128,7 @@ impl Display for Quoted<'_> {
 
 /// A float with one zero and one NaN, so that equal values have equal bits.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Float(f64);
 
 impl Float {

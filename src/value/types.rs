@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::{Name, Quoted, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Type {
     /// The type of `null` and of the elements of `[]`. It widens to every other type.
     Null,

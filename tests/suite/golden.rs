@@ -34,8 +34,8 @@ fn examples_print_their_out_files() {
 }
 
 /// A script's tables and errors.
-fn transcript(script: &Script, options: Options) -> String {
-    let (mut session, mut tables) = (Session::new(options).unwrap(), Vec::new());
+pub fn transcript(script: &Script, mut session: Session) -> String {
+    let mut tables = Vec::new();
     let ran = session.run(script, |outcome| {
         write_table(&mut tables, &outcome, &Style::default()).unwrap();
         ControlFlow::Continue(())
@@ -44,15 +44,20 @@ fn transcript(script: &Script, options: Options) -> String {
     format!("{}{:?}{}", String::from_utf8(tables).unwrap(), session.report(), errors.collect::<String>())
 }
 
-#[test]
-fn no_setting_changes_what_a_golden_script_prints() {
+pub fn golden_scripts() -> Vec<Script> {
     let outputs =
         ["tests/golden", "examples"].map(|folder| format!("{}/{folder}/**/*.out", glob::Pattern::escape(ROOT)));
     let outputs = outputs.iter().flat_map(|pattern| glob::glob(pattern).unwrap().map(Result::unwrap));
     let paths = outputs.flat_map(|output| ["iql", "path"].map(|extension| output.with_extension(extension)));
     let scripts: Vec<_> = paths.filter_map(|path| Script::read(&path).ok()).collect();
     assert!(!scripts.is_empty());
-    for script in scripts {
+    scripts
+}
+
+#[test]
+fn no_setting_changes_what_a_golden_script_prints() {
+    let transcript = |script: &Script, options| transcript(script, Session::new(options).unwrap());
+    for script in golden_scripts() {
         let defaults = Options { writes: Writes::Exports, ..Options::default() };
         let usual = transcript(&script, defaults.clone());
         for (optimize, index, threads) in [(false, false, 1), (true, false, 8), (true, true, 1)] {

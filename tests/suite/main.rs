@@ -4,6 +4,7 @@ mod adaptors;
 mod browser;
 mod changes;
 mod cli;
+mod cluster;
 mod console;
 mod convergence;
 mod databases;

@@ -128,6 +128,11 @@ impl Storage for Local {
     fn identity(&self) -> Option<String> {
         (!self.is_fresh).then(|| format!("{:?} {:?}", self.path, self.version))
     }
+
+    #[cfg(feature = "cluster")]
+    fn stamp(&self) -> Option<String> {
+        Some(format!("{} {}", self.version.size, self.version.modified?.duration_since(UNIX_EPOCH).ok()?.as_nanos()))
+    }
 }
 
 #[cfg(unix)]

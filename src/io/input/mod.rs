@@ -58,6 +58,12 @@ pub trait Storage: Debug + Send + Sync {
     fn tag(&self) -> Option<&str> {
         None
     }
+
+    /// Text by which another machine knows this version.
+    #[cfg(feature = "cluster")]
+    fn stamp(&self) -> Option<String> {
+        self.tag().map(String::from)
+    }
 }
 
 pub fn changed() -> io::Error {
@@ -116,6 +122,11 @@ impl Input {
     /// Text that no other file or version has, where that is certain.
     pub fn identity(&self) -> Option<String> {
         self.0.stored.identity()
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn stamp(&self) -> Option<String> {
+        Some(format!("{} {}", self.shown(), self.0.stored.stamp()?))
     }
 
     /// Text that changes when its bytes do.

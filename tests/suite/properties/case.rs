@@ -71,9 +71,12 @@ impl Case {
 
     /// Each trace is asked twice, since the second of a view goes through its index.
     pub fn agrees(&self, options: Options) -> Verdict {
-        let mut run = Run::start(&self.pathway, options)?;
+        self.agrees_in(Run::start(&self.pathway, options)?, 2)
+    }
+
+    pub fn agrees_in(&self, mut run: Run, times: usize) -> Verdict {
         run.expect_values(&self.query.to_string(), &self.expected.values())?;
-        for (pick, picked) in self.traces.iter().chain(&self.traces) {
+        for (pick, picked) in std::iter::repeat_n(&self.traces, times).flatten() {
             let subject = pick.within(&self.query);
             let affect = run.expect_pools(&format!("trace affect {subject}"), Mode::Affect, picked)?;
             let origin = run.expect_pools(&format!("trace origin {subject}"), Mode::Origin, picked)?;

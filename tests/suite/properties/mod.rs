@@ -1,13 +1,13 @@
 //! Random pathways give the values and pools that the oracle gives.
 
-mod case;
+pub mod case;
 mod cells;
 mod graph;
 mod live;
 mod pathways;
 mod queries;
 mod rejects;
-mod run;
+pub mod run;
 mod traces;
 
 use crate::seeds::{Verdict, for_seeds};

@@ -22,11 +22,16 @@ pub struct Run {
 
 impl Run {
     pub fn start(pathway: &Pathway, options: Options) -> Verdict<Self> {
+        Self::start_after(pathway, options, |_| ())
+    }
+
+    pub fn start_after(pathway: &Pathway, options: Options, set_up: impl FnOnce(&mut Session)) -> Verdict<Self> {
         let folder = TempDir::new().unwrap();
         for source in &pathway.sources {
             source.file.iter().for_each(|file| std::fs::write(folder.path().join(file), source.csv()).unwrap());
         }
         let mut run = Self::within(folder, options);
+        set_up(&mut run.session);
         run.define(&pathway.to_string())?;
         Ok(run)
     }

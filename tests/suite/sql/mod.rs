@@ -1,7 +1,7 @@
 //! SQL against other engines. The pools of its constructs, its refusals and its imports are in `tests/golden/sql`.
 
 mod random;
-mod tpch;
+pub mod tpch;
 
 use iql::{Answer, Options, Script, Session, Value};
 use itertools::Itertools;

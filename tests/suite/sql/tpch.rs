@@ -14,8 +14,8 @@ use super::{answers, cell, rows};
 use crate::databases::server::Database;
 
 /// A small one at which every query has rows, and a sum to trace.
-const SCALE: f64 = 0.015;
-const WORKLOAD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads/tpch");
+pub const SCALE: f64 = 0.015;
+pub const WORKLOAD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads/tpch");
 
 /// Each table's name and its CSV.
 fn tables() -> [(&'static str, String); 8] {
@@ -50,14 +50,23 @@ fn sql_type(column: &str) -> &'static str {
     }
 }
 
-/// Writes the tables as Parquet, and loads them into PostgreSQL.
-fn load(folder: &Path, session: &mut Session) -> Database<'static> {
-    let database = Database::new("SELECT 1");
-    for (table, csv) in tables() {
+/// Writes the tables as CSV and as Parquet, and gives each one's name and CSV.
+pub fn write_tables(folder: &Path) -> [(&'static str, String); 8] {
+    let tables = tables();
+    for (table, csv) in &tables {
         let file = folder.join(table).display().to_string();
-        std::fs::write(format!("{file}.csv"), &csv).unwrap();
-        answers(session, &format!("source {table} from \"{file}.csv\"; export {table} to \"{file}.parquet\";"))
-            .unwrap();
+        std::fs::write(format!("{file}.csv"), csv).unwrap();
+        let script = format!("source {table} from \"{file}.csv\"; export {table} to \"{file}.parquet\";");
+        answers(&mut Session::new(Options::default()).unwrap(), &script).unwrap();
+    }
+    tables
+}
+
+/// Loads them into PostgreSQL too.
+fn load(folder: &Path) -> Database<'static> {
+    let database = Database::new("SELECT 1");
+    for (table, csv) in write_tables(folder) {
+        let file = folder.join(table).display().to_string();
         let columns = csv.lines().next().unwrap().split(',').map(|column| format!("{column} {}", sql_type(column)));
         database.sql(&format!("CREATE TABLE {table} ({})", columns.format(", ")));
         database.sql(&format!("\\copy {table} FROM '{file}.csv' CSV HEADER"));
@@ -83,7 +92,7 @@ fn pools(answer: &Answer) -> BTreeMap<String, Vec<u64>> {
 #[test]
 fn each_query_gives_the_peers_rows_and_the_pools_of_its_form_in_iql() {
     let folder = tempfile::tempdir().unwrap();
-    let database = load(folder.path(), &mut Session::new(Options::default()).unwrap());
+    let database = load(folder.path());
     let parameters = vec![("data".into(), folder.path().display().to_string()), ("scale".into(), SCALE.to_string())];
     let mut session = Session::new(Options { parameters, ..Options::default() }).unwrap();
     for number in 1..=22 {
