@@ -44,9 +44,12 @@ impl Sqlite {
     }
 
     fn open(&self) -> Result<File> {
-        let (flags, shown) =
-            (OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX, self.request.shown());
-        let (identity, connection) = (identity(&self.path), Connection::open_with_flags(&self.path, flags));
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        self.open_by(|path| Connection::open_with_flags(path, flags))
+    }
+
+    fn open_by(&self, connect: impl FnOnce(&std::path::Path) -> rusqlite::Result<Connection>) -> Result<File> {
+        let (shown, identity, connection) = (self.request.shown(), identity(&self.path), connect(&self.path));
         // SQLite's own waits grow so long that a busy writer would never let it in.
         let wait = |tries| {
             std::thread::sleep(Duration::from_millis(1));
@@ -151,7 +154,8 @@ impl Adaptor for Sqlite {
     }
 
     fn table(&self, name: &str, _: Option<&Store>, control: &Control) -> Result<Table> {
-        let file = self.open()?;
+        let file =
+            if control.is_confined() { self.open_by(|path| sqlite::open_to_read(path, true)) } else { self.open() }?;
         let (mut table, _) = file.describe(name)??;
         for (column, field) in &mut table.fields {
             // Many programs keep their times as numbers, or their truth values as words, whatever the column declares.

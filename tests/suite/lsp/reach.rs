@@ -93,7 +93,7 @@ fn nothing_is_written_and_no_query_is_run() {
     let mut editor = Editor::new(&[("large.csv", &format!("n\n{}", "1234567\n".repeat(1 << 20)))]);
     rusqlite::Connection::open(editor.path("a.db"))
         .unwrap()
-        .execute_batch("create table t (id integer primary key)")
+        .execute_batch("pragma journal_mode = wal; create table t (id integer primary key)")
         .unwrap();
     let root = editor.path("");
     let files = || {
@@ -109,6 +109,7 @@ fn nothing_is_written_and_no_query_is_run() {
         system s at "sqlite:a.db" { schema t = table "t"; } system d at "dir:out" { schema t = {id: int}; }
         route r { wait s.t as m; exec ["touch", "ran"]; propagate m to d.t; }
         send s insert {id: 1};
+        source u from "a.db" with {table: "t"}; [r.id | r <- u];
         source q from "a.db" with {query: "select 1 as n"};"#;
     editor.set(MAIN, &format!("{SOURCE}{script}"));
     assert_eq!(

@@ -1,5 +1,6 @@
 //! One read-only connection to a SQLite file, inside one transaction.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use futures::FutureExt;
@@ -32,9 +33,25 @@ pub fn find(path: &str, request: &Request) -> Result<PathBuf, ReadError> {
     if found.is_file() { Ok(found) } else { Err(request.error("this is not a file")) }
 }
 
-fn begin(path: &Path) -> rusqlite::Result<(rusqlite::Connection, bool)> {
+/// Even a reader of a file in WAL mode makes a log beside it. If there is none yet, a confined one does without.
+pub fn open_to_read(path: &Path, is_confined: bool) -> rusqlite::Result<rusqlite::Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = rusqlite::Connection::open_with_flags(path, flags)?;
+    let would_make_log = || {
+        let mut header = [0; 20];
+        let is_wal =
+            std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok() && header[19] == 2;
+        is_wal && !Path::new(&format!("{}-wal", path.display())).exists()
+    };
+    match url::Url::from_file_path(path).ok().filter(|_| is_confined && would_make_log()) {
+        Some(url) => {
+            rusqlite::Connection::open_with_flags(format!("{url}?immutable=1"), flags | OpenFlags::SQLITE_OPEN_URI)
+        }
+        None => rusqlite::Connection::open_with_flags(path, flags),
+    }
+}
+
+fn begin(path: &Path, is_confined: bool) -> rusqlite::Result<(rusqlite::Connection, bool)> {
+    let connection = open_to_read(path, is_confined)?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
     connection.execute_batch("PRAGMA query_only = ON; BEGIN")?;
     first_read(&connection)?;
@@ -57,9 +74,11 @@ fn is_cut_short(error: &Error) -> bool {
 
 impl Connection {
     pub fn open(path: &Path, may_recover: bool, request: &Request, control: &Control) -> Result<Self, ReadError> {
-        let (path, shown) = (path.to_owned(), Name::from(request.shown()));
-        let begin = move || match begin(&path) {
-            Err(error) if may_recover && is_cut_short(&error) => recover(&path).and_then(|()| begin(&path)),
+        let (path, shown, is_confined) = (path.to_owned(), Name::from(request.shown()), control.is_confined());
+        let begin = move || match begin(&path, is_confined) {
+            Err(error) if may_recover && is_cut_short(&error) => {
+                recover(&path).and_then(|()| begin(&path, is_confined))
+            }
             begun => begun,
         };
         let (link, (interrupt, is_utf8)) =

@@ -16,7 +16,7 @@ use super::link::{Replies, Reply};
 use super::sql::{Dialect, TableName, find_table, quoted};
 use crate::io::{Filter, ReadError, Request};
 use crate::value::{Name, Type};
-pub use connection::{Connection, find};
+pub use connection::{Connection, find, open_to_read};
 use types::{Intent, Stored, Survey};
 pub use writer::Writer;
 
