@@ -56,5 +56,5 @@ pub use session::{
     Answer, Counted, Failure, Messages, Missing, Options, Outcome, Pool, Reason, Recall, Report, Route, Saved, Script,
     Session, Trace, Writes, Written, WrittenTable,
 };
-pub use syntax::is_unfinished;
+pub use syntax::{Lack, lack};
 pub use value::{Decimal, Float, Name, Type, Value};

@@ -6,7 +6,7 @@ use iql::{Options, Script};
 
 use super::files::{self, Readers};
 use super::runner::new_session;
-use super::scripts::scripts_under;
+use super::scripts::{is_script, scripts_under};
 use super::terminal::{put, say, shown};
 use super::{Result, Stop, read_script};
 
@@ -36,6 +36,11 @@ impl Fmt {
     }
 
     fn format(&self, path: &Path) -> Result {
+        // A list of words or some SQL may happen to parse, and `iql fmt *` must not rewrite those.
+        if path != Path::new("-") && !is_script(path) && path.exists() {
+            let advice = "`iql fmt -` formats any text from standard input";
+            return Err(Stop::Fault(format!("{} is not a .iql or .path file; {advice}", path.display())));
+        }
         let script = read_script(path)?;
         let formatted = formatted(&script)?;
         match script.path {

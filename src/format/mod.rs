@@ -9,6 +9,7 @@ mod statements;
 mod words;
 
 use crate::diagnostic::{Code, Diagnostic, FileId, Span};
+use crate::syntax::outline::Outline;
 use crate::syntax::{self, Parsed, Token, lex};
 
 /// The columns that a line may take. Only what cannot be broken sticks out.
@@ -25,9 +26,7 @@ pub fn format(text: &str) -> Result<String, Vec<Diagnostic>> {
         if !outline.parsed.diagnostics.is_empty() {
             return Err(outline.parsed.diagnostics);
         }
-        let words = words::read(text, &outline);
-        let mut formatted = String::from(if text.starts_with('\u{feff}') { "\u{feff}" } else { "" });
-        statements::write_script(&mut formatted, &words, &nodes::build(&words, &outline.phrases));
+        let formatted = laid_out(text, &outline);
         match first_difference(text, &outline.parsed, &formatted) {
             None => Ok(formatted),
             Some(span) => {
@@ -37,6 +36,13 @@ pub fn format(text: &str) -> Result<String, Vec<Diagnostic>> {
             }
         }
     })
+}
+
+fn laid_out(text: &str, outline: &Outline) -> String {
+    let words = words::read(text, outline);
+    let mut formatted = String::from(if text.starts_with('\u{feff}') { "\u{feff}" } else { "" });
+    statements::write_script(&mut formatted, &words, &nodes::build(&words, &outline.phrases));
+    formatted
 }
 
 /// The place in the text of the first statement or comment that is not the same once it is formatted.

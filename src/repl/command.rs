@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::Repl;
 use crate::cli::terminal::{say, tell};
-use crate::cli::{Format, Limit, Result, Stop, read_script};
+use crate::cli::{Format, Limit, Result, Stop};
 
 /// Each command's name, argument and purpose.
 pub const COMMANDS: [(&str, &str, &str); 12] = [
@@ -17,7 +17,7 @@ pub const COMMANDS: [(&str, &str, &str); 12] = [
     (":type", "EXPRESSION", "show a type, without running anything"),
     (":schema", "[NAME]", "list the sources and views with their columns"),
     (":doc", "NAME", "explain a function, a keyword or any other name"),
-    (":load", "FILE", "run a script and keep its definitions"),
+    (":load", "FILE", "run a script, or declare a data file as a source"),
     (":save", "FILE", "write what has worked as a script; :save! replaces"),
     (":time", "[on|off|STATEMENT]", "time every statement, or just this one"),
     (":limit", "[N|all]", "show or set the most rows to print"),
@@ -44,11 +44,15 @@ pub fn split(line: &str) -> (&str, &str) {
     (name, argument.trim_start())
 }
 
+pub fn is_known(name: &str) -> bool {
+    [":q", ":exit", ":save!"].contains(&name) || COMMANDS.iter().any(|(known, ..)| *known == name)
+}
+
 impl Repl {
     pub fn obey(&mut self, line: &str) -> Result<ControlFlow<()>> {
         let (name, argument) = split(line.trim_end().trim_end_matches(';').trim_end());
         match (name, argument) {
-            (":quit" | ":q", "") => return Ok(ControlFlow::Break(())),
+            (":quit" | ":q" | ":exit", "") => return Ok(ControlFlow::Break(())),
             (":help" | ":h" | ":?", "") => say(&help()),
             (":help" | ":h" | ":?" | ":doc", command) if command.starts_with(':') => say(&usage(command)?),
             (":type" | ":doc" | ":load" | ":save" | ":save!", "") | (":load" | ":save" | ":save!", "-") => {
@@ -60,7 +64,7 @@ impl Repl {
             (":type" | ":t", expression) => self.show_type(expression),
             (":schema", name) => self.show_schema(name),
             (":doc" | ":help", name) => self.show_docs(name),
-            (":load", file) => self.run(&read_script(&path(file))?),
+            (":load", file) => self.load(&path(file)),
             (":save" | ":save!", file) => self.save(&path(file), name == ":save!"),
             (":time", statement) if !matches!(statement, "" | "on" | "off") => {
                 self.with_settings(|settings| settings.timing = true, |repl| repl.enter(statement.to_owned()))

@@ -23,6 +23,9 @@ pub struct Assistant {
     pub has_colour: bool,
 }
 
+/// What Tab inserts at the start of an entry's later lines.
+const INDENT: &str = "  ";
+
 /// The commands that are followed by IQL.
 const WITH_CODE: [&str; 6] = [":type", ":t", ":time", ":doc", ":schema", ":help"];
 
@@ -34,6 +37,16 @@ impl Assistant {
             (name, argument) if WITH_CODE.contains(&name) => ("", line.len() - argument.len()),
             _ => ("", line.len()),
         }
+    }
+
+    /// A mode may come before the row's number, and a column of the last result after it.
+    fn trace_words(&self, before: &str) -> Vec<String> {
+        if !before.contains(|character: char| character.is_ascii_digit()) {
+            return MODES.map(str::to_owned).into();
+        }
+        let relations = self.runner.borrow().session.relations();
+        let columns = relations.into_iter().filter(|relation| relation.name == "it").flat_map(|it| it.columns);
+        columns.map(|(name, _)| name).collect()
     }
 
     fn complete_code(&self, line: &str, cursor: usize) -> (usize, Vec<String>) {
@@ -53,20 +66,22 @@ impl Completer for Assistant {
     fn complete(&self, line: &str, cursor: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<Pair>)> {
         let typed = &line[..cursor];
         let word = typed.rsplit(char::is_whitespace).next().unwrap_or_default();
-        let among = |words: &[&str]| {
-            (cursor - word.len(), words.iter().filter(|it| it.starts_with(word)).map(|it| it.to_string()).collect())
-        };
+        let before = &typed[..cursor - word.len()];
+        let among = |words: Vec<String>| (before.len(), words.into_iter().filter(|it| it.starts_with(word)).collect());
+        let one_of = |words: &[&str]| among(words.iter().map(ToString::to_string).collect());
         let (start, texts) = match command::split(typed).0 {
+            "" if !self.earlier.is_empty() => (cursor, vec![INDENT.to_owned()]),
             _ if !is_command(typed) => self.complete_code(line, cursor),
-            _ if word == typed.trim_start() => among(&COMMANDS.map(|(name, ..)| name)),
+            _ if word == typed.trim_start() => one_of(&COMMANDS.map(|(name, ..)| name)),
             ":load" | ":save" | ":save!" => {
                 let (start, files) = FilenameCompleter::new().complete_path(line, cursor)?;
                 let files = files.into_iter().map(|file| Pair { display: escaped(&file.display), ..file });
                 return Ok((start, files.collect()));
             }
-            ":trace" => among(&MODES),
-            ":format" => among(&["table", "json", "csv"]),
-            ":limit" | ":more" => among(&["all"]),
+            ":trace" => among(self.trace_words(before)),
+            ":schema" => among(self.runner.borrow().session.relations().into_iter().map(|it| it.name).collect()),
+            ":format" => one_of(&["table", "json", "csv"]),
+            ":limit" | ":more" => one_of(&["all"]),
             _ => self.complete_code(line, cursor),
         };
         // Whatever is inserted replaces what is typed, so it has to go on from that, if anything does.

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
-use iql::is_unfinished;
+use iql::{Lack, lack};
 use itertools::Itertools;
 
+use super::command;
 use super::input::{Input, Line};
 use crate::cli::Result;
 
@@ -61,10 +62,15 @@ impl Reader {
                 Line::End if is_first => return Ok(None),
                 Line::Text(line) if is_first && line.trim().is_empty() => {}
                 Line::Text(line) if is_first && is_command(&line) => return Ok(Some(Entry::Command(line))),
+                Line::Text(line) if is_first && self.input.is_plea(&line) => {
+                    return Ok(Some(Entry::Command(format!(":{}", line.trim()))));
+                }
                 Line::Text(line) if !ends_entry(&line, &text) => {
                     text.extend([&line, "\n"]);
                     // Asking at every line would take quadratic time over a long list of rows.
-                    if (is_first || line.contains([';', '}'])) && !is_unfinished(&text) {
+                    if (is_first || line.contains([';', '}']))
+                        && matches!(lack(&text), Lack::Nothing | Lack::MissedBracket)
+                    {
                         break;
                     }
                 }
@@ -83,7 +89,12 @@ pub fn is_command(line: &str) -> bool {
     line.trim_start().starts_with(':')
 }
 
-/// An empty line or a command stands for the `;`, if that is all that the text lacks.
+/// An empty line or a command stands for the `;`. Within brackets, a line may start with the `:` of a record's field.
 fn ends_entry(line: &str, text: &str) -> bool {
-    (line.trim().is_empty() || is_command(line)) && !is_unfinished(&format!("{text};"))
+    (line.trim().is_empty() || is_command(line))
+        && match lack(text) {
+            Lack::Quote => false,
+            Lack::Bracket => command::is_known(command::split(line).0),
+            Lack::Nothing | Lack::Semicolon | Lack::MissedBracket => true,
+        }
 }

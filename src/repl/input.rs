@@ -46,6 +46,12 @@ impl Input {
         matches!(self, Self::Typed { .. })
     }
 
+    /// Whether a person has typed just what other programs take for `:help` or `:quit`, and it means nothing else.
+    pub fn is_plea(&self, line: &str) -> bool {
+        let (Self::Typed { runner, .. }, word) = (self, line.trim().trim_end_matches(';')) else { return false };
+        ["help", "quit", "exit"].contains(&word) && runner.borrow().session.describe(word).is_none()
+    }
+
     /// The next line of an entry that has these lines so far.
     pub fn read(&mut self, earlier: &str) -> Result<Line> {
         let Self::Typed { editor, .. } = self else {

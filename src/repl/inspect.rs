@@ -18,9 +18,10 @@ impl Repl {
     }
 
     pub fn show_schema(&self, name: &str) -> Result {
-        let relations = self.runner.borrow().session.relations();
+        let session = &self.runner.borrow().session;
+        let relations = session.relations();
         let is_wanted = |relation: &&Relation| match name {
-            "" => relation.name != "it",
+            "" => relation.name != "it" || !session.is_it_last_result(),
             _ => bare(&relation.name) == bare(name),
         };
         let wanted = relations.iter().filter(is_wanted).map(describe).join("\n");

@@ -1,10 +1,12 @@
-//! The files that the REPL is started with.
+//! The files that the REPL is started with, and `:load`.
 
 use std::path::Path;
 
 use iql::assist::{Class, highlight};
 use iql::{Answer, Options, Script, Value};
 use itertools::Itertools;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use super::Repl;
 use crate::cli::scripts::is_script;
@@ -19,6 +21,12 @@ pub fn expect_there(file: &Path) -> Result {
 }
 
 impl Repl {
+    /// With no extension to tell its format, a file can only be a script.
+    pub fn load(&mut self, file: &Path) -> Result {
+        expect_there(file)?;
+        if file.is_file() && file.extension().is_none() { self.run(&read_script(file)?) } else { self.open(file) }
+    }
+
     /// Loads a script, imports SQL, and declares anything else as a source.
     pub fn open(&mut self, file: &Path) -> Result {
         if is_script(file) {
@@ -40,21 +48,26 @@ impl Repl {
         }
     }
 
-    /// A name like the text that needs no quotes, and that no source has yet.
+    /// A name like the text that needs no quotes, and that hides no function, view or source.
     fn free_name(&self, text: &str) -> String {
-        let words =
-            text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).join("_");
+        let session = &self.runner.borrow().session;
+        // Some file systems store an accent apart from its letter, and a keyboard does not.
+        let text: String = text.nfc().collect();
+        let parts = text.split(|character: char| !character.is_alphanumeric() && !is_combining_mark(character));
+        let words = parts.filter(|word| !word.is_empty()).join("_");
+        let taken = session.relations();
+        let is_free = |name: &String| taken.iter().all(|relation| relation.name != *name);
+        let is_reserved = words == "it"
+            || matches!(highlight(&words)[..], [(_, Class::Keyword | Class::Constant)])
+            || (is_free(&words) && session.names().any(|name| **name == *words));
         let name = match words.chars().next() {
             None => "data".to_owned(),
             Some(first) if !first.is_alphabetic() || first == 'λ' => format!("_{words}"),
-            Some(_) if words == "it" || matches!(highlight(&words)[..], [(_, Class::Keyword | Class::Constant)]) => {
-                format!("{words}_")
-            }
+            Some(_) if is_reserved => format!("{words}_"),
             Some(_) => words,
         };
-        let taken = self.runner.borrow().session.relations();
         let mut names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}_{number}")));
-        names.find(|name| taken.iter().all(|relation| relation.name != *name)).expect("there is no end to them")
+        names.find(is_free).expect("there is no end to them")
     }
 }
 

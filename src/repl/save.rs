@@ -33,6 +33,9 @@ impl Repl {
         if saved.has_stray_path {
             tell_note("a path that it computes now starts at the script's own folder");
         }
+        if saved.may_report_it {
+            tell_note("in a script, `trace impact` also reports on `it`; `at` names the views to report on");
+        }
         tell_errors(path)
     }
 }

@@ -355,9 +355,9 @@ impl Session {
             if let Meaning::Bag(_) = meaning {
                 (meaning, _) = self.lowering.view(&meaning, name.clone(), span)?;
             }
-            self.scope
-                .definitions
-                .insert(name, Entry { signature: signature.clone(), meaning: Some(self.lowering.define(meaning)) });
+            let global = self.lowering.define(meaning);
+            self.note_last_result(&name, global, span);
+            self.scope.definitions.insert(name, Entry { signature: signature.clone(), meaning: Some(global) });
         }
         Ok(())
     }

@@ -120,7 +120,7 @@ impl Default for Options {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Script {
     /// What diagnostics call it.
     pub name: String,
@@ -175,6 +175,8 @@ pub struct Session {
     cited: Vec<Script>,
     /// The scripts that have been run, by their place among those.
     history: Vec<usize>,
+    /// The statements that a [`Recall`] has added to define `it`, each by its script and its first byte.
+    recalled: Vec<(Script, usize)>,
     /// How many scripts have been run or checked.
     runs: usize,
     /// How many of the current script's questions its earlier instalments have answered.
@@ -236,6 +238,7 @@ impl Session {
             scripts: Vec::new(),
             cited: Vec::new(),
             history: Vec::new(),
+            recalled: Vec::new(),
             runs: 0,
             answered: None,
             first_scope: scope.clone(),

@@ -25,6 +25,8 @@ pub struct Scope {
     pub stdlib: Arc<Definitions>,
     /// What scripts have defined with `let`.
     pub definitions: Definitions,
+    /// The latest `it` that stands for a result shown at a prompt, which is no view of the user's.
+    pub last_result: Option<Global>,
     pub schema: Schema,
     pub pathways: HashMap<Name, Declared<tree::Pathway>>,
     /// The pathways applied and not yet reversed.
@@ -56,6 +58,7 @@ impl Scope {
         Self {
             stdlib: Arc::new(builtins().map(entry).collect()),
             definitions,
+            last_result: None,
             schema: Schema::new(),
             pathways,
             applied,

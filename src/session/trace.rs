@@ -122,8 +122,8 @@ impl Session {
             .scope
             .definitions
             .iter()
-            // The REPL's name for its last result would hide the view that it stands for.
-            .filter(|(name, _)| &***name != "it")
+            // The REPL's last result would hide the view that it stands for.
+            .filter(|(_, entry)| entry.meaning != self.scope.last_result)
             .filter_map(|(name, entry)| Some((name, entry.meaning?)))
             .sorted_by_key(|(_, global)| *global)
         {

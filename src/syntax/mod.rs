@@ -49,18 +49,41 @@ pub fn outline(file: FileId, text: &str) -> Outline {
     Outline { parsed, tokens, phrases }
 }
 
-/// Whether more lines could complete the text: it has a bracket, comment or raw text still open,
-/// or its last statement has no `;`.
-pub fn is_unfinished(text: &str) -> bool {
-    let mut depth = 0usize;
-    let mut last = Token::Semicolon;
+/// What a text lacks at its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lack {
+    Nothing,
+    Semicolon,
+    Bracket,
+    /// A `)` before its last `;`, which no later line can supply.
+    MissedBracket,
+    /// The end of a comment or of a raw text.
+    Quote,
+}
+
+pub fn lack(text: &str) -> Lack {
+    let (mut open, mut last) = (Vec::new(), Token::Semicolon);
     for (start, token, _) in token::lex(text).filter(|(_, token, _)| *token != Token::Comment) {
-        if token == Token::Invalid {
-            return text[start..].starts_with("/*") || text[start..].starts_with("\"\"\"");
+        match token {
+            Token::Invalid if text[start..].starts_with("/*") || text[start..].starts_with("\"\"\"") => {
+                return Lack::Quote;
+            }
+            Token::Invalid => return Lack::Nothing,
+            _ if token.is_closer() => open.truncate(open.len().saturating_sub(1)),
+            _ => open.extend(token.closer()),
         }
-        depth = (depth + usize::from(token.closer().is_some())).saturating_sub(token.is_closer().into());
         last = token;
     }
     let ends_block = || matches!(layout::tokens(text)[..], [.., (_, Token::CloseBlock, _), _, _]);
-    depth > 0 || (last != Token::Semicolon && !ends_block())
+    match (open.is_empty(), last) {
+        (true, Token::Semicolon) => Lack::Nothing,
+        (true, _) if ends_block() => Lack::Nothing,
+        (true, _) => Lack::Semicolon,
+        (false, Token::Semicolon) if open.iter().all(|closer| *closer == Token::CloseRound) => Lack::MissedBracket,
+        (false, _) => Lack::Bracket,
+    }
+}
+
+pub fn is_unfinished(text: &str) -> bool {
+    lack(text) != Lack::Nothing
 }

@@ -10,9 +10,13 @@ use crate::syntax::route::Routing;
 use crate::syntax::tree::{self, ExprKind, Located, Statement};
 use crate::syntax::{self, Token, lex};
 
+pub const DEFINES_IT: &str = "let it = ";
+
 pub struct Entry {
     pub script: Script,
     pub statements: Vec<Said>,
+    /// The first bytes of the statements that were added to define `it`.
+    pub added: Vec<usize>,
 }
 
 pub struct Said {
@@ -21,6 +25,7 @@ pub struct Said {
     pub role: Role,
     reads_it: bool,
     is_target: bool,
+    is_impact_without_at: bool,
     pub has_worked: bool,
     /// Whether `it` was defined as its value afterwards.
     pub became_it: bool,
@@ -94,10 +99,14 @@ impl Entry {
             is_needed |= statement.reads_it || (is_last && matches!(statement.role, Role::Defines { .. }));
             is_named
         });
-        match named.map(|(at, _)| at).collect_vec() {
-            named if named.is_empty() => entry,
-            named => Self::read(Script { text: entry.spelled(&named), ..entry.script }).0,
+        let named = named.map(|(at, _)| at).collect_vec();
+        if named.is_empty() {
+            return entry;
         }
+        let (spelled, _) = Self::read(Script { text: entry.spelled(&named), ..entry.script });
+        // Each has become two statements.
+        let added = named.iter().rev().enumerate().filter_map(|(earlier, at)| spelled.statements.get(at + earlier));
+        Self { added: added.map(|statement| statement.range.start).collect(), ..spelled }
     }
 
     /// Also says whether it has no syntax error.
@@ -112,13 +121,15 @@ impl Entry {
                 role,
                 reads_it,
                 is_target: matches!(**statement, Statement::Target(_)),
+                is_impact_without_at: matches!(&**statement, Statement::Trace(trace) | Statement::LetTrace(_, trace)
+                    if &*trace.modes[0].name == "impact" && trace.stops.is_empty()),
                 has_worked: true,
                 became_it: false,
             }
         };
         let statements =
             if parsed.diagnostics.is_empty() { parsed.statements.iter().map(said).collect() } else { Vec::new() };
-        (Self { script, statements }, parsed.diagnostics.is_empty())
+        (Self { script, statements, added: Vec::new() }, parsed.diagnostics.is_empty())
     }
 
     /// The places of the statements that give an outcome.
@@ -133,6 +144,11 @@ impl Entry {
         }
         // No target was written, perhaps because of an `assert` that is now left out.
         self.statements.iter_mut().for_each(|statement| statement.has_worked &= !statement.is_target);
+    }
+
+    /// Whether it asks which views some rows reach, other than rows of `it`.
+    pub fn asks_all_views(&self) -> bool {
+        self.statements.iter().any(|said| said.has_worked && said.is_impact_without_at && !said.reads_it)
     }
 
     pub fn text_of(&self, at: usize) -> &str {
@@ -175,7 +191,7 @@ impl Entry {
             spelled += &text[done..range.start];
             match semicolon {
                 _ if !has_worked => {}
-                _ if named.contains(&at) => spelled += &format!("let it = {statement}; it;"),
+                _ if named.contains(&at) => spelled += &format!("{DEFINES_IT}{statement}; it;"),
                 None if syntax::is_unfinished(statement) => spelled += &format!("{statement};"),
                 _ => spelled += &text[range.start..end],
             }

@@ -11,7 +11,8 @@ use std::path::Path;
 use super::{Answer, Outcome, Script, Session};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::engine::Rows;
-use entry::{Entry, Role};
+use crate::lower::Global;
+use entry::{DEFINES_IT, Entry, Role};
 
 type Ran = Result<(), Vec<Diagnostic>>;
 
@@ -58,6 +59,8 @@ pub struct Saved {
     pub text: String,
     /// Whether it may compute a path, which would now start at another folder.
     pub has_stray_path: bool,
+    /// Whether a `trace impact` in it may report on `it`, which in a script is a view like any other.
+    pub may_report_it: bool,
 }
 
 impl Extent {
@@ -90,7 +93,8 @@ impl Recall {
         mut emit: impl FnMut(Outcome) -> ControlFlow<()>,
     ) -> Ran {
         let mut entry = Entry::new(script.clone());
-        let (defined, limit) = (session.history.len(), session.limit);
+        session.recalled.extend(entry.added.iter().map(|start| (entry.script.clone(), *start)));
+        let (defined, limit, had_result) = (session.history.len(), session.limit, session.is_it_last_result());
         let mut printing = entry.printing().into_iter();
         // The last statement that printed, the last that showed a value, and the last trace since then.
         let (mut printed, mut shown, mut traced) = (None, None, None);
@@ -116,6 +120,8 @@ impl Recall {
             entry.leave_out_failure(printed.map_or(0, |at| at + 1), own.map_or(0, |place| place.start));
         }
         self.forget_what_changed(&entry);
+        // An import may define `it` too.
+        self.last.take_if(|_| had_result && !session.is_it_last_result());
         if let Some((at, rows, extent)) = shown {
             self.last = define_it(session, &mut entry, at).then(|| Last { rows, extent, name: entry.name_at(at) });
         }
@@ -165,13 +171,17 @@ impl Recall {
     /// What was typed and worked, as a script to be kept in `folder`.
     pub fn script(&self, folder: &Path) -> Saved {
         let (mut texts, mut is_it_read, mut has_stray_path) = (Vec::new(), false, false);
+        let (mut asks_all_views, mut may_report_it) = (false, false);
         for entry in self.entries.iter().rev() {
-            let moved = paths::moved(&entry.saved(&mut is_it_read), &entry.script.folder, folder);
-            has_stray_path |= moved.has_stray_path;
-            texts.push(moved.text);
+            let (text, is_stray) = paths::moved(&entry.saved(&mut is_it_read), &entry.script.folder, folder);
+            has_stray_path |= is_stray;
+            asks_all_views |= entry.asks_all_views();
+            may_report_it |= asks_all_views && text.contains(DEFINES_IT);
+            texts.push(text);
         }
         let lines = texts.iter().rev().map(|text| text.trim_start_matches('\u{feff}').trim());
-        Saved { text: lines.filter(|text| !text.is_empty()).flat_map(|text| [text, "\n"]).collect(), has_stray_path }
+        let text = lines.filter(|text| !text.is_empty()).flat_map(|text| [text, "\n"]).collect();
+        Saved { text, has_stray_path, may_report_it }
     }
 }
 
@@ -182,14 +192,28 @@ fn define_it(session: &mut Session, entry: &mut Entry, at: usize) -> bool {
     }
     // A later statement may have been cancelled.
     session.control.resume();
-    let file = session.scripts.len();
-    let is_defined = !entry.defines_after(at) && session.compile(&entry.alone(at, "let it = "), false).is_ok();
+    let (file, script) = (session.scripts.len(), entry.alone(at, DEFINES_IT));
+    session.recalled.push((script.clone(), script.text.len() - script.text.trim_start().len()));
+    let is_defined = !entry.defines_after(at) && session.compile(&script, false).is_ok();
     session.history.extend(is_defined.then_some(file));
     entry.statements[at].became_it = is_defined;
     is_defined
 }
 
 impl Session {
+    /// Whether `it` was last defined by a [`Recall`], and not by the user.
+    pub fn is_it_last_result(&self) -> bool {
+        self.scope.definitions.get("it").is_some_and(|entry| entry.meaning == self.scope.last_result)
+    }
+
+    /// Goes by the statement's place, since a script is compiled again when its sources change.
+    pub(super) fn note_last_result(&mut self, name: &str, global: Global, statement: Span) {
+        let is_here = |(script, start): &(Script, usize)| *start == statement.start && script == self.script(statement);
+        if name == "it" && self.recalled.iter().rev().any(is_here) {
+            self.scope.last_result = Some(global);
+        }
+    }
+
     /// Makes errors that were found in a script's text alone, as the formatter's are, fit for [`Session::render`].
     pub fn adopt_errors(&mut self, script: &Script, errors: &[Diagnostic]) -> Vec<Diagnostic> {
         let file = self.number(script);

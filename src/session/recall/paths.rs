@@ -4,7 +4,6 @@ use std::path::{Component, Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::Saved;
 use crate::io::write::resolve;
 use crate::syntax::{Token, tokens};
 use crate::value::Value;
@@ -14,10 +13,11 @@ const READERS: [&str; 4] = ["xmlFile", "xslt", "xsd", "validate"];
 /// What a path may follow in a location.
 const SCHEMES: [&str; 2] = ["sqlite:", "dir:"];
 
-pub fn moved(text: &str, from: &Path, to: &Path) -> Saved {
+/// Also says whether the text may compute a path, which cannot be moved.
+pub fn moved(text: &str, from: &Path, to: &Path) -> (String, bool) {
     let (way, mut has_stray_path) = (way_back(&resolve(from), &resolve(to)), false);
     if way.is_empty() {
-        return Saved { text: text.to_owned(), has_stray_path };
+        return (text.to_owned(), has_stray_path);
     }
     let (mut moved, mut done, mut keyword) = (String::new(), 0, None);
     for ((start, token, end), (next, _, after)) in tokens(text).into_iter().tuple_windows() {
@@ -38,7 +38,7 @@ pub fn moved(text: &str, from: &Path, to: &Path) -> Saved {
             done = after - path.len();
         }
     }
-    Saved { text: moved + &text[done..], has_stray_path }
+    (moved + &text[done..], has_stray_path)
 }
 
 /// The path of `from` as seen from `to`, with a `/` after it and spelled as within quotes; empty if they are one folder.

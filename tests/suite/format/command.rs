@@ -10,13 +10,23 @@ fn read(folder: &Folder, name: &str) -> String {
 
 #[test]
 fn files_and_folders_are_formatted_in_place() {
-    let files = ["a.iql", "d/b.path", "d/lib/c.iql", "named.txt", "d/other.txt", "d/.git/e.iql"];
+    let files = ["a.iql", "d/b.path", "d/lib/c.iql", "d/e.txt", "d/other.txt", "d/.git/e.iql"];
     let folder = Folder::with(&files.map(|name| (name, "1+1")));
     assert_eq!(folder.iql(&["fmt", "--check", "a.iql", "d"]), Ran::new(1, "a.iql\nd/b.path\nd/lib/c.iql\n", ""));
     assert_eq!(read(&folder, "a.iql"), "1+1");
-    assert_eq!(folder.iql(&["fmt", "a.iql", "d", "named.txt"]), done(""));
-    assert_eq!(files.map(|name| read(&folder, name)), ["1 + 1;\n", "1 + 1;\n", "1 + 1;\n", "1 + 1;\n", "1+1", "1+1"]);
+    assert_eq!(folder.iql(&["fmt", "a.iql", "d"]), done(""));
+    assert_eq!(files.map(|name| read(&folder, name)), ["1 + 1;\n", "1 + 1;\n", "1 + 1;\n", "1+1", "1+1", "1+1"]);
     assert_eq!(folder.iql(&["fmt", "--check", "."]), done(""));
+}
+
+#[test]
+fn a_named_file_that_is_no_script_is_left_as_it_is() {
+    let others = [("ids.csv", "id\n1\n"), ("m.sql", "select a\nfrom b"), ("NOTES", "buy\nmilk")];
+    let folder = Folder::with(&others);
+    folder.write("a.iql", "1+1");
+    let ran = folder.iql(&["fmt", "ids.csv", "m.sql", "NOTES", "a.iql"]);
+    assert_eq!((ran.status, ran.errors().len(), &*read(&folder, "a.iql")), (1, 3, "1 + 1;\n"));
+    assert!(others.iter().all(|(name, text)| read(&folder, name) == *text));
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn expect_sound(session: &Session, errors: &[Diagnostic]) -> Verdict {
 fn iql_is_formatted_or_refused() {
     let session = Mutex::new(Session::new(Options::default()).unwrap());
     fuzz(0..1500, &crate::format::all_scripts(), |text| {
-        iql::is_unfinished(text);
+        iql::lack(text);
         iql::assist::highlight(text).into_iter().for_each(|(range, _)| assert!(text.get(range).is_some()));
         match iql::format::format(text) {
             Ok(formatted) if iql::format::format(&formatted).as_ref() == Ok(&formatted) => Ok(()),

@@ -10,6 +10,17 @@ fn lines_are_gathered_into_entries() {
 }
 
 #[test]
+fn a_bracket_left_open_swallows_no_later_entry() {
+    let folder = Folder::with(&[]);
+    for (lines, out) in [("count (map (\\x -> x) [1];\n2;", "2\n"), ("[x | x <- [1;\n:type 1\n2;", "int\n2\n")] {
+        let ran = folder.pipe(lines, &[]);
+        assert_eq!((&*ran.out, ran.status), (out, 1), "{lines}");
+    }
+    let whole = "sum ([x | x <- [1];\n\n x > 0]\n\n);\n{a\n: 2}.a;\nlength \"\"\"a\n:quit\nb\"\"\";";
+    assert_eq!(folder.pipe(whole, &[]), done("1\n\n2\n\n9\n"));
+}
+
+#[test]
 fn it_goes_on_after_a_failure_and_remembers_it() {
     let folder = Folder::with(&[("x.iql", "let x = 5;")]);
     assert_eq!(folder.pipe(":load x.iql\nx;\n:quit\nnonsense;", &[]), done("5\n"));
@@ -94,12 +105,46 @@ fn a_saved_script_has_the_traces_and_what_was_typed_for_them() {
     let folder = shop();
     let entries = "# by country\nlet v = gc sum [(o.country, o.total) | o <- orders];\nv;\n:trace affect 1\n\
         [r | r <- v; second r > 10];\n:type it\n";
-    let shown = saved(&folder, &entries.replace(":type it", ":trace 1 2\ntrace impact {id: 2} in orders;"));
+    let shown = saved(&folder, &entries.replace(":type it", ":trace 1 2\ntrace impact {id: 2} in orders at v;"));
     assert!(shown.contains("v: 1 row reached"), "{shown}");
     let script = "source orders from \"orders.csv\";\n# by country\nlet v = gc sum [(o.country, o.total) | o <- orders];\nv;\n\
         trace affect (\"DE\", 7.00) in v;\nlet it = [r | r <- v; second r > 10]; it;\n\
-        trace origin (\"FR\", 115.75) in it on 2;\ntrace impact {id: 2} in orders;\n";
+        trace origin (\"FR\", 115.75) in it on 2;\ntrace impact {id: 2} in orders at v;\n";
     assert_eq!(read(&folder, "saved.iql"), script);
+}
+
+#[test]
+fn impact_leaves_out_the_last_result_but_no_view_that_the_user_calls_it() {
+    const IMPACT: &str = "trace impact {id: 2} in orders;";
+    let folder = shop();
+    let reached = |out: &str| -> Vec<String> {
+        out.lines().filter_map(|line| Some(line.strip_suffix(": 1 row reached")?.trim().to_owned())).collect()
+    };
+    let view = "let v = [o.id | o <- orders];";
+    folder.write("own.iql", "let it = [x | x <- v];");
+    let cases = [
+        ("v;\n", "v"),
+        ("count v;\n", "v"),
+        ("v; [x | x <- it]; count it; let later = 1;\n", "v"),
+        ("v; [x | x <- it]; let later = 1; ", "v"),
+        ("[x | x <- v];\nexport [{id: 2, other: 1}] to \"orders.csv\";\n", "v"),
+        ("let it = [x | x <- v];\n", "it"),
+        ("v;\nlet it = [x | x <- v]; it;\n", "it"),
+        ("v;\nimport \"own.iql\";\n", "it"),
+        (":load own.iql\n", "it"),
+    ];
+    for (entries, name) in cases {
+        let ran = folder.pipe(&format!("{view}\n{entries}{IMPACT}\n:schema"), &["orders.csv"]);
+        assert_eq!(reached(&ran.out), [name], "{entries}{}", ran.err);
+        assert_eq!(ran.out.contains("it: view"), name == "it", "{entries}");
+    }
+    let script = format!("source orders from \"orders.csv\"; {view} import \"own.iql\"; {IMPACT}");
+    assert_eq!(reached(&folder.iql(&["run", "-e", &script]).out), ["it"]);
+
+    let imported = folder.pipe(&format!("{view}\nv;\nimport \"own.iql\";\n:trace 1"), &["orders.csv"]);
+    assert_eq!(imported.errors(), ["Error: there is no result to trace; show one first"]);
+    let saved = folder.pipe(&format!("{view}\nv;\ncount it;\n{IMPACT}\n:save a.iql"), &["orders.csv"]);
+    assert!(saved.err.contains("`trace impact` also reports on `it`"), "{}", saved.err);
 }
 
 #[test]
@@ -145,6 +190,16 @@ fn files_on_the_command_line_are_declared_under_names_that_can_be_typed() {
     let all = "Sales_2024_EU_v2 ++ _2024 ++ in_ ++ both ++ größe_1 ++ data ++ it_ ++ p ++ j ++ w ++ x_y ++ z ++ model";
     let ran = folder.pipe(&format!("count ({all});"), &files);
     assert_eq!((ran.status, &*ran.out), (0, "14\n"), "{}", ran.err);
+}
+
+#[test]
+fn load_takes_what_the_command_line_does_and_no_source_hides_a_function() {
+    let names = ["date.csv", "count.csv", "cafe\u{301}.csv", "हिन्दी.csv"];
+    let folder = Folder::with(&names.map(|name| (name, "n\n1\n")));
+    folder.write("setup", "let day = date \"2024-01-31\";");
+    let loads = names.map(|name| format!(":load {name}\n")).concat();
+    let ran = folder.pipe(&format!("{loads}:load setup\ncount (date_ ++ count_ ++ caf\u{e9} ++ हिन्दी); day;"), &[]);
+    assert_eq!((ran.status, &*ran.out), (0, "4\n\n2024-01-31\n"), "{}", ran.err);
 }
 
 #[test]

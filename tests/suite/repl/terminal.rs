@@ -122,6 +122,11 @@ impl Terminal {
     /// Presses Ctrl-D, and gives the exit status.
     pub fn leave(mut self) -> Option<i32> {
         self.press("\x04");
+        self.status()
+    }
+
+    /// Waits for the program to end.
+    pub fn status(mut self) -> Option<i32> {
         self.child.wait().unwrap().code()
     }
 }

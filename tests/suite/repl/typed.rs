@@ -65,6 +65,7 @@ fn tab_completes_keywords_names_schemes_paths_fields_and_commands() {
         (":sch\t", ":schema"),
         (":doc countDis\t", ":doc countDistinct"),
         (":trace aff\t", ":trace affect"),
+        (":schema o\t", ":schema orders"),
     ];
     for (keys, line) in cases {
         terminal.expect_line(keys, &format!("iql> {line}"));
@@ -80,8 +81,22 @@ fn tab_completes_keywords_names_schemes_paths_fields_and_commands() {
 
     assert_eq!(terminal.enter(":load mo\tex\t"), "42");
     terminal.enter("[{sum: o.total} | o <- orders];");
+    terminal.expect_line(":trace 2 s\t", "iql> :trace 2 sum");
+    terminal.answer("\x03", 1);
     terminal.enter("[r | r <- it;");
-    terminal.expect_line("r.s\t", "...> r.sum");
+    terminal.expect_line("\t\tr.s\t", "...>     r.sum");
+}
+
+#[test]
+fn help_and_exit_need_no_colon_unless_they_are_names() {
+    let mut terminal = Terminal::open(&shop(), &[], &[]);
+    assert!(terminal.enter("help").contains(":schema [NAME]"));
+    assert_eq!(terminal.enter("let help = 5;"), "");
+    assert_eq!(terminal.enter("help;"), "5");
+    terminal.enter("source quit(n: int) = [{n: 1}];");
+    assert!(terminal.enter("quit;").ends_with("(1 row)"));
+    terminal.press("exit\r");
+    assert_eq!(terminal.status(), Some(0));
 }
 
 #[test]
