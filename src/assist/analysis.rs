@@ -4,6 +4,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
@@ -26,6 +27,10 @@ const MOST_GUESSES: usize = 3;
 /// By how many statements an ordinary edit may move the others.
 const NEARBY: usize = 20;
 
+/// An analysis in a hurry follows a new type for this long, but through so many statements at least.
+const SLICE: Duration = Duration::from_millis(12);
+const FEWEST_FOLLOWED: usize = 64;
+
 /// One version of a script, with all that it imports.
 pub struct Analysis {
     db: Database,
@@ -37,6 +42,7 @@ pub struct Analysis {
     pub(super) facts: Arc<Facts>,
     problems: Vec<Problem>,
     checked: usize,
+    is_behind: bool,
 }
 
 pub(super) struct File {
@@ -62,6 +68,9 @@ struct Pass<'a> {
     is_uncertain: bool,
     guesses: usize,
     depth: usize,
+    is_hurried: bool,
+    /// When it stops following new types.
+    deadline: Option<Instant>,
 }
 
 /// The name of a scheme that has nothing spliced into it.
@@ -83,7 +92,13 @@ pub(super) fn imported(script: &Script, location: &Expr) -> Option<PathBuf> {
 impl Analysis {
     /// A statement is checked again only if it differs from the `previous` version's, or the type of a name that it reads.
     pub fn new(script: Arc<Script>, buffers: &Buffers, facts: Arc<Facts>, previous: Option<&Self>) -> Self {
-        Self::after(Vec::new(), script, buffers, facts, previous)
+        Self::after(Vec::new(), script, buffers, facts, previous, false)
+    }
+
+    /// The same, but a new type that reaches thousands of statements is followed only for a moment. Then it
+    /// [is behind](Self::is_behind), and the next analysis goes on from there.
+    pub fn hurried(script: Arc<Script>, buffers: &Buffers, facts: Arc<Facts>, previous: Option<&Self>) -> Self {
+        Self::after(Vec::new(), script, buffers, facts, previous, true)
     }
 
     pub(super) fn after(
@@ -92,10 +107,11 @@ impl Analysis {
         buffers: &Buffers,
         facts: Arc<Facts>,
         previous: Option<&Self>,
+        is_hurried: bool,
     ) -> Self {
         let mut symbols = Symbols::over_library(previous.map_or(0, |previous| previous.symbols.all.len() + 16));
         defined.into_iter().for_each(|fact| symbols.add(Symbol::new(fact, 0, None)));
-        let mut pass = Pass::new(symbols, buffers, facts, previous);
+        let mut pass = Pass { is_hurried, ..Pass::new(symbols, buffers, facts, previous) };
         pass.file(script);
         let mut analysis = pass.analysis;
         if analysis.db.executed() > MOST_ANSWERS {
@@ -130,6 +146,11 @@ impl Analysis {
         (self.checked, self.statements.len())
     }
 
+    /// Whether some definitions still have the types of an earlier version.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
     pub(super) fn locate(&self, placed: &Placed, span: Span) -> Location {
         Location {
             script: self.files[placed.file].script.clone(),
@@ -150,9 +171,18 @@ impl Analysis {
 impl<'a> Pass<'a> {
     fn new(symbols: Symbols, buffers: &'a Buffers, facts: Arc<Facts>, previous: Option<&'a Analysis>) -> Self {
         let db = previous.map_or_else(Database::default, |previous| previous.db.clone());
-        let (files, statements, problems, checked) = Default::default();
-        let analysis = Analysis { db, files, statements, symbols, facts, problems, checked };
-        Self { analysis, previous, buffers, is_uncertain: false, guesses: 0, depth: 0 }
+        let (files, statements, problems, checked, is_behind) = Default::default();
+        let analysis = Analysis { db, files, statements, symbols, facts, problems, checked, is_behind };
+        Self {
+            analysis,
+            previous,
+            buffers,
+            is_uncertain: false,
+            guesses: 0,
+            depth: 0,
+            is_hurried: false,
+            deadline: None,
+        }
     }
 
     fn file(&mut self, script: Arc<Script>) {
@@ -208,9 +238,9 @@ impl<'a> Pass<'a> {
             }
         }
         let executed = self.analysis.db.executed();
-        let typed = unit.typed(&self.analysis.db, &environment);
+        let typed = (!self.puts_off(unit, &environment)).then(|| unit.typed(&self.analysis.db, &environment));
         self.analysis.checked += self.analysis.db.executed() - executed;
-        let complaints = typed.complaints.iter().filter(|_| !self.is_uncertain);
+        let complaints = typed.iter().flat_map(|typed| &typed.complaints).filter(|_| !self.is_uncertain);
         errors.extend(unit.names.complaints.iter().chain(complaints).map(|it| it.relocate(|spot| spans.at(spot))));
         self.report(file, start, &errors);
 
@@ -221,7 +251,7 @@ impl<'a> Pass<'a> {
         let facts = checked.as_ref().and_then(Option::as_deref);
         let is_sound = is_sound && errors.is_empty() && unit.names.sql.is_empty();
         let inferred = |name: &Name| {
-            let (_, signature) = typed.defined.iter().find(|(own, _)| own == name).filter(|_| is_sound)?;
+            let (_, signature) = typed.as_ref()?.defined.iter().find(|(own, _)| own == name).filter(|_| is_sound)?;
             // Along a chain of views over a source that is not yet known, the demands on it would pile up.
             let lighter = signature.unconstrained().filter(|_| signature.arity() == 0);
             Some(lighter.map_or_else(|| signature.clone(), Arc::new))
@@ -236,6 +266,16 @@ impl<'a> Pass<'a> {
             }
             _ => {}
         }
+    }
+
+    /// Whether there is no time to check a statement against the new types of what it reads.
+    fn puts_off(&mut self, unit: &Unit, environment: &Environment) -> bool {
+        if !self.is_hurried || self.analysis.checked < FEWEST_FOLLOWED || !unit.is_outdated(environment) {
+            return false;
+        }
+        let now = Instant::now();
+        self.analysis.is_behind |= now > *self.deadline.get_or_insert(now + SLICE);
+        self.analysis.is_behind
     }
 
     fn unknown(&mut self, reference: &Reference, at: Span, order: usize) -> Option<Diagnostic> {

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::describe::{View, fields_of};
 use super::mentions::Role;
-use super::passage::Passage;
 use super::repair::{CURSOR, Repaired, repair};
+use super::rough::{Stretch, is_in_word};
 use super::site::{Site, Wanted, site};
 use super::symbols::Symbol;
 use super::{Analysis, Kind, docs};
@@ -82,27 +82,16 @@ struct Cursor<'a> {
 }
 
 impl Analysis {
-    /// The one of the script itself that holds an offset, and where it starts.
-    pub(super) fn passage(&self, offset: usize) -> Option<(usize, &Passage)> {
-        let all = &self.files[0].passages;
-        let (start, passage) = &all[all.partition_point(|(start, _)| *start <= offset).checked_sub(1)?];
-        Some((*start, passage))
-    }
-
     /// What could be written at an offset of the script, which may be broken anywhere.
     pub fn complete(&self, offset: usize) -> Completions {
         let text = &self.script().text;
         let offset = text.floor_char_boundary(offset);
-        let Some((first, passage)) = self.passage(offset) else { return Completions::default() };
+        let Some(Stretch { order, range: Range { start: first, end } }) = self.stretch(offset) else {
+            return Completions::default();
+        };
         let Site { start, wanted } = site(&text[first..offset]);
         let mut range = first + start..offset;
-        let is_later = |placed: &super::analysis::Placed| placed.file == 0 && placed.start >= first;
-        let order = 1 + self.statements.iter().position(is_later).unwrap_or(self.statements.len());
-        let rest = text[offset..first + passage.length]
-            .trim_start_matches(|it: char| it.is_alphanumeric() || "_'`".contains(it));
-        // If its `;` is still to come, the passage has run on into the next statement.
-        let next = rest.match_indices('\n').find(|(at, _)| rest[at + 1..].starts_with(char::is_alphabetic));
-        let after = &rest[..next.filter(|_| !passage.errors.is_empty()).map_or(rest.len(), |(at, _)| at)];
+        let after = text[offset..end].trim_start_matches(|it| is_in_word(it) || "'`".contains(it));
         let cursor = Cursor { analysis: self, order, before: &text[first..range.start], after };
         let candidates = match wanted {
             Wanted::Path => {
@@ -151,11 +140,7 @@ impl<'a> Cursor<'a> {
                 let steps = steps.map(|step| Candidate::keyword(&step));
                 keywords.iter().map(|word| Candidate::keyword(word)).chain(own).chain(given).chain(steps).collect()
             }
-            Wanted::Sql => {
-                let (own, _) = self.names(&[Space::Value]);
-                let is_named = |name: &str| self.before.contains(name) || self.after.contains(name);
-                self.columns_of(is_named).into_iter().chain(own).collect()
-            }
+            Wanted::Sql => self.in_sql(),
             Wanted::Scheme => {
                 let is_closed = self.after.trim_start().starts_with(">>");
                 let schemes = self.analysis.symbols.visible(Space::Scheme, self.order).map(|symbol| {
@@ -191,7 +176,21 @@ impl<'a> Cursor<'a> {
     }
 
     fn repaired(&self) -> Option<Repaired> {
-        repair(format!("{} {CURSOR} {}", self.before, self.after))
+        repair(format!("{} {CURSOR} {}", self.before, self.after), self.before.len() + 1)
+    }
+
+    /// After `o.`, the columns of the table that is called so. Elsewhere those of all that are named, and the tables.
+    fn in_sql(&self) -> Vec<Candidate<'a>> {
+        let words = [self.before, self.after].into_iter().flat_map(|text| text.split(|it| !is_in_word(it)));
+        let words = words.filter(|word| !word.is_empty() && !word.eq_ignore_ascii_case("as")).collect_vec();
+        let named = || self.columns_of(|name| words.iter().any(|word| word.eq_ignore_ascii_case(name)));
+        let Some(alias) = self.before.strip_suffix('.').and_then(|it| it.rsplit(|it| !is_in_word(it)).next()) else {
+            return named().into_iter().chain(self.names(&[Space::Value]).0).collect();
+        };
+        let tables = words.iter().tuple_windows().filter(|(_, next)| next.eq_ignore_ascii_case(alias));
+        let tables = tables.map(|(table, _)| *table).chain([alias]).collect_vec();
+        let own = self.columns_of(|name| tables.iter().any(|table| table.eq_ignore_ascii_case(name)));
+        if own.is_empty() { named() } else { own }
     }
 
     fn view(&self, repaired: &Repaired, spot: Spot) -> View {
@@ -201,7 +200,7 @@ impl<'a> Cursor<'a> {
     /// In a record pattern, these are the fields that it can have.
     fn locals(&self) -> Vec<Candidate<'a>> {
         let Some(repaired) = self.repaired() else { return Vec::new() };
-        let view = self.view(&repaired, repaired.spot);
+        let view = self.view(&repaired, repaired.mention.spot);
         if let Some(parts) = view.seen.record.as_ref().and_then(|record| view.parts(record)) {
             return fields(parts);
         }
@@ -215,15 +214,12 @@ impl<'a> Cursor<'a> {
 
     fn fields(&self, owner: &Name) -> Vec<Candidate<'a>> {
         let repaired = self.repaired();
-        let is_local = repaired
-            .iter()
-            .flat_map(|it| &it.mentions.all)
-            .any(|it| &*it.name == CURSOR && it.role == Role::Field(None));
+        let is_local = repaired.as_ref().is_some_and(|it| it.mention.role == Role::Field(None));
         let schemas = if is_local { Vec::new() } else { self.schemas(owner) };
         if !schemas.is_empty() {
             return schemas;
         }
-        let view = repaired.map(|repaired| self.view(&repaired, repaired.spot));
+        let view = repaired.map(|repaired| self.view(&repaired, repaired.mention.spot));
         if let Some((record, parts)) =
             view.as_ref().and_then(|view| view.seen.record.as_ref().and_then(|it| Some((it, view.parts(it)?))))
         {
@@ -271,7 +267,7 @@ impl<'a> Cursor<'a> {
                     let names = entries
                         .iter()
                         .filter_map(|it| if let Entry::Field(name, _) = it { Some(&name.name) } else { None });
-                    key.iter().any(|word| word.spot == repaired.spot).then(|| names.map(untyped).collect())
+                    key.iter().any(|word| word.spot == repaired.mention.spot).then(|| names.map(untyped).collect())
                 });
             }
         };

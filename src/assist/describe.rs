@@ -7,7 +7,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::analysis::spelled;
-use super::mentions::{Mentions, Role, unquoted};
+use super::mentions::{Mention, Mentions, Role, unquoted};
+use super::navigate::Occurrence;
+use super::rough::Mended;
 use super::symbols::Symbol;
 use super::{Analysis, Class, Kind, docs, highlight};
 use crate::check::{Environment, Observed, Signature, observe};
@@ -148,28 +150,35 @@ impl Analysis {
 
     /// The word at an offset of the script, and what is known of it.
     pub fn hover(&self, offset: usize) -> Option<(Range<usize>, Description)> {
-        let Some(occurrence) = self.occurrence(offset) else {
-            let (start, passage) = self.passage(offset)?;
-            let text = &self.script().text[start..start + passage.length];
-            let (range, class) = highlight(text).into_iter().find(|(range, _)| range.contains(&(offset - start)))?;
-            let keyword =
-                keyword(&text[range.clone()]).filter(|_| matches!(class, Class::Keyword | Class::Function))?;
-            return Some((start + range.start..start + range.end, keyword));
-        };
-        if let Some(symbol) = self.symbol(&occurrence) {
-            return Some((occurrence.range(), self.description(symbol)));
+        if let Some(occurrence @ Occurrence { order, placed, mention }) = self.occurrence(offset) {
+            let statement = &placed.unit.located.statement;
+            return Some((occurrence.range(), self.mentioned(mention, statement, self.mentions(placed), order)?));
+        } else if let Some(Mended { name, stretch, repaired: it }) = self.mended(offset) {
+            return Some((name, self.mentioned(&it.mention, &it.located.statement, &it.mentions, stretch.order)?));
+        } else if let Some((name, table)) = self.table(offset) {
+            return Some((name, self.description(table)));
         }
-        let (mention, placed) = (occurrence.mention, occurrence.placed);
+        let (start, passage) = self.passage(offset)?;
+        let text = &self.script().text[start..start + passage.length];
+        let (range, class) = highlight(text).into_iter().find(|(range, _)| range.contains(&(offset - start)))?;
+        let keyword = keyword(&text[range.clone()]).filter(|_| matches!(class, Class::Keyword | Class::Function))?;
+        Some((start + range.start..start + range.end, keyword))
+    }
+
+    fn mentioned(&self, mention: &Mention, statement: &Statement, all: &Mentions, order: usize) -> Option<Description> {
+        if let Some(symbol) = self.meant(mention, statement, order) {
+            return Some(self.description(symbol));
+        }
         let kind = match mention.role {
             Role::Local(_) => Kind::Variable,
             Role::Field(_) => Kind::Field,
             _ => return None,
         };
-        let view = self.view(&placed.unit.located.statement, self.mentions(placed), mention.spot, occurrence.order);
+        let view = self.view(statement, all, mention.spot, order);
         let parts = view.seen.record.as_ref().and_then(|record| view.parts(record)).unwrap_or_default();
         let ty = parts.into_iter().find(|(name, _)| *name == mention.name).map(|(_, ty)| ty);
         let ty = ty.or_else(|| view.seen.ty.as_ref().map(|ty| view.spelled(ty))).unwrap_or_default();
-        Some((occurrence.range(), Description { name: mention.name.to_string(), kind, ty, docs: String::new() }))
+        Some(Description { name: mention.name.to_string(), kind, ty, docs: String::new() })
     }
 
     /// What a name, a scheme or a keyword is at the end of the script.

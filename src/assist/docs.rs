@@ -72,12 +72,23 @@ pub fn options(keyword: &str, location: &str) -> Vec<Entry> {
     own.into_iter().chain(plain(&["format"])).unique_by(|(name, _)| *name).collect()
 }
 
+/// The lines of the comment that a text ends in, unless it shares its first with code.
+fn comment(text: &str) -> Vec<&str> {
+    let text = text.trim_start_matches('\u{feff}');
+    let lines = text.rsplit('\n').map_while(|line| line.trim().strip_prefix('#'));
+    let lines = lines.map(|line| line.trim_start_matches('#')).collect_vec();
+    let block = text.trim_end_matches([' ', '\t', '\r']).strip_suffix("*/").and_then(|it| it.rsplit_once("/*"));
+    match block.filter(|(code, _)| lines.is_empty() && code.rsplit('\n').take(1).all(|it| it.trim().is_empty())) {
+        Some((_, block)) => block.trim().lines().map(|line| line.trim().trim_start_matches('*')).collect(),
+        None => lines.into_iter().rev().collect(),
+    }
+}
+
 /// The comment on the lines right above an offset, as Markdown. Its indented lines are examples.
 pub fn above(text: &str, offset: usize) -> String {
     let Some((before, indent)) = text[..offset].rsplit_once('\n') else { return String::new() };
-    let lines = before.rsplit('\n').map_while(|line| line.trim().trim_start_matches('\u{feff}').strip_prefix('#'));
-    let lines = lines.filter(|_| indent.trim().is_empty()).map(|line| line.trim_start_matches('#')).collect_vec();
-    let runs = lines.into_iter().rev().chunk_by(|line| line.starts_with("   "));
+    let lines = comment(before).into_iter().filter(|_| indent.trim().is_empty());
+    let runs = lines.chunk_by(|line| line.starts_with("   "));
     let mut paragraphs = runs.into_iter().map(|(is_example, lines)| {
         let text = lines.map(str::trim).join("\n");
         if is_example { format!("```iql\n{text}\n```") } else { text }

@@ -24,6 +24,7 @@ pub enum Role {
     Field(Option<Name>),
 }
 
+#[derive(Clone)]
 pub struct Mention {
     pub range: Range<usize>,
     pub name: Name,

@@ -13,6 +13,7 @@ mod navigate;
 mod passage;
 mod rename;
 mod repair;
+mod rough;
 mod site;
 mod symbols;
 
@@ -47,6 +48,6 @@ impl Session {
     }
 
     fn analysis(&self, script: Script) -> Analysis {
-        Analysis::after(self.defined(), Arc::new(script), self.buffers(), self.facts(), None)
+        Analysis::after(self.defined(), Arc::new(script), self.buffers(), self.facts(), None, false)
     }
 }

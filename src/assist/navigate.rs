@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::analysis::{Placed, imported};
 use super::highlight::{Class, highlight};
 use super::mentions::{Mention, Mentions, Role};
+use super::rough::Mended;
 use super::symbols::Symbol;
 use super::{Analysis, Buffers, Kind, Location};
 use crate::session::assist::{Space, definitions};
@@ -80,19 +81,28 @@ impl Analysis {
     }
 
     /// A step's own scheme is not there before it, and what is in a block may be defined later.
-    fn look_up(&self, space: Space, name: &Name, Occurrence { order, placed, .. }: &Occurrence) -> Option<&Symbol> {
-        let is_block = placed.unit.located.statement.blocks().any(|block| !block.is_empty());
-        let orders = [Some(*order), (space != Space::Value).then_some(order + 1), is_block.then_some(usize::MAX)];
+    fn look_up(&self, space: Space, name: &Name, statement: &Statement, order: usize) -> Option<&Symbol> {
+        let is_block = statement.blocks().any(|block| !block.is_empty());
+        let orders = [Some(order), (space != Space::Value).then_some(order + 1), is_block.then_some(usize::MAX)];
         orders.into_iter().flatten().find_map(|order| self.symbols.find(space, name, order))
     }
 
-    pub(super) fn symbol(&self, occurrence: &Occurrence) -> Option<&Symbol> {
-        let (Mention { name, role, .. }, order) = (occurrence.mention, occurrence.order);
-        let find = |space, name: &Name| self.look_up(space, name, occurrence);
+    fn symbol(&self, Occurrence { order, placed, mention }: &Occurrence) -> Option<&Symbol> {
+        self.meant(mention, &placed.unit.located.statement, *order)
+    }
+
+    /// What a mention means in a statement with this number.
+    pub(super) fn meant(
+        &self,
+        Mention { name, role, .. }: &Mention,
+        statement: &Statement,
+        order: usize,
+    ) -> Option<&Symbol> {
+        let find = |space, name: &Name| self.look_up(space, name, statement, order);
         match role {
             Role::Local(_) | Role::Field(None) => None,
             Role::Own(Space::Schema) => {
-                let (system, ..) = definitions(&occurrence.placed.unit.located.statement).pop()?;
+                let (system, ..) = definitions(statement).pop()?;
                 self.symbols.find(Space::Schema, &format!("{}.{name}", system.name).into(), order + 1)
             }
             Role::Own(space) => self.symbols.find(*space, name, order + 1),
@@ -127,19 +137,28 @@ impl Analysis {
     /// Where the name at an offset is defined, or the start of the script that is imported there. A script of the
     /// library has no path.
     pub fn definition(&self, offset: usize, buffers: &Buffers) -> Option<Location> {
-        let Some(occurrence) = self.occurrence(offset) else {
-            let placed = self.statements.iter().find(|placed| holds(placed, offset))?;
-            let Statement::Import(location) = &*placed.unit.located.statement else { return None };
-            let script = buffers.read(&imported(self.script(), location)?).ok()?;
-            return Some(Location { script: Arc::new(script), range: 0..0 });
+        let place = |symbol: &Symbol| symbol.place.as_ref().map(|(name, _)| name.clone());
+        let binding = |mentions: &Mentions, binder| {
+            mentions.all.iter().find(|it| it.range.start == binder).map(|it| it.range.clone())
         };
-        match occurrence.mention.role {
-            Role::Local(binder) => {
-                let mention = self.mentions(occurrence.placed).all.iter().find(|it| it.range.start == binder)?;
-                Some(self.location(&Occurrence { mention, ..occurrence }))
-            }
-            _ => self.symbol(&occurrence)?.place.as_ref().map(|(name, _)| name.clone()),
+        if let Some(occurrence @ Occurrence { placed, mention, .. }) = self.occurrence(offset) {
+            let Role::Local(binder) = mention.role else { return place(self.symbol(&occurrence)?) };
+            let Range { start, end } = binding(self.mentions(placed), binder)?;
+            return Some(Location { script: self.script().clone(), range: placed.start + start..placed.start + end });
+        } else if let Some(Mended { stretch, repaired, .. }) = self.mended(offset) {
+            let Role::Local(binder) = repaired.mention.role else {
+                return place(self.meant(&repaired.mention, &repaired.located.statement, stretch.order)?);
+            };
+            let start = stretch.range.start + repaired.original(binder);
+            let range = start..start + binding(&repaired.mentions, binder)?.len();
+            return Some(Location { script: self.script().clone(), range });
+        } else if let Some((_, table)) = self.table(offset) {
+            return place(table);
         }
+        let placed = self.statements.iter().find(|placed| holds(placed, offset))?;
+        let Statement::Import(location) = &*placed.unit.located.statement else { return None };
+        let script = buffers.read(&imported(self.script(), location)?).ok()?;
+        Some(Location { script: Arc::new(script), range: 0..0 })
     }
 
     /// What the script itself defines, in order.

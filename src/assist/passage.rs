@@ -42,6 +42,11 @@ impl Unit {
         last.insert((environment.clone(), typed)).1.clone()
     }
 
+    /// Whether its last answer was for other types.
+    pub fn is_outdated(&self, environment: &Environment) -> bool {
+        self.typed.lock().is_ok_and(|last| last.as_ref().is_some_and(|(known, _)| known != environment))
+    }
+
     /// `text` starts with its passage.
     pub fn mentions(&self, text: &str) -> &Mentions {
         self.mentions.get_or_init(|| Mentions::of(&self.located, text))

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use iql::assist::{Analysis, Buffers, Change, Checker, Facts, Findings, Problem};
@@ -23,6 +23,9 @@ const WAIT: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(300);
 /// A check of an old version is stopped only after this long, since it may be typing a large file's columns for good.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How often the files that a script reads are looked at. One that keeps changing gets a tenth of a core at most.
+const WATCH: Duration = Duration::from_secs(1);
+const REST: u32 = 10;
 const STACK_BYTES: usize = 16 << 20;
 
 struct Job {
@@ -36,6 +39,24 @@ pub struct Checked {
     /// It tells the check from all others.
     started: Instant,
     findings: Option<Findings>,
+}
+
+/// Checks a script when asked, and meanwhile watches its files, which few editors do for a server.
+fn work(mut checker: Checker, uri: &Uri, queue: &Receiver<Job>, events: &Sender<Event>) {
+    let mut rest = WATCH;
+    loop {
+        let event = match queue.recv_timeout(rest) {
+            Ok(Job { script, buffers, may_connect, started }) => {
+                let findings = catch_unwind(AssertUnwindSafe(|| checker.check(&script, buffers, may_connect)));
+                rest = WATCH.max(started.elapsed() * REST);
+                Event::Checked(Checked { started, findings: findings.ok().flatten() })
+            }
+            Err(RecvTimeoutError::Timeout) if checker.notices_change() => Event::Outdated(uri.clone()),
+            Err(RecvTimeoutError::Timeout) => continue,
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        events.send(event).ok();
+    }
 }
 
 pub struct Document {
@@ -71,14 +92,9 @@ impl Drop for Document {
 
 impl Document {
     pub fn open(uri: Uri, version: i32, script: Script, events: Sender<Event>) -> std::io::Result<Self> {
-        let (mut checker, (jobs, queue)) = (Checker::default(), mpsc::channel());
-        let control = checker.control();
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-            for Job { script, buffers, may_connect, started } in queue {
-                let findings = catch_unwind(AssertUnwindSafe(|| checker.check(&script, buffers, may_connect)));
-                events.send(Event::Checked(Checked { started, findings: findings.ok().flatten() })).ok();
-            }
-        })?;
+        let (checker, (jobs, queue)) = (Checker::default(), mpsc::channel());
+        let (control, own) = (checker.control(), uri.clone());
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || work(checker, &own, &queue, &events))?;
         let (problems, deeper, facts, cost) = Default::default();
         Ok(Self {
             uri,
@@ -129,9 +145,15 @@ impl Document {
         self.analysis.as_ref().filter(|_| self.is_analysed)
     }
 
-    fn analyse(&mut self, buffers: &Buffers) {
+    /// Whether the analysis whose problems are shown has more to do.
+    fn is_behind(&self) -> bool {
+        !self.is_unsettled() && self.analysis().is_some_and(Analysis::is_behind)
+    }
+
+    fn analyse(&mut self, buffers: &Buffers, is_hurried: bool) {
+        let analyse = if is_hurried { Analysis::hurried } else { Analysis::new };
         if !std::mem::replace(&mut self.is_analysed, true) {
-            let analyse = || Analysis::new(self.script.clone(), buffers, self.facts.clone(), self.analysis.as_ref());
+            let analyse = || analyse(self.script.clone(), buffers, self.facts.clone(), self.analysis.as_ref());
             // After a fault in iql, the full check still tells of the script.
             self.analysis = catch_unwind(AssertUnwindSafe(analyse)).ok();
         }
@@ -149,17 +171,20 @@ impl Document {
             self.running =
                 self.jobs.send(Job { script, buffers: buffers.clone(), may_connect, started: now }).ok().map(|()| now);
         }
-        if self.show_at.take_if(|due| *due <= now).is_none() {
+        if self.is_behind() {
+            self.is_analysed = false;
+        } else if self.show_at.take_if(|due| *due <= now).is_none() {
             return false;
         }
-        self.analyse(buffers);
+        self.analyse(buffers, true);
         self.problems = merged(self.quick_problems(), &self.moved(&self.deeper));
         true
     }
 
     /// When there is next something to do, unless a check ends first.
     pub fn deadline(&self) -> Option<Instant> {
-        self.show_at.into_iter().chain(self.check_at.filter(|_| self.running.is_none())).min()
+        let check_at = self.check_at.filter(|_| self.running.is_none());
+        [self.show_at, check_at, self.is_behind().then(Instant::now)].into_iter().flatten().min()
     }
 
     pub fn is_waiting_for(&self, checked: &Checked) -> bool {
@@ -171,7 +196,7 @@ impl Document {
         (self.running, self.cost) = (None, started.elapsed());
         let Some(Findings { problems, facts, is_whole }) = findings else { return false };
         (self.facts, self.is_analysed) = (facts, false);
-        self.analyse(buffers);
+        self.analyse(buffers, self.check_at.is_some());
         if self.check_at.is_some() {
             return false;
         }

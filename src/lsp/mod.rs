@@ -22,6 +22,8 @@ use transport::Incoming;
 enum Event {
     Came(Incoming),
     Checked(document::Checked),
+    /// A file that this script reads has changed.
+    Outdated(lsp_types::Uri),
 }
 
 pub fn start() -> Result {
@@ -36,6 +38,7 @@ pub fn start() -> Result {
             match event {
                 Event::Came(incoming) => backlog.push_back(incoming),
                 Event::Checked(checked) => server.workspace.take(checked),
+                Event::Outdated(uri) => server.workspace.outdate(&uri),
             }
         }
         // A question is answered better after a check that is about to end.

@@ -59,7 +59,11 @@ impl Question<'_> {
         // The same characters are also operators, and the ends of texts.
         let trigger = self.params["context"]["triggerCharacter"].as_str().unwrap_or(".");
         let is_wanted = |kind| trigger == "." || matches!(kind, Kind::Scheme | Kind::File | Kind::Folder);
-        let range = self.lines.range(&found.range);
+        let (typed, after) = self.analysis.script().text[found.range.start..].split_at(found.range.len());
+        // An editor closes a backtick as it is typed, and may show only the items that start as what is typed does.
+        let is_quoted = typed.starts_with('`');
+        let is_closed = is_quoted && typed.matches('`').count() % 2 == 1 && after.starts_with('`');
+        let range = self.lines.range(&(found.range.start..found.range.end + usize::from(is_closed)));
         let items = found.items.into_iter().filter(|item| is_wanted(item.kind)).enumerate().map(|(index, item)| {
             CompletionItem {
                 kind: Some(kinds(item.kind).0),
@@ -68,6 +72,8 @@ impl Question<'_> {
                     .filter(|docs| !docs.is_empty())
                     .map(markdown)
                     .map(Documentation::MarkupContent),
+                filter_text: Some(format!("{}{}", if is_quoted { "`" } else { "" }, item.text.trim_start_matches('`')))
+                    .filter(|text| *text != item.text),
                 sort_text: Some(format!("{index:04}")),
                 text_edit: Some(TextEdit::new(range, item.text.clone()).into()),
                 label: item.text,

@@ -107,6 +107,10 @@ impl Workspace {
         }
     }
 
+    pub fn outdate(&mut self, uri: &Uri) {
+        self.documents.iter_mut().filter(|document| document.uri == *uri).for_each(Document::outdate);
+    }
+
     /// Some file may have changed.
     pub fn outdate_all(&mut self) {
         self.documents.iter_mut().for_each(Document::outdate);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::watch::Watch;
 use super::{Buffers, Editing, Facts, Location, Problem, Severity};
 use crate::control::{Control, NOT_FETCHED};
 use crate::diagnostic::{Code, Diagnostic, Span};
@@ -26,6 +27,7 @@ pub struct Checker {
     control: Control,
     sources: Vec<(Request, Source)>,
     facts: Arc<Facts>,
+    watch: Option<Watch>,
 }
 
 pub struct Findings {
@@ -40,6 +42,11 @@ impl Checker {
         self.control.clone()
     }
 
+    /// Whether a file that the last check read, or looked for, has changed. It says so once.
+    pub fn notices_change(&mut self) -> bool {
+        self.watch.take_if(|watch| watch.has_changed()).is_some()
+    }
+
     /// It writes nothing, and contacts a server only if it `may_connect`. One that is cancelled finds nothing.
     pub fn check(&mut self, script: &Arc<Script>, buffers: Buffers, may_connect: bool) -> Option<Findings> {
         self.control.resume();
@@ -48,7 +55,8 @@ impl Checker {
         let mut session = Session::under(self.control.clone(), options).ok()?;
         let (spare, earlier) = (std::mem::take(&mut self.sources), self.facts.clone());
         session.buffers = buffers;
-        session.editing = Some(Editing { may_connect, spare, earlier, withheld: Vec::new(), is_whole: true });
+        let (withheld, watch) = Default::default();
+        session.editing = Some(Editing { may_connect, spare, earlier, withheld, is_whole: true, watch });
 
         let diagnostics = session.check(script);
         let (problems, mut facts) = (session.problems(script, &diagnostics), std::mem::take(&mut session.facts));
@@ -60,7 +68,8 @@ impl Checker {
         }
         self.control.take_notes();
 
-        let spare = session.editing.take().map(|editing| editing.spare).unwrap_or_default();
+        let Editing { spare, watch, .. } = session.editing.take()?;
+        self.watch = Some(watch);
         let opened = session.opened.drain(..).map(|opened| (opened.request, opened.source));
         self.sources = opened.chain(spare.into_iter().take(SPARE)).collect();
         let rows = self.sources.iter().rev().map(|(it, source)| (it.location.clone(), source.table.columns().into()));

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::watch::{Watch, found};
 use super::{Fact, Facts};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::io::write::resolve;
@@ -72,6 +73,7 @@ pub struct Editing {
     /// For each statement that is left unchecked, where it stands and why.
     pub withheld: Vec<(Span, Diagnostic)>,
     pub is_whole: bool,
+    pub watch: Watch,
 }
 
 impl Editing {
@@ -94,10 +96,7 @@ const NEVER: &str = "`iql check` reads it";
 
 /// Whether a path or a glob leads to a pipe or a device.
 fn is_stream(folder: &Path, location: &str) -> bool {
-    let is_special = |path: &Path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-    let pattern = Path::new(&glob::Pattern::escape(&resolve(folder).to_string_lossy())).join(location);
-    let mut matches = glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten();
-    is_special(&folder.join(location)) || matches.any(|path| is_special(&path))
+    found(folder, location).any(|it| !it.is_file() && !it.is_dir())
 }
 
 /// What an editor does not do with this source, and what can be done about that.
@@ -124,13 +123,16 @@ impl Session {
             key: Vec::new(),
             options: Vec::new(),
         };
-        let of_file = |written: String| {
+        let mut file = None;
+        let mut of_file = |written: String| {
             let is_refused = is_on_network(&written) || is_stream(&folder, &written);
+            file = Some(written);
             is_refused.then_some(("read anything but a file on this machine", NEVER))
         };
         let (spot, objection) = match &*located.statement {
             Statement::Source(tree::Source { rows: SourceRows::File { location, options }, .. }) => {
                 let (request, _) = self.request(location, options.as_ref(), Vec::new(), context)?;
+                file = request.is_path().then(|| request.sqlite_file().unwrap_or(&request.location).to_owned());
                 (location.spot, objection(&request, may_connect))
             }
             Statement::Import(location) => (location.spot, of_file(self.constant(location, context)?.plain())),
@@ -147,7 +149,11 @@ impl Session {
             },
             _ => return Ok(()),
         };
-        let (Some((deed, remedy)), Some(editing)) = (objection, &mut self.editing) else { return Ok(()) };
+        let Some(editing) = &mut self.editing else { return Ok(()) };
+        let Some((deed, remedy)) = objection else {
+            file.iter().filter(|file| !is_on_network(file)).for_each(|file| editing.watch.add(&folder, file));
+            return Ok(());
+        };
         let title = format!("this is not checked, since an editor does not {deed}");
         let note = Diagnostic::new(Code::Source, title, spans.at(spot), "nor is what reads it").hint(remedy);
         editing.withheld.push((located.span, note));

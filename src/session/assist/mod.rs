@@ -5,6 +5,7 @@ mod editing;
 mod facts;
 mod problem;
 mod schema;
+mod watch;
 
 pub use super::outside::MAX_IMPORTS;
 pub use super::source::COLUMN_TYPES;

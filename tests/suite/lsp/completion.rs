@@ -51,6 +51,9 @@ fn fields_come_from_the_type_however_broken_the_statement() {
         "pathway p(r) { addRel(<<$r>>, [x.‸ | x <- orders]",
         "let v = sql \"select * from orders\"; [x.‸ | x <- v];",
         "[o.‸",
+        "let v = [x.‸ |\nx <- orders];",
+        "let v = [x.‸ |\nx <- orders\nlet w = 1;",
+        "let v = [{a: x.‸,\nb: 2}\n|\ny <- decoy;\nx <- orders];",
     ];
     let scripts = cases.map(|case| format!("{decoy}{case}"));
     expect(&[], &scripts.iter().map(|script| (&**script, COLUMNS)).collect_vec());
@@ -131,6 +134,8 @@ fn schemes_columns_options_and_files_are_offered_where_they_belong() {
             ("source s from \"data/‸\";", "a b.csv"),
             ("import \"l‸\";", "lib.iql"),
             ("sql \"\"\"select cou‸ from orders\"\"\"", "country"),
+            ("let t = [{z: 1}]; sql \"select o.‸ from t join orders AS o on true\"", COLUMNS),
+            ("let t = [{z: 1}]; sql \"select 1 from t, orders o where t.‸\"", "z"),
         ],
     );
 }
@@ -164,6 +169,13 @@ fn an_item_replaces_what_is_typed_and_tells_its_type() {
     let item = editor.ask_in("completion", &format!("{SOURCE}[(\"😀\", o.to‸) | o <- orders];"))["items"][0].take();
     assert_eq!(item["detail"], "decimal");
     assert_eq!(editor.edited(MAIN, &json!([item["textEdit"]])), format!("{SOURCE}[(\"😀\", o.total) | o <- orders];"));
+    for (typed, filter, whole) in
+        [("`Or‸`", None, "`Order Date`"), ("Or‸", Some("Order Date`"), "`Order Date`"), ("`i‸`", Some("`id"), "id")]
+    {
+        let item = editor.ask_in("completion", &format!("{SOURCE}[o.{typed} | o <- orders];"))["items"][0].take();
+        assert_eq!(item["filterText"].as_str(), filter);
+        assert_eq!(editor.edited(MAIN, &json!([item["textEdit"]])), format!("{SOURCE}[o.{whole} | o <- orders];"));
+    }
     let offset = editor.set(MAIN, "1 <‸");
     let triggered = editor.ask("completion", MAIN, offset, json!({"context": {"triggerCharacter": "<"}}));
     assert_eq!(triggered.unwrap()["items"], json!([]));

@@ -75,6 +75,33 @@ fn a_source_is_read_again_when_it_changes() {
 }
 
 #[test]
+fn files_are_watched_where_the_editor_does_not() {
+    let mut editor = Editor::new(&[("parts/a.csv", "id\n1\n")]);
+    editor.set(MAIN, "import \"lib.iql\";\nsource parts from \"parts/*.csv\";\n[p.city | p <- parts];");
+    for (file, text, problems) in [("lib.iql", "1;", 1), ("parts/a.csv", "city\nLyon\n", 0), ("lib.iql", "nope;", 0)] {
+        editor.folder.write(file, text);
+        editor.logged(MAIN, "checked in full");
+        assert_eq!(editor.problems(MAIN).len(), problems, "{file}: {:?}", editor.problems(MAIN));
+    }
+    assert_eq!(editor.problems("lib.iql").len(), 1);
+}
+
+#[test]
+fn a_new_type_goes_down_a_long_chain_in_slices() {
+    let chain = (1..9000).map(|n| format!("let v{n} = [r | r <- v{}; r.id > {n}];\n", n - 1)).join("");
+    let mut editor = Editor::new(&[]);
+    editor.set(MAIN, &format!("let v0 = [{{id: 1, n: 2}}];\n{chain}let last = [r.n + 1 | r <- v8999];"));
+    for (old, new, problems) in [("n: 2", "n: true", 1), ("n: true", "n: 3", 0)] {
+        editor.replace(MAIN, old, new);
+        let first = editor.logged(MAIN, "inferred the types of ");
+        assert!(first.split(' ').next().unwrap().parse::<usize>().unwrap() < 9000, "{first}");
+        while editor.problems(MAIN).len() != problems {
+            editor.receive();
+        }
+    }
+}
+
+#[test]
 fn an_edit_of_a_long_script_checks_only_what_it_touches() {
     let mut editor = Editor::new(&[]);
     editor.set(MAIN, &format!("{}<<nope>>;\n", long_script(10_000)));
