@@ -151,6 +151,12 @@ impl Analysis {
         self.is_behind
     }
 
+    /// Whether it took a block that is never closed to end with its indentation. A full check faults all that follows.
+    pub fn has_cut_block(&self) -> bool {
+        let mut inner = self.files.iter().flat_map(|file| file.passages.iter().rev().skip(1));
+        inner.any(|(_, passage)| passage.units.is_empty() && !passage.errors.is_empty())
+    }
+
     pub(super) fn locate(&self, placed: &Placed, span: Span) -> Location {
         Location {
             script: self.files[placed.file].script.clone(),

@@ -12,6 +12,9 @@ use crate::diagnostic::{Diagnostic, FileId};
 use crate::syntax::tree::Located;
 use crate::syntax::{self, Token};
 
+/// A block that is never closed may take in so many bytes. Beyond that, parsing them at each key would take too long.
+const LONGEST_OPEN: usize = 32 << 10;
+
 /// The text from the end of one outermost statement through the end of the next. Its spans count from its own start.
 pub struct Passage {
     pub length: usize,
@@ -103,15 +106,28 @@ impl Change {
 
 /// The passages in a part of a text. The last has all that follows the last `;` or block, and may be empty.
 fn split(text: &str, part: Range<usize>) -> Vec<Range<usize>> {
-    let (mut blocks, mut starts) = (0usize, vec![part.start]);
-    let mut tokens = syntax::tokens(&text[part.clone()]);
-    tokens.pop();
-    for (_, token, end) in tokens {
-        blocks += usize::from(token == Token::OpenBlock);
-        blocks = blocks.saturating_sub(usize::from(token == Token::CloseBlock));
-        starts.extend((token == Token::End && blocks == 0).then_some(part.start + end));
+    let (mut starts, unindented) = starts(text, part.clone());
+    let is_long = starts.last().is_some_and(|last| part.end - last > LONGEST_OPEN);
+    if let Some(cut) = unindented.filter(|_| is_long) {
+        starts.extend(self::starts(text, cut..part.end).0);
     }
     starts.into_iter().chain([part.end]).tuple_windows().map(|(start, end)| start..end).collect()
+}
+
+/// Where passages start, and if a block is left open, where it is followed by a statement that is not indented.
+fn starts(text: &str, part: Range<usize>) -> (Vec<usize>, Option<usize>) {
+    let (mut blocks, mut starts, mut unindented) = (0usize, vec![part.start], None);
+    for ((_, token, end), (next, ..)) in syntax::tokens(&text[part.clone()]).into_iter().tuple_windows() {
+        blocks += usize::from(token == Token::OpenBlock);
+        blocks = blocks.saturating_sub(usize::from(token == Token::CloseBlock));
+        if blocks == 0 {
+            unindented = None;
+            starts.extend((token == Token::End).then_some(part.start + end));
+        } else if matches!(token, Token::End | Token::OpenBlock) && text[..part.start + next].ends_with('\n') {
+            unindented = unindented.or(Some(part.start + end));
+        }
+    }
+    (starts, unindented)
 }
 
 /// The passages of a text. Those that it shares with an `earlier` version are the very same.

@@ -201,6 +201,7 @@ impl Document {
             return false;
         }
         let quick = self.quick_problems();
+        let problems = if self.analysis().is_some_and(Analysis::has_cut_block) { quick.into() } else { problems };
         let deeper = merged(quick, &problems).split_off(quick.len());
         // The analysis may know the columns of a source that this check had to leave out.
         self.problems = if is_whole { problems } else { merged(&problems, quick) };

@@ -102,6 +102,21 @@ fn a_new_type_goes_down_a_long_chain_in_slices() {
 }
 
 #[test]
+fn an_open_block_does_not_swallow_a_long_script() {
+    let mut editor = Editor::new(&[]);
+    editor.set(MAIN, &long_script(2000));
+    for (old, new, problems) in [("let v0", "route r {\n  stop;\nlet v0", 1), ("stop;", "stop; }", 0)] {
+        editor.replace(MAIN, old, new);
+        let work = editor.logged(MAIN, "inferred the types of ");
+        assert!(["0 of 200", "1 of 200"].iter().any(|start| work.starts_with(start)), "{work}");
+        let syntax = |editor: &Editor| editor.diagnostics(MAIN).iter().filter(|it| it["code"] == "syntax").count();
+        assert_eq!(syntax(&editor), problems);
+        editor.logged(MAIN, "checked in full");
+        assert_eq!(syntax(&editor), problems);
+    }
+}
+
+#[test]
 fn an_edit_of_a_long_script_checks_only_what_it_touches() {
     let mut editor = Editor::new(&[]);
     editor.set(MAIN, &format!("{}<<nope>>;\n", long_script(10_000)));
