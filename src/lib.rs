@@ -37,6 +37,7 @@ mod siql;
 mod sql;
 mod stack;
 mod syntax;
+mod text;
 mod value;
 mod web;
 pub mod xml;

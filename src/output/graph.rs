@@ -6,8 +6,8 @@ use std::io::{Result, Write};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::table::{escaped, width};
 use crate::graph::{Architecture, Graph, Importance, NodeIndex};
+use crate::text::{escaped, width};
 
 /// Writes the nodes and edges as one line.
 pub fn write_graph(out: &mut impl Write, graph: &Graph) -> Result<()> {

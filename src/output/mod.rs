@@ -12,4 +12,6 @@ pub use graph::{write_graph, write_metrics_json, write_metrics_table};
 pub use json::write_json;
 pub use openlineage::write_openlineage;
 pub use report::report_lines;
-pub use table::{Style, counted, escaped, is_unsafe, one_line, write_table};
+pub use table::{Style, write_table};
+
+pub use crate::text::{counted, escaped, is_unsafe, one_line};

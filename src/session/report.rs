@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::Session;
 use crate::diagnostic::{Diagnostic, FileId, Span};
 use crate::io::secret;
-use crate::output::is_unsafe;
+use crate::text::is_unsafe;
 
 /// A line longer than this is not drawn, since it would bury the message.
 const LONGEST_LINE: usize = 1000;

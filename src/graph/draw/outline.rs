@@ -6,7 +6,7 @@ use itertools::Itertools;
 use petgraph::graph::NodeIndex;
 
 use crate::graph::{EdgeKind, Graph, NodeKind, Side, Store};
-use crate::output::{escaped, one_line};
+use crate::text::{escaped, one_line};
 
 pub struct Outline<'a> {
     pub graph: &'a Graph,

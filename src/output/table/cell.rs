@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::text::{escaped, is_unsafe, push_escaped};
 use crate::Value;
+use crate::text::{escaped, is_unsafe, push_escaped};
 use crate::value::Quoted;
 
 /// Appends the value. Text is bare, unless that would hide something or pass for something else.

@@ -40,7 +40,7 @@ pub fn write_trace(out: &mut impl Write, trace: &Trace, style: &Style) -> Result
 
 /// `branch` leads to this view's line, and `trunk` to the lines below it.
 fn write_route<W: Write>(out: &mut W, route: &Route, branch: &str, trunk: &str) -> Result<()> {
-    writeln!(out, "{branch}{}: {}", super::text::escaped(&route.name), counted(route.count, "row"))?;
+    writeln!(out, "{branch}{}: {}", crate::text::escaped(&route.name), counted(route.count, "row"))?;
     for (index, input) in route.inputs.iter().enumerate() {
         let (branch, below) = if index + 1 == route.inputs.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         crate::stack::grow(|| write_route(out, input, &format!("{trunk}{branch}"), &format!("{trunk}{below}")))?;

@@ -5,17 +5,13 @@ mod fit;
 mod grid;
 mod indent;
 mod lineage;
-mod text;
 
 use std::io::{Result, Write};
-
-use indicatif::HumanCount;
 
 use crate::{Answer, Messages, Outcome};
 use grid::Grid;
 
-pub(crate) use text::width;
-pub use text::{escaped, is_unsafe, one_line};
+use crate::text::{self, counted};
 
 /// How tables look. The default suits a file: no colour, and nothing cut to a width.
 #[derive(Clone, Copy, Debug, Default)]
@@ -76,8 +72,4 @@ pub fn write_table(out: &mut impl Write, outcome: &Outcome, style: &Style) -> Re
         )?;
     }
     Ok(())
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }

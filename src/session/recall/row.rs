@@ -2,9 +2,9 @@
 
 use super::{Last, Recall};
 use crate::diagnostic::FileId;
-use crate::output::{counted, is_unsafe};
 use crate::session::Session;
 use crate::syntax::{self, tree::scheme_name};
+use crate::text::{counted, is_unsafe};
 use crate::value::{Quoted, Type, Value};
 
 /// A row with more characters than this is picked by its number.

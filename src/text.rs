@@ -1,5 +1,6 @@
-//! Text as a terminal draws it.
+//! Text as people are shown it.
 
+use indicatif::HumanCount;
 use unicode_width::UnicodeWidthStr;
 
 /// Whether the character would move the cursor, change the terminal's state or reorder the line.
@@ -49,4 +50,8 @@ pub fn wrap(text: &str, room: usize) -> Vec<String> {
         }
     }
     lines
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
