@@ -15,8 +15,12 @@ pub struct Recipe {
 }
 
 impl Source {
-    /// A database has none, nor has a pipe or a file on the web whose server names no version.
+    /// A database has none, nor has a pipe, a file that has been replaced, or one on the web whose server names no version.
     pub fn recipe(&self, request: &Request) -> Option<Recipe> {
+        let is_own = ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|own| request.path().starts_with(own));
+        if request.is_path() && (is_own || !self.is_current(request)) {
+            return None;
+        }
         let request = Request { folder: std::path::absolute(request.folder.join(".")).ok()?, ..request.clone() };
         Some(Recipe { request, stamp: self.stamp()?, columns: self.table.columns().to_vec() })
     }
@@ -46,5 +50,22 @@ impl Recipe {
         let is_alike =
             source.table.columns() == self.columns && source.table.parts().last().map_or(0, |it| it.end) == rows;
         if is_alike { Ok(source) } else { Err(differs()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_version_of_a_file_is_refused() {
+        let (folder, control) = (tempfile::tempdir().unwrap(), Control::default());
+        std::fs::write(folder.path().join("t.csv"), "id\n1\n").unwrap();
+        let (declared, key, options) = Default::default();
+        let request = Request { folder: folder.path().into(), location: "t.csv".into(), declared, key, options };
+        let recipe = crate::io::open(&request, &control).unwrap().recipe(&request).unwrap();
+        assert!(recipe.open(None, &[0], 1).is_ok());
+        std::fs::write(folder.path().join("t.csv"), "id\n22\n").unwrap();
+        assert!(format!("{:?}", recipe.open(None, &[0], 1).unwrap_err()).contains("not the version"));
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use ballista_core::execution_plans::ShuffleReaderExec;
 use ballista_core::extension::SessionConfigExt;
+use ballista_core::serde::protobuf::execute_query_result::Result as Submitted;
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
 use ballista_core::serde::protobuf::{self, execute_query_params::Query, job_status::Status};
 use ballista_core::serde::scheduler::PartitionLocation;
@@ -19,7 +20,6 @@ use datafusion_proto::physical_plan::AsExecutionPlan;
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use futures::StreamExt;
 use futures::executor::block_on;
-use itertools::Itertools;
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tonic::transport::{Channel, Endpoint};
@@ -30,6 +30,7 @@ use crate::control::Control;
 use crate::engine::batch::schema;
 use crate::engine::check_cancelled;
 use crate::engine::external::Tasks;
+use crate::engine::stored::Stored;
 use crate::io::Recipe;
 use crate::optimize::Column;
 use crate::siql::SourceId;
@@ -54,7 +55,8 @@ pub struct Remote {
     pub columns: Vec<Column>,
     pub rows: usize,
     pub bytes: usize,
-    locations: Vec<PartitionLocation>,
+    /// Each with its number of rows.
+    files: Vec<(PartitionLocation, usize)>,
     _job: Job,
 }
 
@@ -73,10 +75,8 @@ impl Client {
         let runtime = tasks.runtime(1).map_err(|error| fail(&error))?.handle().clone();
         let _inside = runtime.enter();
         let endpoint = Endpoint::from_shared(format!("http://{address}")).map_err(|error| fail(&error))?;
-        let endpoint =
-            endpoint.connect_timeout(PATIENCE).http2_keep_alive_interval(PATIENCE).keep_alive_timeout(PATIENCE);
-        let scheduler =
-            SchedulerGrpcClient::new(endpoint.connect_lazy()).max_decoding_message_size(MESSAGE_BYTES as usize);
+        let scheduler = SchedulerGrpcClient::new(watchful(endpoint).connect_lazy())
+            .max_decoding_message_size(MESSAGE_BYTES as usize);
         let http = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).timeout(PATIENCE).build();
         let http = http.map_err(|error| fail(&error))?;
         let session =
@@ -87,7 +87,7 @@ impl Client {
     }
 
     /// How many tasks the workers can run at once.
-    async fn count_slots(&self) -> Result<usize, String> {
+    pub(super) async fn count_slots(&self) -> Result<usize, String> {
         let address = &self.settings.scheduler;
         let answer = async { self.http.get(format!("http://{address}/api/executors")).send().await?.bytes().await };
         let answer = answer.await.map_err(|error| self.unreachable(&error))?;
@@ -105,14 +105,15 @@ impl Client {
         let started = Instant::now();
         self.wait(async {
             loop {
-                match self.count_slots().await.map_err(|error| trouble(error, "check that it is still running"))? {
-                    0 if started.elapsed() < PATIENCE / 3 => sleep(POLL).await,
-                    0 => {
+                match self.count_slots().await {
+                    Ok(0) | Err(_) if started.elapsed() < PATIENCE / 3 => sleep(POLL).await,
+                    Err(error) => return Err(trouble(error, "check that it is still running")),
+                    Ok(0) => {
                         let address = &self.settings.scheduler;
                         let hint = format!("start one with `iql cluster worker --scheduler {address}`");
                         return Err(trouble(format!("the scheduler at {address} has no worker"), &hint));
                     }
-                    slots => return Ok(slots),
+                    Ok(slots) => return Ok(slots),
                 }
             }
         })
@@ -130,34 +131,50 @@ impl Client {
             operation_id: String::new(),
         });
         insert_version_header(request.metadata_mut());
-        let lost = |status: tonic::Status| trouble(self.unreachable(&status), "check that it is still running");
-        let mut job = None;
-        let locations = self.wait(async {
-            let mut news = self.scheduler.clone().execute_query_push(request).await.map_err(lost)?.into_inner();
-            while let Some(protobuf::GetJobStatusResult { status, .. }) = news.message().await.map_err(lost)? {
-                let Some(protobuf::JobStatus { job_id: id, status, .. }) = status else { continue };
-                let (scheduler, runtime) = (self.scheduler.clone(), self.runtime.clone());
-                let job = job.get_or_insert_with(|| Job { id, is_running: true, scheduler, runtime });
-                job.is_running = !matches!(status, Some(Status::Successful(_) | Status::Failed(_)));
-                match status {
-                    Some(Status::Successful(done)) => return Ok(done.partition_location),
-                    Some(Status::Failed(failed)) => return Err(failure(&failed.error)),
-                    _ => {}
+        let (mut scheduler, runtime) = (self.scheduler.clone(), self.runtime.clone());
+        let answer =
+            self.wait(async { scheduler.execute_query(request).await.map_err(|status| self.refused(&status)) })?;
+        let mut job = match answer.into_inner().result {
+            Some(Submitted::Success(job)) => Job { id: job.job_id, is_running: true, scheduler, runtime },
+            other => return Err(failure(&format!("{other:?}"))),
+        };
+        let (mut files, mut bytes) = (Vec::new(), 0);
+        for location in self.wait(self.outcome(&mut job))? {
+            let size = location.partition_stats.clone().ok_or_else(|| failure("a task has not counted its rows"))?;
+            // The files are compressed.
+            bytes += (size.num_bytes as usize).max(8 * size.num_rows as usize * columns.len());
+            files.push((location.try_into().map_err(|error| failure(&format!("{error}")))?, size.num_rows as usize));
+        }
+        Ok(Remote { columns, rows: files.iter().map(|(_, rows)| rows).sum(), bytes, files, _job: job })
+    }
+
+    /// It asks, since a job that is only listened to stays without an id by which to cancel it.
+    async fn outcome(&self, job: &mut Job) -> Result<Vec<protobuf::PartitionLocation>> {
+        let started = Instant::now();
+        loop {
+            sleep((started.elapsed() / 16).min(POLL)).await;
+            let asked = job.scheduler.get_job_status(protobuf::GetJobStatusParams { job_id: job.id.clone() }).await;
+            let status = asked.map_err(|status| self.refused(&status))?.into_inner().status;
+            match status.ok_or_else(|| failure("the scheduler has forgotten the job"))?.status {
+                Some(Status::Successful(done)) => {
+                    job.is_running = false;
+                    return Ok(done.partition_location);
                 }
+                Some(Status::Failed(failed)) => return Err(failure(&failed.error)),
+                _ => {}
             }
-            Err(failure("the scheduler stopped before the job was done"))
-        })?;
-        let sizes = || locations.iter().filter_map(|location| location.partition_stats.as_ref());
-        let rows = sizes().map(|size| size.num_rows as usize).sum::<usize>();
-        // The files are compressed.
-        let bytes = sizes().map(|size| size.num_bytes as usize).sum::<usize>().max(8 * rows * columns.len());
-        let locations =
-            locations.into_iter().map(TryInto::try_into).try_collect().map_err(|error| failure(&format!("{error}")))?;
-        Ok(Remote { columns, rows, bytes, locations, _job: job.expect("it has had news") })
+        }
+    }
+
+    fn refused(&self, status: &tonic::Status) -> DataFusionError {
+        match std::error::Error::source(status) {
+            Some(broken) => trouble(self.unreachable(broken), "check that it is still running"),
+            None => failure(status.message()),
+        }
     }
 
     pub fn fetch(&self, remote: &Remote) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
-        let config = SessionConfig::new_with_ballista().with_ballista_shuffle_reader_force_remote_read(true);
+        let config = fetching().with_ballista_shuffle_reader_force_remote_read(true);
         let context = Arc::new(TaskContext::default().with_session_config(config));
         let reader = remote.whole()?.with_work_dir(String::new());
         let mut batches = self.wait(async { reader.execute(0, context) })?;
@@ -181,25 +198,43 @@ impl Client {
 /// What a worker found wrong, or else what Ballista did.
 fn failure(message: &str) -> DataFusionError {
     fault_in(message).unwrap_or_else(|| {
-        let cause = message.lines().next().unwrap_or_default().chars().take(300).collect::<String>();
-        trouble(
-            format!("the cluster could not finish this: {cause}"),
-            "a worker may have stopped; check them, and run it again",
-        )
+        // The system's own words stand within several layers of Rust's notation.
+        let cause = message.split_once("message: \"").and_then(|(_, rest)| rest.split('"').next()).unwrap_or(message);
+        let title = format!("the cluster could not finish this: {}", crate::text::one_line(cause, 300));
+        trouble(title, "check that the workers are running and have room on disk, and run it again")
     })
 }
 
 impl Remote {
     /// A reader that gives all of the rows to every task.
     pub fn whole(&self) -> Result<ShuffleReaderExec> {
-        ShuffleReaderExec::try_new_broadcast(0, self.locations.clone(), schema(&self.columns), self.locations.len())
+        let locations = self.files.iter().map(|(location, _)| location.clone()).collect();
+        ShuffleReaderExec::try_new_broadcast(0, locations, schema(&self.columns), self.files.len())
     }
 
-    /// A reader that gives each row to one of the shares.
-    pub fn dealt(&self, shares: usize) -> Result<ShuffleReaderExec> {
-        let hands = (0..shares).map(|share| self.locations.iter().skip(share).step_by(shares).cloned().collect());
-        ShuffleReaderExec::try_new(0, hands.collect(), schema(&self.columns), Partitioning::UnknownPartitioning(shares))
+    /// A reader that gives each row to one of the shares, and how many each gets.
+    pub fn dealt(&self, shares: usize) -> Result<(ShuffleReaderExec, Vec<usize>)> {
+        let hand = |share| self.files.iter().skip(share).step_by(shares).cloned().unzip::<_, _, Vec<_>, Vec<_>>();
+        let (hands, rows) = (0..shares).map(hand).map(|(files, rows)| (files, rows.iter().sum::<usize>())).unzip();
+        let partitioning = Partitioning::UnknownPartitioning(shares);
+        Ok((ShuffleReaderExec::try_new(0, hands, schema(&self.columns), partitioning)?, rows))
     }
+}
+
+/// A file that is cut short between two batches reads as if it were whole.
+pub fn counted(rows: Stored, expected: usize) -> Result<Stored> {
+    if rows.rows == expected { Ok(rows) } else { Err(failure("a worker's file has lost rows")) }
+}
+
+/// Fails a call once the other side has been silent for a while.
+fn watchful(endpoint: Endpoint) -> Endpoint {
+    endpoint.connect_timeout(PATIENCE).http2_keep_alive_interval(PATIENCE / 2).keep_alive_timeout(PATIENCE)
+}
+
+/// The settings for reading a worker's files. Ballista would wait for a silent one for ever.
+pub fn fetching() -> SessionConfig {
+    SessionConfig::new_with_ballista()
+        .with_ballista_override_create_grpc_client_endpoint(Arc::new(|endpoint| Ok(watchful(endpoint))))
 }
 
 impl Drop for Job {
@@ -207,13 +242,10 @@ impl Drop for Job {
     fn drop(&mut self) {
         let (_inside, job_id) = (self.runtime.enter(), std::mem::take(&mut self.id));
         let _ = block_on(timeout(PATIENCE / 10, async {
-            match self.is_running {
-                true => drop(self.scheduler.cancel_job(protobuf::CancelJobParams { job_id }).await),
-                false => {
-                    let all = protobuf::CleanJobDataParams { job_id, remove_stage_ids: Vec::new() };
-                    drop(self.scheduler.clean_job_data(all).await)
-                }
+            if self.is_running {
+                drop(self.scheduler.cancel_job(protobuf::CancelJobParams { job_id: job_id.clone() }).await);
             }
+            self.scheduler.clean_job_data(protobuf::CleanJobDataParams { job_id, remove_stage_ids: Vec::new() }).await
         }));
     }
 }

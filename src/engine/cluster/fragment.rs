@@ -1,14 +1,14 @@
 //! What one stage of a job does with each share of the rows, and how a worker does it.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::error::Result;
 use serde::{Deserialize, Serialize};
 
+use super::client::counted;
 use super::groups::Grouped;
-use super::trouble;
 use crate::control::Control;
 use crate::diagnostic::Span;
 use crate::engine::Engine;
@@ -51,8 +51,8 @@ pub struct Input {
 
 #[derive(Serialize, Deserialize)]
 pub enum Arrival {
-    /// From the operator's next child.
-    Rows,
+    /// From the operator's next child. If an earlier job has made them, it is known how many each share gets.
+    Rows(Option<Vec<usize>>),
     /// The same, as states that are merged into the stage's groups.
     States(Grouped),
     /// With the fragment, for every share or only for the first.
@@ -73,9 +73,12 @@ pub struct SharedSource {
 #[derive(Debug)]
 pub struct Worker {
     memory_per_task: usize,
-    /// The sources that were read last, since opening a text file means counting its rows.
-    opened: Mutex<VecDeque<(Recipe, io::Source)>>,
+    /// The sources that were read lately, and when, since opening a text file means counting its rows.
+    opened: Mutex<Vec<(Recipe, Instant, Opening)>>,
 }
+
+/// The tasks that want one source take turns, so that only the first opens it.
+type Opening = Arc<Mutex<Option<io::Source>>>;
 
 impl End {
     pub fn columns(&self) -> Vec<Column> {
@@ -119,7 +122,8 @@ impl Worker {
         for Input { stage, columns, arrival } in inputs {
             let mut arrived = |columns| run.collect_records(children.next().expect("it has a child"), columns);
             let stored = match arrival {
-                Arrival::Rows => arrived(columns)?,
+                Arrival::Rows(None) => arrived(columns)?,
+                Arrival::Rows(Some(rows)) => counted(arrived(columns)?, rows[share])?,
                 Arrival::States(grouped) => run.merge_states(arrived(columns)?, grouped)?,
                 Arrival::Sent { rows, to_all } if to_all || share == 0 => Stored::of(columns, Batch::decode(&rows)?),
                 Arrival::Sent { .. } => Stored::none(columns),
@@ -141,17 +145,29 @@ impl Worker {
         &self,
         SharedSource { recipe, columns, rows, declaration, .. }: &SharedSource,
     ) -> Result<Arc<dyn io::Table>> {
-        const MOST_KEPT: usize = 32;
         let unreadable = |error: io::ReadError| {
             let mut error = error.diagnostic(*declaration);
             error.title = format!("on a worker, {}", error.title);
             wrap(error.hint("every worker has to find the same files at the same path, or in the same object store"))
         };
-        let mut opened = self.opened.lock().map_err(|_| trouble("a worker has failed", "start it again"))?;
-        let known = opened.iter().position(|(own, _)| own == recipe).and_then(|place| opened.remove(place));
-        let source = recipe.open(known.map(|(_, source)| source), columns, *rows).map_err(unreadable)?;
-        opened.push_front((recipe.clone(), source.clone()));
-        opened.truncate(MOST_KEPT);
-        Ok(source.table)
+        let opening = self.opening(recipe);
+        let mut known = opening.lock().unwrap_or_else(PoisonError::into_inner);
+        let source = recipe.open(known.take(), columns, *rows).map_err(unreadable)?;
+        Ok(known.insert(source).table.clone())
+    }
+
+    fn opening(&self, recipe: &Recipe) -> Opening {
+        let mut opened = self.opened.lock().expect("no holder panics");
+        let known = opened.extract_if(.., |(own, ..)| own == recipe).next();
+        let opening = known.map(|(.., opening)| opening).unwrap_or_default();
+        opened.push((recipe.clone(), Instant::now(), opening.clone()));
+        opening
+    }
+
+    /// An open source may hold its file's text, outside the budget.
+    pub fn close_idle_sources(&self) {
+        const IDLE: Duration = Duration::from_secs(10);
+        let mut opened = self.opened.lock().expect("no holder panics");
+        opened.retain(|(_, used, opening)| used.elapsed() < IDLE || Arc::strong_count(opening) > 1);
     }
 }

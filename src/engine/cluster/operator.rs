@@ -33,7 +33,8 @@ use crate::engine::batch::schema;
 use crate::engine::failure::{unwrap, wrap};
 use crate::engine::threads::STACK_BYTES;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Two builds of one version may number their operations differently.
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("IQL_SOURCE_HASH"));
 /// No message of Ballista's own codec starts so.
 const MARK: &[u8] = b"\0iql";
 /// Ballista hands on an error as text, in which a diagnostic stands between this and a `]`.
@@ -191,7 +192,11 @@ impl Drop for Stop {
 
 /// A failed fetch is made text too. Ballista would run its stage again, which may belong to an earlier job.
 fn as_text(error: &DataFusionError) -> DataFusionError {
-    let diagnostic = unwrap(error, Span::default());
+    let mut diagnostic = unwrap(error, Span::default());
+    if diagnostic.code == Code::Data {
+        // The client finds the row by itself, and the scheduler's records need not quote it.
+        diagnostic = Diagnostic::new(Code::Data, "a row fails", Span::default(), "here");
+    }
     let bytes = BASE64_STANDARD.encode(
         encode(&(diagnostic.code == Code::Cluster, &diagnostic.title, &diagnostic.hint, &diagnostic))
             .unwrap_or_default(),
@@ -211,8 +216,8 @@ pub fn fault_in(message: &str) -> Option<DataFusionError> {
 }
 
 impl Codec {
-    pub fn of(worker: Worker) -> Self {
-        Self { worker: Some(Arc::new(worker)), ..Self::default() }
+    pub fn of(worker: Arc<Worker>) -> Self {
+        Self { worker: Some(worker), ..Self::default() }
     }
 }
 

@@ -8,10 +8,11 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use itertools::Itertools;
 
 use super::Plan;
+use super::client::{Remote, counted};
 use super::fragment::{Arrival, End, Fragment, Input, SharedSource};
 use super::operator::FragmentExec;
 use super::travel::Reads;
-use crate::engine::execute::{Run, Wanted};
+use crate::engine::execute::{Run, Wanted, with};
 use crate::engine::external::column;
 use crate::engine::stored::Stored;
 use crate::optimize::{Column, Formula, Id, Node, Origin};
@@ -112,11 +113,27 @@ impl Run<'_> {
         Ok(())
     }
 
-    pub(super) fn fetch_remote(&self, remote: &super::client::Remote) -> Result<Stored> {
+    pub(super) fn fetch_remote(&self, remote: &Remote) -> Result<Stored> {
         match remote.rows {
             0 => Ok(Stored::none(remote.columns.clone())),
-            _ => self.collect_records(self.client().fetch(remote)?, remote.columns.clone()),
+            rows => counted(self.collect_records(self.client().fetch(remote)?, remote.columns.clone())?, rows),
         }
+    }
+
+    /// The same rows, computed first if the plan behind them would be too deep for Ballista's messages.
+    pub(super) fn shallow(&mut self, part: Part, wanted: &Wanted) -> Result<Part> {
+        const DEEPEST: usize = 24;
+        fn depth(plan: &Plan) -> usize {
+            1 + plan.children().into_iter().map(depth).max().unwrap_or(0)
+        }
+        if part.shared.iter().flat_map(|(_, plan)| plan).all(|plan| depth(plan) < DEEPEST) {
+            return Ok(part);
+        }
+        let (stage, outputs) = (Id::fresh(), outputs(&part.node, wanted));
+        let (plan, columns) = self.fragment(part, End::Rows(outputs))?;
+        let remote = self.client().run(plan, columns)?;
+        self.away_mut().stages.insert(stage, remote);
+        self.held(stage).and_then(|held| self.deal(&held))
     }
 
     /// The stage's rows, shared out if they can travel.
@@ -124,7 +141,8 @@ impl Run<'_> {
         let input = |arrival| Input { stage: Id::fresh(), columns: held.columns.clone(), arrival };
         Ok(match self.away().stages.get(&held.stage) {
             Some(remote) => {
-                Part::arriving(&held.columns, input(Arrival::Rows), Some(Arc::new(remote.dealt(self.away().shares)?)))
+                let (reader, rows) = remote.dealt(self.away().shares)?;
+                Part::arriving(&held.columns, input(Arrival::Rows(Some(rows))), Some(Arc::new(reader)))
             }
             None if held.can_travel => Part::arriving(&held.columns, input(self.sent(held.stage, false)?), None),
             None => Part::here(held.scan()),
@@ -150,6 +168,7 @@ impl Run<'_> {
 
     /// Puts the rows with equal keys in one share.
     pub(super) fn shuffle(&mut self, part: Part, keys: &[Formula], wanted: &Wanted) -> Result<Part> {
+        let part = self.shallow(part, &with(wanted, keys))?;
         let mut outputs = outputs(&part.node, wanted);
         let kept = outputs.iter().map(|(column, _)| column.clone()).collect_vec();
         let mut place = |key: &Formula| {
@@ -160,7 +179,7 @@ impl Run<'_> {
         };
         let places = keys.iter().map(&mut place).collect_vec();
         let (plan, columns) = self.fragment(part, End::Rows(outputs))?;
-        let input = Input { stage: Id::fresh(), columns, arrival: Arrival::Rows };
+        let input = Input { stage: Id::fresh(), columns, arrival: Arrival::Rows(None) };
         Ok(Part::arriving(&kept, input, Some(self.by_hash(plan, places)?)))
     }
 
@@ -185,7 +204,10 @@ impl Run<'_> {
         {
             let columns = self.held(stage)?.columns;
             shared.push(match self.away().stages.get(&stage) {
-                Some(remote) => (Input { stage, columns, arrival: Arrival::Rows }, Some(Arc::new(remote.whole()?))),
+                Some(remote) => {
+                    let arrival = Arrival::Rows(Some(vec![remote.rows; self.away().shares]));
+                    (Input { stage, columns, arrival }, Some(Arc::new(remote.whole()?)))
+                }
                 None => (Input { stage, columns, arrival: self.sent(stage, true)? }, None),
             });
         }

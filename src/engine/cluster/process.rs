@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, TcpListener};
 use std::num::NonZero;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
 use ballista_scheduler::cluster::BallistaCluster;
@@ -11,9 +11,11 @@ use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service_with_listener};
 use datafusion::execution::SessionStateBuilder;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
+use futures::FutureExt;
 use tokio::runtime::{Builder, Runtime};
+use tokio::time::sleep;
 
-use super::client::Client;
+use super::client::{Client, fetching};
 use super::fragment::Worker;
 use super::operator::Codec;
 use super::{Cluster, MESSAGE_BYTES, root_cause};
@@ -114,6 +116,7 @@ pub fn worker(
         tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {}", root_cause(&error)))?;
     let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
     let memory = Memory::new(memory).budget();
+    let worker = Arc::new(Worker::new(memory / 4 * 3 / threads));
     let config = Arc::new(ExecutorProcessConfig {
         bind_host: host_of(address),
         external_host: Some(host.clone()),
@@ -129,21 +132,43 @@ pub fn worker(
         grpc_max_decoding_message_size: MESSAGE_BYTES,
         grpc_max_encoding_message_size: MESSAGE_BYTES,
         memory_pool_size: Some(memory as u64 / 4),
-        override_physical_codec: Some(Arc::new(Codec::of(Worker::new(memory / 4 * 3 / threads)))),
+        override_physical_codec: Some(Arc::new(Codec::of(worker.clone()))),
+        override_config_producer: Some(Arc::new(fetching)),
         ..ExecutorProcessConfig::default()
     });
     let watch = async {
         while !config.health.is_ready() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
+            sleep(Duration::from_millis(10)).await;
         }
         ready(&format!("{host}:{}", address.port()));
-        std::future::pending().await
+        let mut heard = Instant::now();
+        loop {
+            sleep(Duration::from_secs(1)).await;
+            worker.close_idle_sources();
+            match client.count_slots().await {
+                Ok(_) => heard = Instant::now(),
+                Err(error) if heard.elapsed().as_secs() >= SILENCE_SECONDS => return Err(error),
+                Err(_) => {}
+            }
+        }
     };
     let runtime = runtime()?;
+    // Left to itself, Ballista may wait for ever to report a task to a scheduler that is gone.
     let served = runtime.block_on(async {
-        tokio::select! { served = start_executor_process(config.clone()) => served, never = watch => never }
+        tokio::select! {
+            served = start_executor_process(config.clone()) => served.map_err(|error| format!("the worker has stopped: {}", root_cause(&error))),
+            gone = watch => gone,
+            () = told_to_stop().then(|()| sleep(Duration::from_secs(HEARTBEAT_SECONDS))) => Ok(()),
+        }
     });
     runtime.shutdown_background();
-    served.map_err(|error| format!("the worker has stopped: {}", root_cause(&error)))?;
-    Client::connect(client.settings.clone(), Control::default()).map(drop)
+    served.and_then(|()| Client::connect(client.settings.clone(), Control::default()).map(drop))
+}
+
+async fn told_to_stop() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        return tokio::select! { _ = terminate.recv() => (), _ = tokio::signal::ctrl_c() => () };
+    }
+    drop(tokio::signal::ctrl_c().await);
 }

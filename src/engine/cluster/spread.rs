@@ -13,8 +13,10 @@ use super::fragment::{Arrival, End, Input};
 use super::groups::Grouped;
 use super::part::{Part, scan};
 use super::travel::{Reads, memberships, set_of};
+use crate::diagnostic::Span;
 use crate::engine::execute::{Run, Wanted, with};
 use crate::optimize::{Column, Formula, Id, Kernel, KeyColumns, Node, Origin, Sequence, Stage, Term};
+use crate::siql::Op;
 
 /// The rows of the largest source in one share. A task's work should fit in memory, and outweigh its start.
 const SHARE_ROWS: usize = 8 << 20;
@@ -183,12 +185,19 @@ impl<'a> Run<'a> {
                 let keys = self.deal(&set)?;
                 let keys =
                     self.shuffle(keys, &columns.iter().map(key).collect_vec(), &columns.iter().copied().collect())?;
-                let among = Formula::among(
-                    KeyColumns { stage: keys.shared[0].0.stage, columns: columns.clone() },
-                    probe.clone(),
-                );
-                answer = Formula::from(&is_member);
-                part = self.shuffle(part, probe, &with(wanted, &*formulas))?;
+                // A guard may keep a row from the test, so a probe that fails does so only where the test stood.
+                let tried = |probe: &Formula| match probe.can_fail() {
+                    true => {
+                        Formula::call(Kernel::Op(Op::Try), vec![probe.clone()], probe.ty().clone(), Span::default())
+                    }
+                    false => probe.clone(),
+                };
+                let computed =
+                    probe.iter().filter(|it| it.can_fail()).map(|it| Formula::test(Op::Same, [it.clone(), it.clone()]));
+                answer = Formula::test(Op::And, computed.chain([Formula::from(&is_member)]));
+                let (set, probe) = (keys.shared[0].0.stage, probe.iter().map(tried).collect_vec());
+                part = self.shuffle(part, &probe, &with(wanted, &*formulas))?;
+                let among = Formula::among(KeyColumns { stage: set, columns: columns.clone() }, probe);
                 part = part.beside(keys, |rows, _| Node::Compute(Box::new(rows), vec![(is_member, among)]));
             }
             formulas.iter_mut().for_each(|formula| *formula = replaced(formula, &test, &answer));
@@ -201,6 +210,7 @@ impl<'a> Run<'a> {
             return Ok(Part::here(Node::Unit));
         }
         let (stage, keys, results) = (Id::fresh(), grouped.keys.len(), grouped.results());
+        let part = self.shallow(part, &with(&Wanted::new(), grouped.formulas()))?;
         let (plan, columns) = self.fragment(part, End::States(grouped.clone()))?;
         if keys > 0 {
             let input = Input { stage, columns, arrival: Arrival::States(grouped) };

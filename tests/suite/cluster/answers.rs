@@ -80,3 +80,19 @@ fn both_workers_read_rows_and_delete_what_they_wrote() {
     let files = format!("{}/**/*.arrow", glob::Pattern::escape(&running.folder.0.path().display().to_string()));
     crate::server::served::eventually(|| glob::glob(&files).unwrap().next().is_none());
 }
+
+#[test]
+fn long_chains_of_shuffles_and_guarded_tests_stay_on_the_workers() {
+    let (running, data) = (Running::with_workers(2), crate::cli::Folder::with(&[("t.csv", "k\n0\n1\n2\n5\n")]));
+    let chain = (1..=60).map(|step| format!("let v{step} = distinct [x + 1 | x <- v{}];", step - 1)).join("\n");
+    let text = format!(
+        r#"source t from "t.csv"; let v0 = [r.k | r <- t]; {chain} v60;
+        [if x = 0 then false else member v0 (div 10 x) | x <- v0];"#
+    );
+    let script = Script { folder: data.0.path().into(), ..Script::new("test.iql", text) };
+    let session = || Session::new(Options::default()).unwrap();
+    let expected = transcript(&script, session());
+    assert!(expected.contains("65") && expected.contains("true"), "{expected}");
+    assert_eq!(transcript(&script, joined(session(), &running.settings()[2])), expected);
+    assert!(running.jobs().iter().all(|job| job["status"] == "Completed"));
+}

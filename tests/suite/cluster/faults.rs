@@ -2,9 +2,10 @@
 
 use std::net::TcpListener;
 
+use iql::{Answer, Options, Script, Session, Value};
 use itertools::Itertools;
 
-use super::processes::Running;
+use super::processes::{Running, joined};
 use crate::cli::{Folder, Ran, done};
 use crate::server::served::eventually;
 
@@ -17,9 +18,13 @@ fn assert_fails(ran: &Ran, status: i32, words: &str) {
     assert!(ran.status == status && ran.out.is_empty() && ran.err.contains(words), "{ran:?}");
 }
 
+fn numbers() -> Folder {
+    Folder::with(&[("t.csv", &format!("id\n{}\n", (0..8000).join("\n")))])
+}
+
 /// Starts the slow script, and waits until its last job is running.
 fn slow_run(running: &Running) -> (Folder, std::process::Child) {
-    let data = Folder::with(&[("t.csv", &format!("id\n{}\n", (0..8000).join("\n")))]);
+    let data = numbers();
     let child = data.command(&["run", "-e", SLOW, "--cluster", &running.url()]).spawn().unwrap();
     eventually(|| running.jobs().len() > 1);
     (data, child)
@@ -68,14 +73,39 @@ fn a_fault_in_the_data_is_told_as_in_one_process() {
 }
 
 #[test]
-fn a_worker_refuses_another_version_of_a_file() {
+fn a_file_that_the_script_replaces_is_read_as_it_was() {
     let (running, data) = (Running::with_workers(1), Folder::with(&[SMALL]));
-    let session = iql::Session::new(iql::Options::default()).unwrap();
-    let mut session = super::processes::joined(session, &running.settings()[0]);
-    let text = r#"source t from "t.csv"; 1; sum [r.id | r <- t];"#;
-    let errors = session.run(&iql::Script { folder: data.0.path().into(), ..iql::Script::new("t.iql", text) }, |_| {
-        data.write("t.csv", "id\n7\n8\n99\n");
-        std::ops::ControlFlow::Continue(())
+    let script = r#"source t from "t.csv"; export [{id: 99}] to "t.csv"; sum [r.id | r <- t];"#;
+    assert_eq!(data.iql(&["run", "-e", script, "--cluster", &running.url()]).out, "3\n");
+}
+
+#[cfg(unix)]
+fn signal(process: &std::process::Child, signal: nix::sys::signal::Signal) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(process.id() as i32), signal).unwrap();
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_cancels_the_job() {
+    let running = Running::with_workers(1);
+    let (_data, child) = slow_run(&running);
+    signal(&child, nix::sys::signal::SIGINT);
+    assert_fails(&Ran::of(child), 1, "cancelled");
+    eventually(|| running.jobs().iter().any(|job| job["status"] == "Failed"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_worker_that_falls_silent_with_rows_costs_only_time() {
+    let (running, data) = (Running::with_workers(2), numbers());
+    let mut session = joined(Session::new(Options::default()).unwrap(), &running.settings()[1]);
+    let script = Script { folder: data.0.path().into(), ..Script::new("slow.iql", SLOW) };
+    let outcomes = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            eventually(|| running.jobs().len() > 1);
+            signal(&running.workers[0].child, nix::sys::signal::SIGSTOP);
+        });
+        session.evaluate(&script).unwrap()
     });
-    assert_eq!(errors.unwrap_err()[0].title, "on a worker, t.csv: this is not the version that the script has read");
+    assert!(matches!(outcomes[0].answer, Answer::Value(Value::Int(count)) if count == 8000 * 8000 - 8));
 }
