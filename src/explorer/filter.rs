@@ -24,22 +24,38 @@ pub fn typed(column: &Column, text: &str) -> Result<Value, Problem> {
     value.ok_or_else(|| Problem::new(format!("the column `{}` takes {expected}, not `{text}`", column.heading())))
 }
 
+/// Whether it may be a date, or the start of one.
+fn is_start_of_time(text: &str) -> bool {
+    text.len() <= "2024-01-31".len() && text.chars().all(|it| it.is_ascii_digit() || it == '-')
+}
+
 pub fn condition(column: &Column, text: &str) -> Result<String, Problem> {
     let (cell, text) = (&column.expression, text.trim());
     let compared = |comparison: &str, operand: &str| match (comparison, typed(column, operand)?) {
         ("=", Value::Null) => Ok(format!("isNull {cell}")),
         ("!=", Value::Null) => Ok(format!("not (isNull {cell})")),
         (_, Value::Null) => Err(Problem::new("only `=` and `!=` compare with null")),
+        (_, value) if column.ty == Type::Timestamp && is_start_of_time(operand.trim()) => {
+            // A day stands for all its times.
+            let (first, last) =
+                (literal(&value), literal(&typed(column, &format!("{}T23:59:59.999999", operand.trim()))?));
+            Ok(match comparison {
+                "=" => format!("{cell} >= {first} and {cell} <= {last}"),
+                "!=" => format!("({cell} < {first} or {cell} > {last})"),
+                "<" | ">=" => format!("{cell} {comparison} {first}"),
+                _ => format!("{cell} {comparison} {last}"),
+            })
+        }
         (_, value) => Ok(format!("{cell} {comparison} {}", literal(&value))),
     };
     if let Some((comparison, operand)) = COMPARISONS.iter().find_map(|it| Some((it, text.strip_prefix(it)?))) {
         return compared(comparison, operand);
     }
-    let is_start_of_time = text.len() <= "2024-01-31".len() && text.chars().all(|it| it.is_ascii_digit() || it == '-');
     match (typed(column, text), &column.ty, text.split_once("..")) {
-        (Ok(Value::Text(part)), ..) => Ok(format!("contains (lower {cell}) {}", Value::text(&part.to_lowercase()))),
+        // In lower case, a Greek letter depends on whether it ends the word.
+        (Ok(Value::Text(part)), ..) => Ok(format!("contains (upper {cell}) {}", Value::text(&part.to_uppercase()))),
         (_, _, Some((low, high))) => Ok(format!("{} and {}", compared(">=", low)?, compared("<=", high)?)),
-        (Err(_), Type::Date, _) | (_, Type::Timestamp, _) if is_start_of_time => {
+        (Err(_), Type::Date, _) | (_, Type::Timestamp, _) if is_start_of_time(text) => {
             Ok(format!("startsWith (toString {cell}) {}", Value::text(text)))
         }
         _ => compared("=", text),

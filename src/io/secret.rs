@@ -9,6 +9,7 @@ use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
+use crate::syntax::{self, Token};
 use crate::value::Value;
 
 /// In each, the first group that takes part is a secret. `{c}` is a character that does not end the location.
@@ -42,6 +43,12 @@ static LITERAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""(?:\\.|[^"\\\n
 /// The code between two literals that are joined, as in `"ann:" ++ password ++ "@db"`.
 static JOINT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""\s*\+\+(?:env\s*"\w*"|[^"\\])*\+\+\s*""#).expect("it is valid"));
+
+/// A query string that may be a signature, by a parameter's name or by a long value.
+static SIGNED: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i)(?:sig|token|key|secret|auth|pass|pwd|code)[\w-]*=[^&]|=[^&]*[a-z\d]{12}|^[^=]{12,}$";
+    Regex::new(pattern).expect("it is valid")
+});
 
 /// A location with `***` for each of its secrets.
 pub fn hidden(location: &str) -> Cow<'_, str> {
@@ -85,20 +92,73 @@ impl Secrets {
 
     /// Like [`masked`], and also without these secrets.
     pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut secrets = self.0.iter().flat_map(|secret| secret.find_in(text)).collect_vec();
-        for Range { mut start, end } in find(text, &IN_TEXT) {
-            let first = start;
-            for joint in JOINT.find_iter(&text[first..end]) {
-                secrets.push(start..first + joint.start());
-                start = first + joint.end();
+        let known = self.0.iter().flat_map(|secret| secret.find_in(text));
+        starred(text, known.chain(suspected(text, 0..text.len())).collect())
+    }
+
+    /// The same for IQL or JSON that people go on to read, run or edit. Its tokens tell where a location ends, and a name
+    /// spells no secret. A link that no source reads keeps a plain query string.
+    pub fn masked_code<'a>(&self, code: &'a str) -> Cow<'a, str> {
+        use Token::*;
+        let (mut spelling, mut borders) = (Vec::new(), vec![0]);
+        for (start, token, end) in syntax::lex(code) {
+            // A quote in a password may have ended its literal.
+            if token == Invalid {
+                return self.masked(code);
             }
-            secrets.push(start..end);
+            if matches!(token, Text | Number | Comment) {
+                spelling.push((start..end, token));
+            }
+            if matches!(token, OpenCurly | CloseCurly | Semicolon | Colon | Comment) {
+                borders.extend([start, end]);
+            }
         }
-        replace(text, secrets, |secret| secret.chars().count())
+        let holder = |secret: &Range<usize>| {
+            let (range, token) = spelling.get(spelling.partition_point(|(range, _)| range.end <= secret.start))?;
+            range.contains(&secret.start).then_some(*token)
+        };
+        let known = self.0.iter().flat_map(|secret| {
+            let (mut found, is_whole) = (secret.find_in(code), |it: &Range<usize>| secret.is(&code[it.clone()]));
+            // Where one literal has all of it, others are like pieces of it by chance.
+            if found.iter().any(|it| is_whole(it) && holder(it) == Some(Text)) {
+                found.retain(is_whole);
+            }
+            found
+        });
+        let is_link = |it: &Range<usize>| {
+            let (ahead, own) = (&code[..it.start], &code[it.clone()]);
+            ahead.ends_with("mailto:") || ahead.ends_with('?') && !SIGNED.is_match(own)
+        };
+        let pieces = borders.into_iter().chain([code.len()]).tuple_windows();
+        let others = pieces.flat_map(|(start, end)| suspected(code, start..end)).filter(|it| !is_link(it));
+        starred(code, known.chain(others).filter(|it| holder(it).is_some()).collect())
     }
 }
 
+/// What looks like a secret in a part of a text, without the code that joins its literals.
+fn suspected(text: &str, part: Range<usize>) -> Vec<Range<usize>> {
+    let mut secrets = Vec::new();
+    for found in find(&text[part.clone()], &IN_TEXT) {
+        let (first, end) = (part.start + found.start, part.start + found.end);
+        let mut start = first;
+        for joint in JOINT.find_iter(&text[first..end]) {
+            secrets.push(start..first + joint.start());
+            start = first + joint.end();
+        }
+        secrets.push(start..end);
+    }
+    secrets
+}
+
+fn starred(text: &str, secrets: Vec<Range<usize>>) -> Cow<'_, str> {
+    replace(text, secrets, |secret| secret.chars().count())
+}
+
 impl Secret {
+    fn is(&self, text: &str) -> bool {
+        self.spellings.iter().any(|own| own == text)
+    }
+
     fn find_in(&self, text: &str) -> Vec<Range<usize>> {
         /// A shorter literal is within a password by chance.
         const SHORTEST_PIECE: usize = 3;
@@ -187,6 +247,7 @@ mod tests {
             let (alone, quoted) = (hidden(&location), masked(&line));
             assert!(!alone.contains(['Q', 'Z']) && !quoted.contains(['Q', 'Z']), "{alone}\n{quoted}");
             assert!(quoted.ends_with("\" with {table: \"t\"};") && quoted.chars().count() == line.chars().count());
+            assert_eq!(Secrets::default().masked_code(&line), quoted);
         }
     }
 
@@ -203,7 +264,30 @@ mod tests {
         for (password, text, shown) in cases {
             let mut secrets = Secrets::default();
             secrets.learn(&format!("pg://ann:{password}@db"));
-            assert_eq!(secrets.masked(text), shown);
+            assert_eq!((&*secrets.masked(text), &*secrets.masked_code(text)), (shown, shown));
+        }
+    }
+
+    #[test]
+    fn code_keeps_all_but_its_secrets() {
+        let mut secrets = Secrets::default();
+        ["pg://ann:shop@db", "https://web/a.csv?v=QZ"].into_iter().for_each(|location| secrets.learn(location));
+        let cases = [
+            r#"system shop at "pg://ann:«shop»@db" { schema s = table "s"; } # ask ann@corp"#,
+            r#"system a at "nats://host:4222" { schema s = xml; } # ask ann@corp"#,
+            r#"source s from "pg://bo:«Q@Z»@db" with {query: "select 'a@b'"};"#,
+            r#"source s from "https://web/a.csv?«v=QZ»";"#,
+            r#"{link: "https://web/item?lang=en&key=" ++ k, to: "mailto:ann@corp", same: p.pwd=p.old}"#,
+            r#"{"home":"http://web:80","mail":"ann@corp"}"#,
+            r#"exec ["curl", "https://web/hook?«token=QZ»", "https://web/?«t=0123456789abcdef»"];"#,
+            "# https://web/page?id=3\r\n# https://web/page?«sig=QZ»\r\n",
+            r#"source s from "pg://bo:«Q";Z»@db";"#,
+        ];
+        for case in cases {
+            let shown =
+                |(index, part): (usize, &str)| if index % 2 == 0 { part.into() } else { "*".repeat(part.len()) };
+            let expected: String = case.split(['«', '»']).enumerate().map(shown).collect();
+            assert_eq!(secrets.masked_code(&case.replace(['«', '»'], "")), expected);
         }
     }
 

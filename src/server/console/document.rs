@@ -80,7 +80,7 @@ pub fn mentioned(code: &str) -> impl Iterator<Item = Name> {
 
 impl Document {
     pub fn new(name: String, path: Option<PathBuf>, text: String, secrets: &Secrets) -> Self {
-        let hidden = hidden_in(&text, &secrets.masked(&text));
+        let hidden = hidden_in(&text, &secrets.masked_code(&text));
         Self::hiding(name, path, text, hidden)
     }
 
@@ -127,7 +127,7 @@ impl Document {
 
     /// As a page has it: masked, and with a line feed alone at the end of each line.
     pub fn shown(&self, range: Range<usize>) -> String {
-        self.masked(range).replace("\r\n", "\n")
+        self.masked(range).replace("\r\n", "\n").replace('\r', "\n")
     }
 
     /// It changes with the text, and tells nothing of the secrets.

@@ -81,13 +81,22 @@ pub fn reread(catalog: &Catalog, place: usize) -> Result<Arc<Document>> {
     running.reread(&catalog.inventory.secrets).map_err(unreadable)
 }
 
+/// Each line that has an end, with that end. To a browser, a carriage return by itself is one too.
+fn ended_lines(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        let (line, rest) = text.split_at(text.find(['\r', '\n'])?);
+        let (end, rest) = rest.split_at(if rest.starts_with("\r\n") { 2 } else { 1 });
+        text = rest;
+        Some((line, end))
+    })
+}
+
 /// A page has only line feeds. Each line ends as it did, and a new one as the line in its place did, or as is usual in the file.
 fn with_line_ends(text: &str, original: &str, usual: &str) -> String {
-    let split = |line| str::strip_suffix(line, "\r\n").or(line.strip_suffix('\n')).map(|it| line.split_at(it.len()));
-    let lines = original.split_inclusive('\n').filter_map(split).collect_vec();
+    let lines = ended_lines(original).collect_vec();
     let mut ends: HashMap<_, _> = lines.iter().rev().copied().into_group_map();
     let ended = |(place, line)| {
-        let Some((line, _)) = split(line) else { return [line, ""] };
+        let Some(line) = str::strip_suffix(line, "\r\n").or(line.strip_suffix('\n')) else { return [line, ""] };
         let there = lines.get::<usize>(place).map(|(_, end)| *end);
         [line, ends.get_mut(line).and_then(Vec::pop).or(there).unwrap_or(usual)]
     };
@@ -229,9 +238,10 @@ impl Draft {
     }
 
     fn stray_stars(&self) -> Option<Problem> {
-        let is_new = |_: &Range<usize>| passwords::stray_stars(&self.old.text[self.replaced.clone()]).is_none();
-        let (stars, start) =
-            (passwords::stray_stars(&self.new.text[self.typed.clone()]).filter(is_new)?, self.typed.start);
+        // The file may have some of its own, as in a comment that gives an example.
+        let own = passwords::stray_stars(&self.old.text[self.replaced.clone()]).len();
+        let (found, start) = (passwords::stray_stars(&self.new.text[self.typed.clone()]), self.typed.start);
+        let stars = found.get(own)?;
         let (title, hint) = ("these stars stand for no password", "type the password, or read it with `env`");
         Some(self.problem(self.place, start + stars.start..start + stars.end, title.into(), Some(hint.into())))
     }

@@ -61,10 +61,10 @@ pub fn restore(original: &str, masked: &str, edited: &str) -> (String, Vec<Range
 }
 
 /// Stars that are left where a password belongs, as in a copy of a masked URL.
-pub fn stray_stars(text: &str) -> Option<Range<usize>> {
+pub fn stray_stars(text: &str) -> Vec<Range<usize>> {
     let probe = text.replace('*', "x");
     let passwords = hidden_in(&probe, &crate::masked(&probe));
-    passwords.into_iter().find(|password| &text[password.clone()] == "**" || text[password.clone()].contains("***"))
+    passwords.into_iter().filter(|it| &text[it.clone()] == "**" || text[it.clone()].contains("***")).collect()
 }
 
 #[cfg(test)]
@@ -84,8 +84,8 @@ mod tests {
 
     #[test]
     fn stars_are_no_password() {
-        assert_eq!(stray_stars("\"pg://ann:****@db\""), Some(10..14));
-        assert!(stray_stars("\"pg://db?password=****&user=ann\"").is_some());
-        assert_eq!(stray_stars("\"pg://ann:a**b@db\" ++ \"***\""), None);
+        assert_eq!(stray_stars("\"pg://ann:****@db\"").pop(), Some(10..14));
+        assert_eq!(stray_stars("\"pg://db?password=****&user=ann\"").len(), 1);
+        assert_eq!(stray_stars("\"pg://ann:a**b@db\" ++ \"***\"").pop(), None);
     }
 }

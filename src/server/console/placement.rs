@@ -57,7 +57,9 @@ pub fn for_statement(document: &Document, kind: Kind, code: &str) -> Gap {
 pub fn for_schema(document: &Document, system: &Located) -> Gap {
     let brace = system.span.end - 1;
     let Some(last) = system.statement.blocks().flatten().last() else {
-        return Gap { range: brace..brace, lead: " ".into() };
+        let inside = system.span.start + document.text[system.span.start..brace].trim_end().len();
+        let lead = if document.starts_line(brace) { format!("{}  ", document.line_end()) } else { " ".into() };
+        return Gap { range: inside..inside, lead };
     };
     let extent = document.extent(system.spans.at(last.spot));
     let indent = match document.starts_line(extent.start) {

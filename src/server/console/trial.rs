@@ -60,7 +60,9 @@ fn told(trial: Trial, notes: Vec<String>, catalog: &Catalog) -> Value {
     let masked = |text: &str| format!("{:.LONGEST$}", catalog.inventory.secrets.masked(text));
     // Data may look like a password, so it is masked only where a step could have read one.
     let has_secrets = catalog.documents.iter().any(|document| !document.hidden.is_empty());
-    let cut = |text: &str| if has_secrets { masked(text) } else { format!("{text:.LONGEST$}") };
+    let cut = |json: &str| {
+        format!("{:.LONGEST$}", if has_secrets { catalog.inventory.secrets.masked_code(json) } else { json.into() })
+    };
     let computed = trial.computed.iter().map(|Computed { dependency, tool, value }| {
         let (value, error) = (value.as_ref().ok().map(propagate::json::encode), value.as_ref().err());
         json!({"dependency": **dependency, "tool": tool, "value": value.as_deref().map(cut), "error": error.map(|it| masked(&it.to_string()))})

@@ -164,7 +164,7 @@ impl Session {
     }
 
     fn quoted(&self, span: Span) -> String {
-        self.secrets.masked(&self.script(span).text[span.start..span.end]).into()
+        self.secrets.masked_code(&self.script(span).text[span.start..span.end]).into()
     }
 
     /// Views, constructs, relations' records, and the single values that rest on any of those.

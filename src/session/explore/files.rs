@@ -63,7 +63,7 @@ impl Exploration {
         let Some(opened) = session.opened.iter().find(|opened| opened.rows.iter().any(|id| sources.contains(id)))
         else {
             let script = session.scripts.iter().find(|script| script.name == file)?;
-            return Some(Text::Script(session.secrets.masked(&script.text).into()));
+            return Some(Text::Script(session.secrets.masked_code(&script.text).into()));
         };
         let label = opened.request.given("encoding").map(|label| label.plain());
         let encoding = label.and_then(|label| Encoding::for_label(label.as_bytes())).unwrap_or(UTF_8);

@@ -182,7 +182,7 @@ impl Session {
             .iter()
             .for_each(|(name, it)| _ = dependencies.entry(name.clone()).or_insert_with(|| it.clone()));
         let scripts = self.scripts[LIBRARY.len()..].iter().unique_by(|script| (&script.name, &script.text));
-        let scripts = scripts.map(|script| (script.name.clone(), self.secrets.masked(&script.text).into_owned()));
+        let scripts = scripts.map(|script| (script.name.clone(), self.secrets.masked_code(&script.text).into_owned()));
         let files = scripts.chain(self.engine.xml.texts()).collect();
         let network =
             Network::new(systems, dependencies, routes.dependencies.len(), super::cycles::mirrored(routes), files);

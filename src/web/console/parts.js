@@ -272,13 +272,14 @@ export function plainBody(json) {
  */
 export function body(json, isBrief = false) {
   const isXml = json.startsWith('"');
-  const tokens = plainBody(json).match(isXml ? /<[^<>]*>?|[^<]+/g : /"(?:[^"\\]+|\\.)*"?|[\w.+-]+|[^]/g) ?? [];
+  const tokens = plainBody(json).match(isXml ? /<[^<>]*>?|[^<]+/g : /"(?:[^"\\]+|\\.)*"?|[\w.+-]+|\[]|[^]/g) ?? [];
   const isTall = !isBrief && json.length > 90;
   let depth = 0;
   /** @type {import("./types.js").Code} */
   const code = tokens.map((token, index) => {
     if (isXml) return [token.startsWith("<") ? "scheme" : "", token];
     if (token.startsWith('"')) return [tokens[index + 1] === ":" ? "" : "string", token];
+    if (token === "[]") return ["punctuation", token];
     if (!"{}[],:".includes(token)) return ["number", token];
     depth += Number("{[".includes(token)) - Number("}]".includes(token));
     const line = isTall ? `\n${"  ".repeat(Math.max(depth, 0))}` : "";

@@ -161,12 +161,38 @@ fn a_password_reaches_no_page_and_survives_an_edit() {
 }
 
 #[test]
+fn what_only_looks_like_a_password_is_shown_and_edited() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let script = r#"system shop at "nats://ann:shop@HOST/one" { schema s = {id: int}; } # ask ann@corp
+system crm { schema s = {link: string, to: string}; }
+route links {
+  wait shop.s as m;
+  transform m with \m -> {link: "https://web/item?id=" ++ toString m.id, to: "mailto:ann@corp"};
+  propagate m to crm;
+}
+"#;
+    let script = script.replace("HOST", &listener.local_addr().unwrap().to_string()).replace('\n', "\r\n");
+    let served = Served::new(&script, &[]);
+    assert_eq!(served.definition("file", "hub.iql")["text"], script.replace(":shop@", ":****@").replace('\r', ""));
+    let edit = served.replacing("dependency", "links", "?id=", "?n=");
+    let tried = served.attempt(&edit, "shop.s", r#"{"id": 1}"#).json();
+    assert_eq!(tried["delivered"][0]["body"], r#"{"link":"https://web/item?n=1","to":"mailto:ann@corp"}"#);
+    served.apply(&edit);
+    served.apply(&served.replacing("schema", "shop.s", "int}", "int, n: int}"));
+    assert_eq!(served.read("hub.iql"), script.replace("?id=", "?n=").replace("int}", "int, n: int}"));
+}
+
+#[test]
 fn stars_are_never_written_as_a_password() {
     let (served, script, _listener) = with_passwords(&["--edits", "any"]);
     let copy = served.definition("system", "one")["text"].as_str().unwrap().replace("one", "three");
     served.post("apply", &served.adding("system", &copy)).assert_refused(422, "these stars stand for no password");
     served.apply(&served.replacing("system", "one", "ann:", "anne:"));
     assert_eq!(served.read("hub.iql"), script.replacen("ann:", "anne:", 1));
+
+    served.folder.write("hub.iql", format!("{script}# Such as nats://ann:***@host\n"));
+    let cut_short = served.replacing("file", "hub.iql", "ann:******@127", "ann:*****@127");
+    served.post("apply", &cut_short).assert_refused(422, "these stars stand for no password");
 }
 
 #[test]

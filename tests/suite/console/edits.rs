@@ -8,9 +8,11 @@ use crate::server::served::{Served, eventually};
 
 #[test]
 fn an_edit_changes_only_its_definition_and_runs_at_once() {
-    for script in [STAFF.into(), STAFF.replace('\n', "\r\n"), format!("\u{feff}{}", STAFF.replacen(";\n", ";\r\n", 2))]
-    {
+    let mixed = format!("\u{feff}{}", STAFF.replacen(";\n", ";\r\n", 2).replace("comes\n", "comes\r"));
+    for script in [STAFF.into(), STAFF.replace('\n', "\r\n"), mixed] {
+        let shown = script.replace("\r\n", "\n").replace('\r', "\n");
         let served = Served::new(&script, &[]);
+        assert_eq!(served.definition("file", "hub.iql")["text"], shown);
         let answer = served.apply(&served.replacing("dependency", "adults", ">= 18", ">= 16"));
         assert_eq!(answer, json!({"version": 2, "defines": {"kind": "dependency", "name": "adults"}}));
         assert_eq!(served.read("hub.iql"), script.replace(">= 18", ">= 16"));
@@ -62,6 +64,11 @@ fn a_script_can_be_built_from_nothing() {
     let expected =
         "system a { schema s = xml } # first\n\nsystem b { schema s = xml }\n\ndependency d = forward(a, b);\n";
     assert_eq!(served.read("hub.iql"), expected);
+
+    served.apply(&served.adding("system", "system c { # empty\n}"));
+    let revision = &served.definition("system", "c")["revision"];
+    served.apply(&json!({"kind": "schema", "system": "c", "revision": revision, "text": "schema s = xml;"}));
+    assert!(served.read("hub.iql").contains("system c { # empty\n  schema s = xml;\n}"));
 }
 
 #[test]

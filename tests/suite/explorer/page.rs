@@ -54,7 +54,7 @@ fn pointing_sorting_filtering_and_asking_why_not() {
     browser.see_all("#rows th.place", &["payments.csv:8", "payments.csv:4"]);
     browser.see(
         "#rows footer .code",
-        r#"[r | r <- payments; contains (lower r.method) "trans"] |> sortBy (\r -> r.amount);"#,
+        r#"[r | r <- payments; contains (upper r.method) "TRANS"] |> sortBy (\r -> r.amount);"#,
     );
     browser.type_into(r#"[aria-label="Filter amount"]"#, "lots");
     browser.see("#rows .notice", "takes a number");

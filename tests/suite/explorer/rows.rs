@@ -84,6 +84,31 @@ fn filters_are_values_and_their_statements_give_the_same_rows() {
 }
 
 #[test]
+fn a_day_has_all_its_times_and_a_link_is_no_secret() {
+    let ui = Ui::new(
+        r#"let v = [(1, timestamp "2024-01-30T23:59:59", "ΟΣΑ"), (2, timestamp "2024-01-31T00:00:00", "https://web/a?b=1"),
+                    (3, timestamp "2024-01-31T23:59:59.999999", "<b>"), (4, timestamp "2024-02-01T00:00:00", "")];
+           [n | (n, _, link) <- v; link = "https://web/a?b=1"];"#,
+    );
+    for (column, text, ids) in [
+        ("2", "2024-01-01..2024-01-31", "1 2 3"),
+        ("2", "<= 2024-01-31", "1 2 3"),
+        ("2", "< 2024-01-31", "1"),
+        ("2", "> 2024-01-31", "4"),
+        ("2", ">= 2024-01-31", "2 3 4"),
+        ("2", "= 2024-01-31", "2 3"),
+        ("2", "!= 2024-01-31", "1 4"),
+        ("2", "<= 2024-01-31T00:00", "1 2"),
+        ("3", "ΟΣ", "1"),
+        ("3", "\"<b>\"", "3"),
+    ] {
+        let answer = ui.ask("rows", json!({"view": "v", "filters": {column: text}}));
+        assert_eq!(lines(&answer["table"]).iter().map(|line| &line[..1]).join(" "), ids, "{text}");
+    }
+    assert_eq!(ui.run(&ui.ask("rows", json!({"view": "result 1"})))["value"], json!([2]));
+}
+
+#[test]
 fn everything_with_rows_is_a_view() {
     let script = r#"source s(n: int) from "s.csv" with {onError: "reject"};
         let v = [r.n | r <- s];
