@@ -42,9 +42,9 @@ mod value;
 mod web;
 pub mod xml;
 
-pub use control::Control;
 /// The version of Arrow that [`Rows`] are given in.
-pub use datafusion::arrow;
+pub use arrow;
+pub use control::Control;
 pub use diagnostic::{Code, Diagnostic, Span, nearest};
 pub use engine::Rows;
 #[cfg(feature = "cluster")]

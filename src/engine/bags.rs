@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeBinaryArray};
-use datafusion::arrow::datatypes::{DataType, Int64Type};
-use datafusion::arrow::row::Rows;
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeBinaryArray};
+use arrow::datatypes::{DataType, Int64Type};
+use arrow::row::Rows;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::encoding::{from_rows, to_rows};

@@ -3,14 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array, new_empty_array,
-};
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::compute::kernels::cmp;
-use datafusion::arrow::compute::{concat, take_arrays};
-use datafusion::arrow::datatypes::{Field, Fields, Int64Type, Schema, SchemaRef};
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array, new_empty_array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::cmp;
+use arrow::compute::{concat, take_arrays};
+use arrow::datatypes::{Field, Fields, Int64Type, Schema, SchemaRef};
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use crate::io::BATCH_ROWS;

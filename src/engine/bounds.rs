@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use datafusion::error::Result;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::execute::Run;

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, UInt32Array};
-use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
-use datafusion::arrow::compute::{concat, take};
-use datafusion::arrow::datatypes::{UInt16Type, UInt32Type};
-use datafusion::error::{DataFusionError, Result};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, UInt32Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::{concat, take};
+use arrow::datatypes::{UInt16Type, UInt32Type};
+use datafusion_common::{DataFusionError, Result};
 use itertools::Itertools;
 
 use super::failure::wrap;

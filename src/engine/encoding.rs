@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, LargeBinaryArray, new_null_array};
-use datafusion::arrow::compute::SortOptions;
-use datafusion::arrow::datatypes::{DataType, Float64Type, Int64Type};
-use datafusion::arrow::row::{RowConverter, Rows, SortField};
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryArray, new_null_array};
+use arrow::compute::SortOptions;
+use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use arrow::row::{RowConverter, Rows, SortField};
+use datafusion_common::Result;
 
 pub fn converter(types: impl IntoIterator<Item = DataType>) -> Result<RowConverter> {
     let options = SortOptions { descending: false, nulls_first: false };

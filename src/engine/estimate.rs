@@ -1,6 +1,6 @@
 //! How many rows a node is likely to give. No answer depends on it.
 
-use datafusion::error::Result;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::execute::{Run, Wanted};

@@ -4,12 +4,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringViewArray};
-use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
-use datafusion::arrow::compute::kernels::zip::zip;
-use datafusion::arrow::compute::{interleave, nullif};
-use datafusion::arrow::datatypes::{DataType, Int64Type};
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringViewArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{interleave, nullif};
+use arrow::datatypes::{DataType, Int64Type};
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::bags::Bags;

@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, UInt32Array};
-use datafusion::arrow::datatypes::{DataType, Int64Type};
-use datafusion::error::Result;
+use arrow::array::{ArrayRef, AsArray, UInt32Array};
+use arrow::datatypes::{DataType, Int64Type};
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::Engine;

@@ -4,16 +4,16 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::array::{RecordBatch, UInt32Array};
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::error::Result;
-use datafusion::execution::config::SessionConfig;
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::datatypes::SchemaRef;
+use datafusion_common::Result;
+use datafusion_execution::config::SessionConfig;
 
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr, execute_stream, expressions};
+use datafusion_execution::runtime_env::RuntimeEnvBuilder;
+use datafusion_execution::{SendableRecordBatchStream, TaskContext};
+use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion_physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use datafusion_physical_plan::{ExecutionPlan, PhysicalExpr, execute_stream, expressions};
 use futures::executor::block_on_stream;
 use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use datafusion::error::DataFusionError;
+use datafusion_common::DataFusionError;
 
 use super::kernels::Cause;
 use crate::diagnostic::{Code, Diagnostic, Span};

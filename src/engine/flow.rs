@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::UInt32Array;
-use datafusion::error::Result;
+use arrow::array::UInt32Array;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::batch::Batch;

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, Int64Array, UInt64Array, make_comparator};
-use datafusion::arrow::compute::{SortOptions, take};
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, Int64Array, UInt64Array, make_comparator};
+use arrow::compute::{SortOptions, take};
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::bags::Bags;

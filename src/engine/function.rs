@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
-use datafusion::arrow::datatypes::{DataType, UInt32Type};
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
+use arrow::datatypes::{DataType, UInt32Type};
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::bags::Bags;

@@ -1,9 +1,9 @@
 //! Numbers the groups of a grouping. While one int tells them apart, that int finds each without hashing.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
-use datafusion::arrow::compute::{max, min};
-use datafusion::arrow::datatypes::{DataType, Int64Type};
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
+use arrow::compute::{max, min};
+use arrow::datatypes::{DataType, Int64Type};
+use datafusion_common::Result;
 
 use super::batch::Batch;
 use super::cells::{KeyTable, are_same};

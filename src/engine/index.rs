@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::array::UInt32Array;
-use datafusion::arrow::buffer::ScalarBuffer;
-use datafusion::error::Result;
+use arrow::array::UInt32Array;
+use arrow::buffer::ScalarBuffer;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::batch::Batch;
@@ -87,7 +87,7 @@ impl Run<'_> {
     pub fn index(&mut self, stored: &Arc<Stored>, keys: &[Formula]) -> Result<Arc<Index>> {
         stored.index(keys, || {
             if stored.rows >= ABSENT as usize {
-                return datafusion::common::resources_err!("a bag that is searched has over {ABSENT} rows");
+                return datafusion_common::resources_err!("a bag that is searched has over {ABSENT} rows");
             }
             let keys = match keys.iter().map(Formula::as_column).collect::<Option<Vec<_>>>() {
                 Some(columns) => stored.whole(columns)?,

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
-use datafusion::error::Result;
+use arrow::datatypes::DataType;
+use datafusion_common::Result;
 use itertools::{Either, Itertools};
 
 use super::execute::{Run, Wanted, with};

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::compute::kernels::cmp::distinct;
-use datafusion::arrow::compute::{max, min, take};
-use datafusion::arrow::datatypes::Int64Type;
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::cmp::distinct;
+use arrow::compute::{max, min, take};
+use arrow::datatypes::Int64Type;
 
 use super::batch::Batch;
 use super::cells::{ABSENT, KeyTable};

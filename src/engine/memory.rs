@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation};
+use datafusion_execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation};
 use sysinfo::{MemoryRefreshKind, System};
 
 #[derive(Clone)]
@@ -78,9 +78,9 @@ impl MemoryPool for SpillPool {
         self.all.shrink(reservation, shrink)
     }
 
-    fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> datafusion::error::Result<()> {
+    fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> datafusion_common::Result<()> {
         if reservation.consumer().can_spill() && reservation.size() + additional > self.share {
-            return datafusion::common::resources_err!("an operator needs over {} bytes", self.share);
+            return datafusion_common::resources_err!("an operator needs over {} bytes", self.share);
         }
         self.all.try_grow(reservation, additional)
     }

@@ -94,8 +94,8 @@ pub struct Engine {
     pub cluster: Option<cluster::Client>,
 }
 
-fn check_cancelled(control: &Control) -> datafusion::error::Result<()> {
-    if control.is_cancelled() { datafusion::common::exec_err!("cancelled") } else { Ok(()) }
+fn check_cancelled(control: &Control) -> datafusion_common::Result<()> {
+    if control.is_cancelled() { datafusion_common::exec_err!("cancelled") } else { Ok(()) }
 }
 
 fn places(
@@ -103,7 +103,7 @@ fn places(
     source: SourceId,
     inline: Option<&Inline>,
     positions: impl Iterator<Item = u64>,
-) -> datafusion::error::Result<Vec<Place>> {
+) -> datafusion_common::Result<Vec<Place>> {
     let Some(Inline { script, lines, .. }) = inline else { return sources[&source].places(positions) };
     Ok(positions
         .map(|position| Place { file: script.clone(), spot: Spot::Line(lines[position as usize - 1]) })
@@ -174,7 +174,7 @@ impl Engine {
     }
 
     /// Does some work, and words its error.
-    fn attempt<T>(&self, statement: Span, work: impl FnOnce() -> datafusion::error::Result<T>) -> Result<T> {
+    fn attempt<T>(&self, statement: Span, work: impl FnOnce() -> datafusion_common::Result<T>) -> Result<T> {
         work().map_err(|error| {
             if self.control.is_cancelled() {
                 Diagnostic::cancelled(statement)
@@ -267,7 +267,7 @@ impl Engine {
         ty: &Type,
         limit: Option<usize>,
         sorts: bool,
-    ) -> datafusion::error::Result<Flow> {
+    ) -> datafusion_common::Result<Flow> {
         let (shape, stored) = self.kept.result(step);
         let mut flow = stored.flow();
         if sorts {

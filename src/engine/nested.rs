@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch, StructArray, UInt64Array};
-use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::compute::take_arrays;
-use datafusion::arrow::datatypes::DataType;
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch, StructArray, UInt64Array};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::take_arrays;
+use arrow::datatypes::DataType;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::Rows;

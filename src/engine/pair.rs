@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::UInt32Array;
+use arrow::array::UInt32Array;
 
-use datafusion::error::Result;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::batch::{Batch, place};

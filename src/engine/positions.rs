@@ -1,8 +1,8 @@
 //! Counts the distinct positions of a pool.
 
-use datafusion::arrow::array::AsArray;
-use datafusion::arrow::datatypes::Int64Type;
-use datafusion::error::Result;
+use arrow::array::AsArray;
+use arrow::datatypes::Int64Type;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::stored::Stored;
@@ -38,7 +38,7 @@ impl Stored {
                 .map(|position| position.abs_diff(low) as usize)
                 .for_each(|bit| words[bit / 64] |= 1 << (bit % 64));
         }
-        let bits = datafusion::arrow::buffer::BooleanBuffer::new(words.into(), 0, high.abs_diff(low) as usize + 1);
+        let bits = arrow::buffer::BooleanBuffer::new(words.into(), 0, high.abs_diff(low) as usize + 1);
         Ok((bits.count_set_bits(), bits.set_indices().take(limit).map(|bit| low + bit as i64).collect()))
     }
 }

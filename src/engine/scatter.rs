@@ -1,8 +1,8 @@
 //! Splits rows by the hash of their keys, so that each part can be joined or grouped by itself.
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::common::hash_utils::{RandomState, create_hashes};
-use datafusion::error::Result;
+use arrow::array::ArrayRef;
+use datafusion_common::Result;
+use datafusion_common::hash_utils::{RandomState, create_hashes};
 
 use super::batch::Batch;
 use super::memory::Memory;

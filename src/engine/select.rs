@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, Int64Array, StringViewArray};
-use datafusion::arrow::datatypes::DataType;
-use datafusion::error::Result;
+use arrow::array::{ArrayRef, Int64Array, StringViewArray};
+use arrow::datatypes::DataType;
+use datafusion_common::Result;
 
 use itertools::Itertools;
 

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, Int64Array, UInt64Array};
-use datafusion::arrow::compute::{partition, take_arrays};
-use datafusion::arrow::datatypes::DataType;
-use datafusion::error::Result;
+use arrow::array::{ArrayRef, Int64Array, UInt64Array};
+use arrow::compute::{partition, take_arrays};
+use arrow::datatypes::DataType;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::bags::Bags;

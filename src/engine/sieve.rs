@@ -4,9 +4,9 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use datafusion::arrow::array::{Array, ArrayRef, new_null_array};
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::buffer::BooleanBuffer;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::batch::{Batch, place};

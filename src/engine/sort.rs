@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
-use datafusion::arrow::array::UInt32Array;
-use datafusion::arrow::compute::{LexicographicalComparator, SortColumn, SortOptions, lexsort_to_indices};
-use datafusion::error::Result;
-use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::limit::GlobalLimitExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
+use arrow::array::UInt32Array;
+use arrow::compute::{LexicographicalComparator, SortColumn, SortOptions, lexsort_to_indices};
+use datafusion_common::Result;
+use datafusion_physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion_physical_plan::limit::GlobalLimitExec;
+use datafusion_physical_plan::sorts::sort::SortExec;
 use itertools::Itertools;
 
 use super::batch::{Batch, place};

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, make_array};
-use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
-use datafusion::error::{DataFusionError, Result};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, make_array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use datafusion_common::{DataFusionError, Result};
 use itertools::{Itertools, izip};
 
 use super::bags::Bags;

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::error::Result;
-use datafusion::execution::memory_pool::MemoryReservation;
+use arrow::array::ArrayRef;
+use datafusion_common::Result;
+use datafusion_execution::memory_pool::MemoryReservation;
 use itertools::Itertools;
 
 use super::batch::{Batch, place};

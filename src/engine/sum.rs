@@ -5,18 +5,12 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Builder, PrimitiveBuilder,
-};
-use datafusion::arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Decimal128Type, Field, FieldRef, Float64Type, Int64Type,
-};
-use datafusion::common::ScalarValue;
-use datafusion::error::{DataFusionError, Result};
-use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
-use datafusion::logical_expr::{
-    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Builder, PrimitiveBuilder};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Field, FieldRef, Float64Type, Int64Type};
+use datafusion_common::ScalarValue;
+use datafusion_common::{DataFusionError, Result};
+use datafusion_expr::function::{AccumulatorArgs, StateFieldsArgs};
+use datafusion_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility};
 
 use super::failure::fail;
 use super::frames::slides;
@@ -158,7 +152,7 @@ impl<A: ArrowPrimitiveType, T: Total<A::Native>> Totals<A, T> {
 }
 
 fn states<N, T: Total<N>>(totals: impl Iterator<Item = T>) -> Vec<ArrayRef> {
-    let (mut states, mut bytes) = (datafusion::arrow::array::BinaryViewBuilder::new(), Vec::new());
+    let (mut states, mut bytes) = (arrow::array::BinaryViewBuilder::new(), Vec::new());
     for total in totals {
         bytes.clear();
         total.save(&mut bytes);

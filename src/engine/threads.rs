@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use datafusion::error::Result;
+use datafusion_common::Result;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::batch::Batch;
@@ -88,7 +88,7 @@ impl Run<'_> {
         let add = |waiting: &mut Waiting, morsel: usize, batch: Batch| {
             let due = (most / flow.morsels).saturating_mul(2 * (morsel + self.threads));
             if rows.fetch_add(batch.rows, Relaxed) > due.clamp(most / 16, most) {
-                return datafusion::common::resources_err!("too many rows");
+                return datafusion_common::resources_err!("too many rows");
             }
             // Small results make one piece, whichever morsels they come from.
             collector.add(waiting, if flow.is_steady && flow.work >= ROWS_PER_THREAD { morsel } else { 0 }, batch)

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use datafusion::arrow::datatypes::i256;
+use arrow::datatypes::i256;
 
 use super::kernels::quotient;
 use crate::value::{Decimal, Float};

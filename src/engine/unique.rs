@@ -4,9 +4,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::array::UInt32Array;
-use datafusion::arrow::datatypes::DataType;
-use datafusion::error::Result;
+use arrow::array::UInt32Array;
+use arrow::datatypes::DataType;
+use datafusion_common::Result;
 use itertools::{Either, Itertools};
 
 use super::batch::Batch;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch};
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::compute::filter_record_batch;
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::filter_record_batch;
 
 use super::{BATCH_ROWS, Batches, Place, ReadError, Reject, Table, batch_schema, batches};
 use crate::value::{Name, Type};

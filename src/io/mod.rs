@@ -35,8 +35,8 @@ mod xml;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use itertools::Itertools;
 
 pub use cache::Entry;

@@ -1,6 +1,6 @@
 //! What the engine asks of a table in a database, which finds rows by itself.
 
-use datafusion::arrow::array::{Int64Array, RecordBatch};
+use arrow::array::{Int64Array, RecordBatch};
 
 use super::ReadError;
 use crate::siql::Comparison;

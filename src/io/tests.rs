@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
+use arrow::buffer::BooleanBuffer;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
 use flate2::write::GzEncoder;
 use itertools::Itertools;
 use tempfile::TempDir;

@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::*;
-use datafusion::arrow::buffer::NullBuffer;
-use datafusion::arrow::datatypes::*;
+use arrow::array::*;
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::*;
 use itertools::Itertools;
 
 use crate::engine::{ordinal, values};

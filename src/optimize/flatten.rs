@@ -1,7 +1,7 @@
 //! Turns an expression over nested values into one formula for each of its columns.
 //! [`Type::width`] says what those columns are; in a null, all of them are null.
 
-use datafusion::arrow::datatypes::DataType;
+use arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::formula::{Column, Formula, Kernel};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use datafusion::arrow::datatypes::DataType;
+use arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::flatten::{comparable, flatten, fresh_columns, packed, part, partitioning};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use datafusion::arrow::datatypes::DataType;
+use arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::flatten::{flatten, fresh_columns, packed, part, partitioning, sortable};

@@ -5,11 +5,11 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
-use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::parquet::file::properties::WriterProperties;
+use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
 use iql::{Answer, Options, Script, Session, Value};
 use itertools::Itertools;
+use parquet::arrow::ArrowWriter;
+use parquet::file::properties::WriterProperties;
 
 const ROWS: i64 = 90_000;
 

@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use datafusion::arrow::array::*;
-use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::parquet::basic::Compression;
-use datafusion::parquet::file::properties::{WriterProperties, WriterVersion};
+use arrow::array::*;
 use fastrand::Rng;
 use iql::{Answer, Decimal, Options, Script, Session, Value};
 use itertools::Itertools;
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::{WriterProperties, WriterVersion};
 
 /// The same numbers in each type, as arrays and as the values that they should give.
 fn columns(numbers: &[Option<i64>]) -> Vec<(&'static str, ArrayRef, Vec<Value>)> {

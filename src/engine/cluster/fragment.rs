@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::error::Result;
+use arrow::array::RecordBatch;
+use datafusion_common::Result;
 use serde::{Deserialize, Serialize};
 
 use super::client::counted;

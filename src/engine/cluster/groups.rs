@@ -1,7 +1,7 @@
 //! A grouping in two halves. Each share gives the states of its groups, and those with one key are then merged, so that
 //! a sum is as exact as in one process.
 
-use datafusion::error::Result;
+use datafusion_common::Result;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 
 use std::mem::take;
 
-use datafusion::error::Result;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::part::{Held, Part};

@@ -15,8 +15,8 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use datafusion::error::DataFusionError;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion_common::DataFusionError;
+use datafusion_physical_plan::ExecutionPlan;
 
 use super::Engine;
 use super::failure::wrap;

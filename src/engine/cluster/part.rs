@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::error::Result;
-use datafusion::physical_plan::Partitioning;
-use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion_common::Result;
+use datafusion_physical_plan::Partitioning;
+use datafusion_physical_plan::repartition::RepartitionExec;
 use itertools::Itertools;
 
 use super::Plan;
@@ -195,7 +195,7 @@ impl Run<'_> {
             && outputs.is_empty()
         {
             // A shuffle's files do not count rows that have no columns.
-            outputs.push((Column::fresh(datafusion::arrow::datatypes::DataType::Boolean), Formula::bool(true)));
+            outputs.push((Column::fresh(arrow::datatypes::DataType::Boolean), Formula::bool(true)));
         }
         let mut reads = Reads::below(&mut node);
         reads.note(end.formulas());

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::mem::take;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
-use datafusion::error::Result;
+use arrow::datatypes::DataType;
+use datafusion_common::Result;
 use itertools::Itertools;
 
 use super::client::{Client, Remote};

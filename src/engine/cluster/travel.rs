@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use datafusion::error::Result;
+use datafusion_common::Result;
 
 use crate::engine::execute::Run;
 use crate::optimize::{Formula, Id, Kernel, Node, Origin, Sequence, Term};

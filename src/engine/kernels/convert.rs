@@ -1,7 +1,7 @@
 //! From one type to another: the widenings that lowering inserts, and the conversions that users call.
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{
+use arrow::array::ArrayRef;
+use arrow::datatypes::{
     DataType, Date32Type as Date, Decimal128Type as Exact, Float64Type as Float, Int64Type as Int,
     TimestampMicrosecondType as Timestamp,
 };

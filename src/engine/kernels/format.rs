@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
+use arrow::array::{ArrayRef, StringViewArray};
+use arrow::datatypes::{Date32Type as Date, TimestampMicrosecondType as Timestamp};
 use chrono::format::{Item, Numeric, Parsed, parse};
 use chrono::{Datelike, NaiveDateTime, NaiveTime, TimeDelta};
-use datafusion::arrow::array::{ArrayRef, StringViewArray};
-use datafusion::arrow::datatypes::{Date32Type as Date, TimestampMicrosecondType as Timestamp};
 
 use super::time::moments;
 use super::{Call, Cause, prepared};

@@ -12,11 +12,11 @@ mod time;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, PrimitiveArray, StringViewArray};
-use datafusion::arrow::buffer::NullBuffer;
-use datafusion::arrow::compute::kernels::cmp;
-use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType};
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, BooleanArray, PrimitiveArray, StringViewArray};
+use arrow::buffer::NullBuffer;
+use arrow::compute::kernels::cmp;
+use arrow::datatypes::{ArrowPrimitiveType, DataType};
+use datafusion_common::Result;
 
 use super::bags::Bags;
 use super::vector::Vector;
@@ -64,10 +64,8 @@ impl Call<'_> {
                 Comparison::GreaterEqual => cmp::gt_eq,
             }(&operands[0], &operands[1])?),
             Op::Same => Arc::new(cmp::not_distinct(&operands[0], &operands[1])?),
-            Op::IsNull => Arc::new(datafusion::arrow::compute::is_null(&operands[0].array)?),
-            Op::Not => Arc::new(datafusion::arrow::compute::not(datafusion::arrow::array::as_boolean_array(
-                &operands[0].array,
-            ))?),
+            Op::IsNull => Arc::new(arrow::compute::is_null(&operands[0].array)?),
+            Op::Not => Arc::new(arrow::compute::not(arrow::array::as_boolean_array(&operands[0].array))?),
             Op::Concat => text::concat(self),
             Op::Cast => convert::convert(self),
             Op::Function(function) => self.function(function)?,
@@ -153,7 +151,7 @@ impl Call<'_> {
         &mut self,
         compute: impl Fn(A::Native, A::Native) -> Result<R::Native, Cause>,
     ) -> ArrayRef {
-        use datafusion::arrow::array::AsArray;
+        use arrow::array::AsArray;
         let (a, b) = (&self.operands[0], &self.operands[self.operands.len() - 1]);
         let (these, those) = (a.array.as_primitive::<A>().values(), b.array.as_primitive::<A>().values());
         let mut failed = false;

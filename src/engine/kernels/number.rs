@@ -1,7 +1,7 @@
 //! Arithmetic that never wraps, truncates or gives infinity in silence.
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{DataType, Decimal128Type as Exact, Float64Type as Float, Int64Type as Int, i256};
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Decimal128Type as Exact, Float64Type as Float, Int64Type as Int, i256};
 
 use super::{Call, Cause, OVERFLOW};
 use crate::engine::vector::scale;

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, StringViewArray};
-use datafusion::arrow::datatypes::Int64Type as Int;
+use arrow::array::{ArrayRef, BooleanArray, StringViewArray};
+use arrow::datatypes::Int64Type as Int;
 use regex::Regex;
 
 use super::text::room_for;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray, StringViewBuilder};
-use datafusion::arrow::datatypes::{DataType, Int64Type as Int};
-use datafusion::error::Result;
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, StringViewBuilder};
+use arrow::datatypes::{DataType, Int64Type as Int};
+use datafusion_common::Result;
 use itertools::{Either, Itertools};
 
 use super::Call;

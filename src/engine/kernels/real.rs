@@ -1,7 +1,7 @@
 //! Roots, powers, logarithms and angles. Where there is no real answer there is a fault, never NaN.
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::Float64Type as Float;
+use arrow::array::ArrayRef;
+use arrow::datatypes::Float64Type as Float;
 
 use super::number::{BY_ZERO, GUARD, finite};
 use super::{Call, Cause};

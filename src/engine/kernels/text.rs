@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, StringViewArray};
-use datafusion::arrow::compute::{contains, ends_with, like, starts_with};
-use datafusion::arrow::datatypes::Int64Type as Int;
-use datafusion::error::Result;
+use arrow::array::{ArrayRef, StringViewArray};
+use arrow::compute::{contains, ends_with, like, starts_with};
+use arrow::datatypes::Int64Type as Int;
+use datafusion_common::Result;
 use itertools::Itertools;
 use md5::{Digest, Md5};
 

@@ -1,10 +1,8 @@
 //! Functions on dates and timestamps.
 
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Date32Type as Date, Int64Type as Int, TimestampMicrosecondType as Timestamp};
 use chrono::{Datelike, Months, NaiveDate, TimeDelta};
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{
-    DataType, Date32Type as Date, Int64Type as Int, TimestampMicrosecondType as Timestamp,
-};
 
 use super::{Call, Cause, TRY};
 use crate::engine::vector::Vector;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use datafusion::arrow::array::{Array, ArrayRef, StringViewArray};
+use arrow::array::{Array, ArrayRef, StringViewArray};
 use itertools::Itertools;
 
 use super::{Fault, Xml};
@@ -44,7 +44,7 @@ impl Xml {
         reached: &[usize],
         rows: usize,
         bags: &Bags,
-    ) -> datafusion::error::Result<(ArrayRef, Vec<(usize, Fault)>)> {
+    ) -> datafusion_common::Result<(ArrayRef, Vec<(usize, Fault)>)> {
         let is_whole = |row: &usize| operands.iter().all(|it| it.array.is_valid(row & it.stride()));
         let (mut results, mut faults) = (vec![None; rows], Vec::new());
         for (row, result) in self.share(call, operands, &reached.iter().copied().filter(is_whole).collect_vec()) {

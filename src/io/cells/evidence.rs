@@ -1,6 +1,6 @@
 //! What the cells of one column say about its type. Every reading is a candidate until a cell rules it out.
 
-use datafusion::arrow::array::ArrayRef;
+use arrow::array::ArrayRef;
 use serde::{Deserialize, Serialize};
 
 use super::Spelling;

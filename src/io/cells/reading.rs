@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, PrimitiveArray, StringViewBuilder};
-use datafusion::arrow::array::{ArrowPrimitiveType, NullBufferBuilder};
-use datafusion::arrow::datatypes::{Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow::array::{ArrayRef, BooleanArray, PrimitiveArray, StringViewBuilder};
+use arrow::array::{ArrowPrimitiveType, NullBufferBuilder};
+use arrow::datatypes::{Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use serde::{Deserialize, Serialize};
 
 use super::date::{Dates, Moment, Order, parse_iso};

@@ -1,5 +1,5 @@
-use datafusion::arrow::array::AsArray;
-use datafusion::arrow::datatypes::Float64Type;
+use arrow::array::AsArray;
+use arrow::datatypes::Float64Type;
 
 use super::number::Plain;
 use super::{DateFormat, Evidence, Mark, Marks, Number, Reading, Spelling};

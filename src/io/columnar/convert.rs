@@ -3,10 +3,10 @@
 use std::io::{Cursor, Write};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListArray, StructArray};
-use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
-use datafusion::arrow::compute::{CastOptions, cast_with_options, take, union_extract};
-use datafusion::arrow::datatypes::{
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListArray, StructArray};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::{CastOptions, cast_with_options, take, union_extract};
+use arrow::datatypes::{
     DataType, Date32Type, Date64Type, Decimal128Type, Field, Float32Type, Float64Type, Int64Type, TimeUnit,
     TimestampMicrosecondType, UInt64Type,
 };

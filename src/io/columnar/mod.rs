@@ -14,10 +14,10 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::compute::take;
-use datafusion::arrow::datatypes::Fields;
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::take;
+use arrow::datatypes::Fields;
 use itertools::Itertools;
 use rayon::prelude::*;
 

@@ -1,6 +1,6 @@
 //! The columns that a glob's folders give, when they are named as Hive names them: `year=2024/`.
 
-use datafusion::arrow::array::ArrayRef;
+use arrow::array::ArrayRef;
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 

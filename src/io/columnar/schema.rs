@@ -1,6 +1,6 @@
 //! The columns of several files as those of one table.
 
-use datafusion::arrow::datatypes::Fields;
+use arrow::datatypes::Fields;
 use foldhash::HashMap;
 use itertools::Itertools;
 

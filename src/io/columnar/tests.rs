@@ -1,13 +1,13 @@
 use std::fs;
 use std::sync::Arc;
 
+use arrow::array::*;
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field, Int8Type, Int32Type, Schema, i256};
 use arrow_ipc::writer::FileWriter;
-use datafusion::arrow::array::*;
-use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::datatypes::{DataType, Field, Int8Type, Int32Type, Schema, i256};
-use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::parquet::file::properties::WriterProperties;
 use itertools::Itertools;
+use parquet::arrow::ArrowWriter;
+use parquet::file::properties::WriterProperties;
 
 use super::Mark;
 use crate::io::tests::{Fixture, rows};

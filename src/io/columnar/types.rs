@@ -1,6 +1,6 @@
 //! Which of the language's types each Arrow type has.
 
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use itertools::Itertools;
 
 use crate::value::{Decimal, Name, Type};

@@ -18,8 +18,8 @@ mod typing;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::buffer::BooleanBuffer;
+use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 

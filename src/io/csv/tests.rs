@@ -1,4 +1,4 @@
-use datafusion::arrow::buffer::BooleanBuffer;
+use arrow::buffer::BooleanBuffer;
 use itertools::Itertools;
 
 use crate::io::tests::{Fixture, rows};

@@ -1,6 +1,6 @@
 //! What each kind of database provides for one table or query.
 
-use datafusion::arrow::array::{ArrayRef, Int64Array, LargeBinaryArray, LargeBinaryBuilder};
+use arrow::array::{ArrayRef, Int64Array, LargeBinaryArray, LargeBinaryBuilder};
 
 use super::link::Replies;
 use crate::io::{BATCH_ROWS, Filter, ReadError, Request};

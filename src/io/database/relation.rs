@@ -5,8 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::array::{ArrayRef, Int64Array, LargeBinaryArray, RecordBatch, RecordBatchOptions};
-use datafusion::arrow::buffer::BooleanBuffer;
+use arrow::array::{ArrayRef, Int64Array, LargeBinaryArray, RecordBatch, RecordBatchOptions};
+use arrow::buffer::BooleanBuffer;
 use itertools::Itertools;
 
 use super::driver::{Chunk, Description, Driver, Identity};

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use datafusion::arrow::array::ArrayRef;
+use arrow::array::ArrayRef;
 
 use super::cell::Kind;
 use crate::io::cells::{Evidence, Fault, Mark, Marks, Reading, Spelling, is_missing};

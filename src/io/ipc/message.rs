@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use arrow::buffer::Buffer;
 use arrow_ipc::{Message, RecordBatch, root_as_message};
 use bytes::Bytes;
-use datafusion::arrow::buffer::Buffer;
 
 use super::IpcFile;
 use crate::io::columnar::Decoder;

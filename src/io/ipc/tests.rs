@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
+use arrow::array::*;
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{Int8Type, Int32Type, Int64Type, IntervalMonthDayNano};
 use arrow_ipc::CompressionType;
 use arrow_ipc::writer::{DictionaryHandling, FileWriter, IpcWriteOptions, StreamWriter};
-use datafusion::arrow::array::*;
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::{Int8Type, Int32Type, Int64Type, IntervalMonthDayNano};
 use itertools::Itertools;
 
 use crate::io::columnar::tests::{arrow, batch, survives_damage};

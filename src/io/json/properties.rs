@@ -1,8 +1,8 @@
 //! Random documents, cut into tiny parts, against what serde_json reads.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray};
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::util::display::array_value_to_string;
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::util::display::array_value_to_string;
 use fastrand::Rng;
 use itertools::Itertools;
 use serde_json::{Map, Value};

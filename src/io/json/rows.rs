@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::buffer::BooleanBuffer;
+use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 use foldhash::HashMap;
 use itertools::Itertools;
 

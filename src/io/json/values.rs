@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, StringViewArray};
-use datafusion::arrow::buffer::NullBuffer;
+use arrow::array::{ArrayRef, StringViewArray};
+use arrow::buffer::NullBuffer;
 use foldhash::HashMap;
 
 use super::syntax::{self, as_text, unquote};

@@ -1,10 +1,10 @@
 //! The least and greatest value of a column in a row group, where the footer's statistics can be trusted.
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::Field;
-use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use datafusion::parquet::basic::{ColumnOrder, Type as Physical};
-use datafusion::parquet::file::metadata::ParquetMetaData;
+use arrow::array::ArrayRef;
+use arrow::datatypes::Field;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::basic::{ColumnOrder, Type as Physical};
+use parquet::file::metadata::ParquetMetaData;
 
 pub fn find(footer: &ParquetMetaData, part: usize, leaf: usize, field: &Field) -> Option<(ArrayRef, ArrayRef)> {
     let (file, group) = (footer.file_metadata(), footer.row_group(part));

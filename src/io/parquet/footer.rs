@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::parquet::basic::ConvertedType;
-use datafusion::parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
-use datafusion::parquet::schema::types::{SchemaDescPtr, Type, TypePtr};
+use parquet::basic::ConvertedType;
+use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
+use parquet::schema::types::{SchemaDescPtr, Type, TypePtr};
 
 use super::{ParquetFile, schema};
 use crate::io::columnar::{Decoder, MOST_DEPTH, column_error};

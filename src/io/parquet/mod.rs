@@ -12,15 +12,15 @@ mod tests;
 
 use std::ops::Range;
 
-use datafusion::arrow::array::{ArrayRef, make_array};
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::{DataType, Fields, TimeUnit};
-use datafusion::parquet::arrow::ProjectionMask;
-use datafusion::parquet::arrow::arrow_reader::{
+use arrow::array::{ArrayRef, make_array};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, Fields, TimeUnit};
+use itertools::Itertools;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
-use datafusion::parquet::basic::Type as Physical;
-use itertools::Itertools;
+use parquet::basic::Type as Physical;
 
 use super::columnar::{Decoded, Decoder, Finish, column_error, ticks, too_fine};
 use super::{BATCH_ROWS, Input, Pages, ReadError};

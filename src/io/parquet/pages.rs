@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::take;
+use arrow::datatypes::{DataType, UInt16Type, UInt32Type};
 use bytes::Bytes;
-use datafusion::arrow::array::{ArrayRef, UInt32Array};
-use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
-use datafusion::arrow::compute::take;
-use datafusion::arrow::datatypes::{DataType, UInt16Type, UInt32Type};
-use datafusion::parquet::basic::{Compression, Encoding};
-use datafusion::parquet::column::page::{Page, PageReader};
-use datafusion::parquet::errors::{ParquetError, Result};
-use datafusion::parquet::file::metadata::ColumnChunkMetaData;
-use datafusion::parquet::file::serialized_reader::SerializedPageReader;
+use parquet::basic::{Compression, Encoding};
+use parquet::column::page::{Page, PageReader};
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::plain::{self, Reading};
 use super::{ParquetFile, runs};

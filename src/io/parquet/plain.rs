@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use datafusion::arrow::array::{ArrayRef, MAX_INLINE_VIEW_LEN, PrimitiveArray, StringViewArray, make_view};
-use datafusion::arrow::datatypes::{
+use arrow::array::{ArrayRef, MAX_INLINE_VIEW_LEN, PrimitiveArray, StringViewArray, make_view};
+use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int64Type, TimeUnit,
     TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType,
 };
-use datafusion::parquet::basic::Type as Physical;
-use datafusion::parquet::errors::{ParquetError, Result};
-use datafusion::parquet::schema::types::ColumnDescriptor;
+use bytes::Bytes;
+use parquet::basic::Type as Physical;
+use parquet::errors::{ParquetError, Result};
+use parquet::schema::types::ColumnDescriptor;
 
 /// Reads so many values.
 pub type Reading = Box<dyn Fn(Bytes, usize) -> Result<ArrayRef> + Send + Sync>;

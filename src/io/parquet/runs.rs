@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, PrimitiveArray};
-use datafusion::arrow::buffer::NullBuffer;
-use datafusion::arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType};
-use datafusion::parquet::errors::{ParquetError, Result};
+use arrow::array::{ArrayRef, PrimitiveArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType};
+use parquet::errors::{ParquetError, Result};
 
 /// A group of eight values is read as whole words, which reach this far at most.
 const REACH: usize = 40;

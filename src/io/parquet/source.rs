@@ -3,9 +3,9 @@
 use std::io::BufReader;
 
 use bytes::Bytes;
-use datafusion::parquet::errors::{ParquetError, Result};
-use datafusion::parquet::file::metadata::ColumnChunkMetaData;
-use datafusion::parquet::file::reader::{ChunkReader, Length};
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::reader::{ChunkReader, Length};
 
 use crate::io::ReadError;
 use crate::io::input::{Input, Reader};

@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use datafusion::arrow::array::*;
-use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::parquet::data_type::{self as physical, ByteArray, Int96};
-use datafusion::parquet::file::writer::SerializedFileWriter;
-use datafusion::parquet::schema::parser::parse_message_type;
+use arrow::array::*;
+use arrow::buffer::BooleanBuffer;
 use itertools::Itertools;
+use parquet::data_type::{self as physical, ByteArray, Int96};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 
 use crate::io::columnar::tests::{GROUP_ROWS, batch, decimals, parquet, survives_damage};
 use crate::io::tests::{Fixture, rows};

@@ -1,8 +1,8 @@
 //! What a survey keeps of a column's values, part by part.
 
-use datafusion::arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray};
-use datafusion::arrow::compute::{max, min};
-use datafusion::arrow::datatypes::{Date32Type, Decimal128Type, Int64Type, TimestampMicrosecondType};
+use arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray};
+use arrow::compute::{max, min};
+use arrow::datatypes::{Date32Type, Decimal128Type, Int64Type, TimestampMicrosecondType};
 use serde::{Deserialize, Serialize};
 
 use crate::value::{Decimal, Type, Value};

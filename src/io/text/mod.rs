@@ -18,8 +18,8 @@ mod tests;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::buffer::BooleanBuffer;
+use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

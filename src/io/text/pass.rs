@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
-use datafusion::arrow::array::ArrayRef;
+use arrow::array::ArrayRef;
 use itertools::Itertools;
 
 use super::kept::{self, Bounds};

@@ -1,7 +1,7 @@
 use std::fs;
 use std::time::Duration;
 
-use datafusion::arrow::buffer::BooleanBuffer;
+use arrow::buffer::BooleanBuffer;
 use itertools::Itertools;
 use tempfile::TempDir;
 

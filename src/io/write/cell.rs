@@ -2,12 +2,10 @@
 
 use std::io::Write;
 
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringViewArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use chrono::{Datelike, NaiveDate};
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringViewArray};
-use datafusion::arrow::buffer::NullBuffer;
-use datafusion::arrow::datatypes::{
-    DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType,
-};
 
 use crate::value::time::{self, MICROS_PER_DAY};
 use crate::value::{Decimal, Value};

@@ -1,6 +1,6 @@
 //! Splits a row's type into headed columns.
 
-use datafusion::arrow::array::{ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray};
 use itertools::Itertools;
 
 use super::{Cell, Cells, Result, refusal};

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use datafusion::arrow::array::ArrayRef;
+use arrow::array::ArrayRef;
 use itertools::Itertools;
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 

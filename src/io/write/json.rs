@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray};
-use datafusion::arrow::buffer::NullBuffer;
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::NullBuffer;
 
 use super::data::compress;
 use super::outline::{Branch, Mark};

@@ -2,7 +2,7 @@
 
 use std::io::{Error, Write};
 
-use datafusion::arrow::array::ArrayRef;
+use arrow::array::ArrayRef;
 use itertools::Itertools;
 use rusqlite::Connection;
 use rusqlite::types::Value as Stored;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray};
 use itertools::Itertools;
 
 use super::outline::{Branch, Mark};

@@ -1,6 +1,6 @@
 //! Lays out the paths below the rows as fields, types their text, and makes arrays of them.
 
-use datafusion::arrow::array::ArrayRef;
+use arrow::array::ArrayRef;
 use itertools::Itertools;
 use rayon::prelude::*;
 

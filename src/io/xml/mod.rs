@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
 use std::ops::Range;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::buffer::BooleanBuffer;
+use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use itertools::Itertools;
 use quick_xml::events::Event;

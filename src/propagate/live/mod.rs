@@ -12,7 +12,7 @@ mod view;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
+use arrow::array::ArrayRef;
 use indexmap::IndexMap;
 
 use super::error::{Error, Result};

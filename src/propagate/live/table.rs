@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{AsArray, RecordBatch};
-use datafusion::arrow::buffer::BooleanBuffer;
+use arrow::array::{AsArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use itertools::Itertools;
 
 use super::{Kind, Source};

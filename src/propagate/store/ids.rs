@@ -6,9 +6,9 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::parquet::bloom_filter::Sbbf;
 use hashbrown::HashTable;
 use itertools::Itertools;
+use parquet::bloom_filter::Sbbf;
 use twox_hash::XxHash3_128;
 
 use super::Store;

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Instant;
 
-use datafusion::arrow::array::ArrayRef;
+use arrow::array::ArrayRef;
 use itertools::Itertools;
 
 use super::exchange::expect_fit;

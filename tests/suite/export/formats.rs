@@ -3,9 +3,9 @@
 use std::io::Cursor;
 
 use calamine::{Data, Reader, Xlsx};
-use datafusion::parquet::basic::Type as Physical;
-use datafusion::parquet::file::metadata::ParquetMetaDataReader;
 use itertools::Itertools;
+use parquet::basic::Type as Physical;
+use parquet::file::metadata::ParquetMetaDataReader;
 
 use super::numbers;
 use crate::cli::{Folder, Ran, done};

@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
-use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::parquet::file::properties::WriterProperties;
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use flate2::write::GzEncoder;
 use itertools::Itertools;
+use parquet::arrow::ArrowWriter;
+use parquet::file::properties::WriterProperties;
 
 use server::{Asked, Reply, Server, etag};
 

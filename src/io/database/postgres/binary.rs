@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
+use arrow::array::{
     Array, ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float64Array, Int64Array, LargeBinaryArray,
     LargeBinaryBuilder, ListArray, StringViewArray, TimestampMicrosecondArray,
 };
-use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::datatypes::Field;
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::Field;
 use fallible_iterator::FallibleIterator;
 use postgres_protocol::types::array_from_sql;
 

@@ -14,7 +14,7 @@ use std::error::Error;
 use std::pin::pin;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, LargeBinaryArray};
+use arrow::array::{ArrayRef, LargeBinaryArray};
 use futures::TryStreamExt;
 use itertools::Itertools;
 use tokio_postgres::types::{FromSql, Type as Sql};

@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use datafusion::arrow::array::LargeBinaryArray;
+use arrow::array::LargeBinaryArray;
 use tokio_postgres::types::{Kind, Type as Sql};
 
 use super::binary;

@@ -7,7 +7,7 @@ pub mod writer;
 
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::array::{ArrayRef, LargeBinaryArray};
+use arrow::array::{ArrayRef, LargeBinaryArray};
 use itertools::Itertools;
 use rusqlite::params_from_iter;
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
+use arrow::array::{
     ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float64Array, Int64Array, LargeBinaryArray,
     LargeBinaryBuilder, StringViewArray, TimestampMicrosecondArray,
 };
