@@ -111,15 +111,24 @@ impl Data {
         compression: Option<Compression>,
         encode: impl Fn(&Piece) -> Result<(Vec<u8>, usize)> + Sync,
     ) -> Result<usize> {
-        const CELLS: usize = 1 << 16;
         let mut total = 0;
         let compressed =
             |piece: &Piece| encode(piece).and_then(|(text, count)| Ok((compress(text, compression)?, count)));
-        in_order(&self.pieces(CELLS.div_ceil(self.ty.width())), 8, compressed, |(bytes, count)| {
+        self.each_piece(compressed, |(bytes, count)| {
             total += count;
             out.write_all(&bytes)
         })?;
         Ok(total)
+    }
+
+    /// Gives `take` what several threads `make` of pieces of a handy size, in order.
+    pub fn each_piece<T: Send>(
+        &self,
+        make: impl Fn(&Piece) -> Result<T> + Sync,
+        take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        const CELLS: usize = 1 << 16;
+        in_order(&self.pieces(CELLS.div_ceil(self.ty.width())), 8, make, take)
     }
 }
 

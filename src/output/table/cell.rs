@@ -3,19 +3,35 @@
 use std::fmt::Write;
 
 use crate::Value;
+use crate::io::write::Cell;
 use crate::text::{escaped, is_unsafe, push_escaped};
 use crate::value::Quoted;
 
-/// Appends the value. Text is bare, unless that would hide something or pass for something else.
-pub fn write(line: &mut String, value: &Value) {
+/// Text is bare, unless that would hide something or pass for something else.
+pub fn spelled(value: &Value) -> String {
+    let mut line = String::new();
     match value {
         Value::Text(text) if !needs_quotes(text) => line.push_str(text),
-        other => write_nested(line, other),
+        other => write_nested(&mut line, other),
+    }
+    line
+}
+
+/// Appends the same for a value in a column.
+pub fn write_single(out: &mut Vec<u8>, cell: Cell) {
+    match cell {
+        Cell::Null => out.extend(b"null"),
+        Cell::Text(text) if needs_quotes(text) => out.extend(spelled(&Value::text(text)).bytes()),
+        _ => cell.spell(false, out),
     }
 }
 
 fn needs_quotes(text: &str) -> bool {
-    matches!(text, "" | "null") || text.starts_with('"') || text.trim().len() < text.len() || text.contains(is_unsafe)
+    let is_printable = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    matches!(text, "" | "null")
+        || text.starts_with('"')
+        || text.trim().len() < text.len()
+        || !is_printable && text.contains(is_unsafe)
 }
 
 fn write_nested(line: &mut String, value: &Value) {

@@ -2,12 +2,14 @@
 
 use std::io::{Result, Write};
 
+use arrow::array::ArrayRef;
 use indicatif::HumanCount;
 use itertools::Itertools;
 
 use super::fit::{GAP, Need, fit};
 use super::{BOLD, FAINT, Style, cell, counted, text};
-use crate::io::write::Column;
+use crate::engine::values;
+use crate::io::write::{Cell, Cells, Column, Data, Piece};
 use crate::{Place, Pool, Rows, Type, Value};
 
 /// Where nothing is cut, a cell wider than this sticks out, so that it does not pad every other row.
@@ -31,6 +33,47 @@ enum Lane<'a> {
     Data(Column<'a>),
 }
 
+/// A lane's cells in one array of rows.
+enum Strip<'a> {
+    Numbers(usize),
+    Places(&'a [Place]),
+    Single(Cells<'a>),
+    Nested(Vec<Value>),
+}
+
+impl Strip<'_> {
+    /// Appends a cell's text, and gives its paint.
+    fn read(&self, row: usize, out: &mut Vec<u8>) -> &'static str {
+        let is_faint = match self {
+            Self::Numbers(first) => {
+                Cell::Int((first + row) as i64).spell(false, out);
+                true
+            }
+            Self::Places(places) => {
+                out.extend(text::escaped(&places[row].to_string()).bytes());
+                false
+            }
+            Self::Single(cells) => {
+                cell::write_single(out, cells.get(row));
+                cells.get(row) == Cell::Null
+            }
+            Self::Nested(values) => {
+                out.extend(cell::spelled(&values[row]).bytes());
+                values[row] == Value::Null
+            }
+        };
+        if is_faint { FAINT } else { "" }
+    }
+}
+
+fn as_text(cell: &[u8]) -> &str {
+    str::from_utf8(cell).expect("a cell is spelled in UTF-8")
+}
+
+fn width(cell: &[u8]) -> usize {
+    if cell.is_ascii() { cell.len() } else { text::width(as_text(cell)) }
+}
+
 impl Lane<'_> {
     fn heading(&self) -> String {
         match self {
@@ -40,23 +83,15 @@ impl Lane<'_> {
         }
     }
 
-    /// Puts the text of this lane's cell in `cell`, and gives its paint.
-    fn read(&self, cell: &mut String, index: usize, row: &Value) -> &'static str {
-        cell.clear();
+    /// Its cells in some rows, which come after the `first` of the grid.
+    fn cells<'r>(&'r self, rows: &'r ArrayRef, first: usize) -> Strip<'r> {
         match self {
-            Self::Number => {
-                *cell = (index + 1).to_string();
-                FAINT
+            Self::Number => Strip::Numbers(first + 1),
+            Self::Place(places) => Strip::Places(&places[first..]),
+            Self::Data(column @ Column { ty, .. }) if ty.is_compound() || matches!(ty, Type::Bag { .. }) => {
+                Strip::Nested(values(column.array(rows), ty))
             }
-            Self::Place(places) => {
-                *cell = text::escaped(&places[index].to_string());
-                ""
-            }
-            Self::Data(column) => {
-                let value = column.pick(row);
-                cell::write(cell, value);
-                if matches!(value, Value::Null) { FAINT } else { "" }
-            }
+            Self::Data(column) => Strip::Single(Cells::new(column.array(rows))),
         }
     }
 
@@ -101,23 +136,28 @@ impl<'a> Grid<'a> {
     }
 
     pub fn write(&self, out: &mut impl Write, style: &Style) -> Result<()> {
-        let needs = self.measure(style.skip);
+        let all = Data::new(self.rows.ty().clone(), self.rows.arrays());
+        let data = all.slice(style.skip, all.count());
+        let (needs, shown) = (self.measure(&data, style.skip)?, style.skip + data.count());
         let widths = match style.width {
             Some(room) => fit(&needs, room),
             None => needs.iter().map(|need| need.whole.min(WIDEST_PADDING)).collect(),
         };
-        let mut pen = Pen { out, style, lanes: &self.lanes, widths: &widths, cell: String::new() };
-        pen.line(|lane, cell| {
-            *cell = lane.heading();
+        let pen = || Pen { style, lanes: &self.lanes, widths: &widths, lines: Vec::new(), cell: Vec::new() };
+        let mut head = pen();
+        head.line(|lane, cell| {
+            cell.extend(self.lanes[lane].heading().bytes());
             BOLD
         })?;
-        style.paint(pen.out, FAINT, &widths.iter().map(|width| "─".repeat(*width)).join(&" ".repeat(GAP)))?;
-        writeln!(pen.out)?;
-        let mut shown = style.skip;
-        for row in self.rows.iter().skip(style.skip) {
-            pen.line(|lane, cell| lane.read(cell, shown, &row))?;
-            shown += 1;
-        }
+        out.write_all(&head.lines)?;
+        style.paint(out, FAINT, widths.iter().map(|width| "─".repeat(*width)).join(&" ".repeat(GAP)).as_bytes())?;
+        writeln!(out)?;
+        let lines = |piece: &Piece| {
+            let mut pen = pen();
+            self.each_row(piece, style.skip, |strips, row| pen.line(|lane, cell| strips[lane].read(row, cell)))?;
+            Ok(pen.lines)
+        };
+        data.each_piece(lines, |lines| out.write_all(&lines))?;
         let is_shortened = style.width.is_some() && needs.iter().zip(&widths).any(|(need, width)| need.whole > *width);
         let remarks = [
             self.rows_remark(shown, style),
@@ -128,16 +168,36 @@ impl<'a> Grid<'a> {
         if remarks.is_empty() { Ok(()) } else { style.line(out, FAINT, &format!("({remarks})")) }
     }
 
-    fn measure(&self, skip: usize) -> Vec<Need> {
-        let mut widths = self.lanes.iter().map(|lane| text::width(&lane.heading())).collect_vec();
-        let mut cell = String::new();
-        for (index, row) in self.rows.iter().enumerate().skip(skip) {
-            for (lane, width) in self.lanes.iter().zip(&mut widths) {
-                lane.read(&mut cell, index, &row);
-                *width = text::width(&cell).max(*width);
-            }
+    /// `skip` rows of the grid come before the data that the piece is of.
+    fn each_row(&self, piece: &Piece, skip: usize, mut visit: impl FnMut(&[Strip], usize) -> Result<()>) -> Result<()> {
+        let mut first = skip + piece.start;
+        for rows in &piece.arrays()? {
+            let strips = self.lanes.iter().map(|lane| lane.cells(rows, first)).collect_vec();
+            (0..rows.len()).try_for_each(|row| visit(&strips, row))?;
+            first += rows.len();
         }
-        self.lanes.iter().zip(widths).map(|(lane, whole)| lane.need(whole)).collect()
+        Ok(())
+    }
+
+    fn measure(&self, data: &Data, skip: usize) -> Result<Vec<Need>> {
+        let widest = |piece: &Piece| {
+            let (mut widths, mut cell) = (vec![0; self.lanes.len()], Vec::new());
+            self.each_row(piece, skip, |strips, row| {
+                for (strip, widest) in strips.iter().zip(&mut widths) {
+                    cell.clear();
+                    strip.read(row, &mut cell);
+                    *widest = width(&cell).max(*widest);
+                }
+                Ok(())
+            })?;
+            Ok(widths)
+        };
+        let mut widths = self.lanes.iter().map(|lane| text::width(&lane.heading())).collect_vec();
+        data.each_piece(widest, |own| {
+            widths.iter_mut().zip(own).for_each(|(width, own)| *width = own.max(*width));
+            Ok(())
+        })?;
+        Ok(self.lanes.iter().zip(widths).map(|(lane, whole)| lane.need(whole)).collect())
     }
 
     fn rows_remark(&self, shown: usize, style: &Style) -> Option<String> {
@@ -160,35 +220,31 @@ impl<'a> Grid<'a> {
     }
 }
 
-/// Writes lines of cells at settled widths.
-struct Pen<'a, W> {
-    out: &'a mut W,
+/// Gathers lines of cells at settled widths.
+struct Pen<'a> {
     style: &'a Style,
     lanes: &'a [Lane<'a>],
     widths: &'a [usize],
-    cell: String,
+    lines: Vec<u8>,
+    cell: Vec<u8>,
 }
 
-impl<W: Write> Pen<'_, W> {
-    fn line(&mut self, read: impl Fn(&Lane, &mut String) -> &'static str) -> Result<()> {
+impl Pen<'_> {
+    fn line(&mut self, read: impl Fn(usize, &mut Vec<u8>) -> &'static str) -> Result<()> {
         // Spaces wait for the next cell, so that no line ends in them.
         let mut owed = 0;
-        for (lane, &room) in self.lanes.iter().zip(self.widths) {
-            let paint = read(lane, &mut self.cell);
-            if self.style.width.is_some() && text::width(&self.cell) > room {
-                self.cell = lane.shorten(&self.cell, room);
+        for (place, (lane, &room)) in self.lanes.iter().zip(self.widths).enumerate() {
+            self.cell.clear();
+            let paint = read(place, &mut self.cell);
+            if self.style.width.is_some() && width(&self.cell) > room {
+                self.cell = lane.shorten(as_text(&self.cell), room).into();
             }
-            let spare = room.saturating_sub(text::width(&self.cell));
+            let spare = room.saturating_sub(width(&self.cell));
             let (before, after) = if lane.is_right_aligned() { (spare, 0) } else { (0, spare) };
-            self.spaces(owed + before)?;
-            self.style.paint(self.out, paint, &self.cell)?;
+            self.lines.resize(self.lines.len() + owed + before, b' ');
+            self.style.paint(&mut self.lines, paint, &self.cell)?;
             owed = after + GAP;
         }
-        self.out.write_all(b"\n")
-    }
-
-    fn spaces(&mut self, count: usize) -> Result<()> {
-        const RUN: [u8; 64] = [b' '; 64];
-        (0..count).step_by(RUN.len()).try_for_each(|done| self.out.write_all(&RUN[..RUN.len().min(count - done)]))
+        self.lines.write_all(b"\n")
     }
 }

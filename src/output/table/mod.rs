@@ -31,18 +31,18 @@ const BOLD: &str = "\x1b[1m";
 const FAINT: &str = "\x1b[2m";
 
 impl Style {
-    fn paint(&self, out: &mut impl Write, paint: &str, text: &str) -> Result<()> {
+    fn paint(&self, out: &mut impl Write, paint: &str, text: &[u8]) -> Result<()> {
         if self.colour && !paint.is_empty() {
-            write!(out, "{paint}{text}\x1b[0m")
+            out.write_all(&[paint.as_bytes(), text, b"\x1b[0m"].concat())
         } else {
-            out.write_all(text.as_bytes())
+            out.write_all(text)
         }
     }
 
     /// A title or remark, which may quote names from the data.
     fn line(&self, out: &mut impl Write, paint: &str, line: &str) -> Result<()> {
         for line in text::wrap(&text::escaped(line), self.width.unwrap_or(usize::MAX)) {
-            self.paint(out, paint, &line)?;
+            self.paint(out, paint, line.as_bytes())?;
             writeln!(out)?;
         }
         Ok(())
@@ -51,11 +51,7 @@ impl Style {
 
 pub fn write_table(out: &mut impl Write, outcome: &Outcome, style: &Style) -> Result<()> {
     match &outcome.answer {
-        Answer::Value(single) => {
-            let mut text = String::new();
-            cell::write(&mut text, single);
-            writeln!(out, "{text}")
-        }
+        Answer::Value(single) => writeln!(out, "{}", cell::spelled(single)),
         Answer::Messages(messages) if messages.delivered.is_empty() => style.line(out, FAINT, "(no messages)"),
         Answer::Bag(bag) if style.is_numbered && bag.count() > 0 => Grid::numbered(bag).write(out, style),
         Answer::Bag(bag) | Answer::Messages(Messages { rows: bag, .. }) => Grid::of_rows(bag).write(out, style),
