@@ -2,6 +2,7 @@
 //! on from.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +43,8 @@ pub struct Intake<'a> {
     current: Piece,
     /// The messages and bytes in each of those.
     sizes: [(usize, usize); 2],
+    /// The piece that was last sent. Freeing it here spares the hub, and keeps both threads off the same counts of references.
+    lent: Option<Arc<Piece>>,
     /// The name of the one under way, and the changes that it has had.
     given: Option<(String, Counts)>,
     /// The positions of what was last sent, and of what is on disk.
@@ -59,7 +62,7 @@ impl<'a> Intake<'a> {
             None => Default::default(),
         };
         let (courier, sent, stored) = (Courier::new(host), state.position.clone(), state.position.clone());
-        let (echoes, alarms, ended, current, sizes, given) = Default::default();
+        let (echoes, alarms, ended, current, sizes, lent, given) = Default::default();
         Ok(Self {
             side,
             store,
@@ -71,6 +74,7 @@ impl<'a> Intake<'a> {
             ended,
             current,
             sizes,
+            lent,
             given,
             sent,
             stored,
@@ -123,7 +127,7 @@ impl<'a> Intake<'a> {
     /// Waits until all that has ended is on disk.
     pub fn flush(&mut self) -> Result<()> {
         self.send_ended()?;
-        self.wait()
+        self.wait().map(|()| self.lent = None)
     }
 
     pub fn wants_snapshot(&self) -> bool {
@@ -234,6 +238,8 @@ impl<'a> Intake<'a> {
         let (system, state) = (self.side.system.clone(), serde_json::to_string(&self.state)?);
         let is_open = self.is_open() || self.state.captured.is_in_snapshot;
         self.sent.clone_from(&self.state.position);
+        let piece = Arc::new(piece);
+        let _earlier = self.lent.replace(piece.clone());
         self.courier.send(Report::Captured(Capture { system, piece, state, is_open }))
     }
 

@@ -44,6 +44,9 @@ impl Serve {
         // Past `ulimit -f`, a write then fails instead of ending the process. The threads to come inherit this.
         #[cfg(unix)]
         let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
+        // Huge pages would add a fifth to a server's memory, and nothing to its speed.
+        #[cfg(target_os = "linux")]
+        let _ = nix::sys::prctl::set_thp_disable(true);
         self.start_log();
         let Resources { threads, memory } = self.resources;
         let (parameters, step_timeout) = (self.parameters.given, Some(self.settings.step_timeout));

@@ -3,6 +3,8 @@
 //! A huge transaction comes in pieces, each with a commit of its own. Until its last, it *holds* the queues that it has
 //! reached, and they get no mark.
 
+use std::sync::Arc;
+
 use super::error::Result;
 use super::hub::{Reply, Request};
 use super::intake::Incoming;
@@ -26,7 +28,7 @@ pub enum Report {
 /// Changes at a source, and where to go on after them.
 pub struct Capture {
     pub system: Name,
-    pub piece: Piece,
+    pub piece: Arc<Piece>,
     pub state: String,
     /// Whether its last transaction is yet to end.
     pub is_open: bool,

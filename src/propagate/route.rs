@@ -158,6 +158,19 @@ impl Step {
 }
 
 impl Dependency {
+    /// The places and destinations of its steps, if all that it does is to pass each message on.
+    pub fn forwards(&self) -> Option<Vec<(usize, &Endpoint)>> {
+        let [(Step::Wait { timeout: None, next: 1, .. }, _), steps @ .., (Step::Finish, _)] = &self.steps[..] else {
+            return None;
+        };
+        let is_plain = self.is_simple && self.arms[0].by.is_none();
+        let steps = (1..).zip(steps).map(|(place, (step, _))| match step {
+            Step::Propagate { to, .. } => Some((place, &**to)),
+            _ => None,
+        });
+        is_plain.then(|| steps.collect()).flatten()
+    }
+
     /// Whether it can have instances in the store.
     pub fn may_wait(&self) -> bool {
         let pauses = |(step, _): &(Step, Name)| matches!(step, Step::Exec { .. } | Step::Wait { timeout: Some(_), .. });

@@ -245,6 +245,9 @@ impl<'a> Turn<'a> {
     /// Runs a dependency over messages as if one after another. Those that cannot meet in an instance go together.
     pub fn run(&mut self, dependency: &'a Dependency, arrivals: &[&Arrival]) -> Result<()> {
         self.lend_rows()?;
+        if self.forward(dependency, arrivals)? {
+            return Ok(());
+        }
         let (mut waves, mut latest) = (Vec::<Vec<_>>::new(), HashMap::new());
         let arrivals = &self.defer_behind(&dependency.name, arrivals)?;
         let are_all_keyed = dependency.arms.iter().all(|arm| arm.by.is_some());
@@ -271,6 +274,23 @@ impl<'a> Turn<'a> {
             self.drive(dependency, jobs)?;
         }
         Ok(())
+    }
+
+    /// Passes the messages on without instances, if nothing can fail or hold them up. Says whether it has.
+    fn forward(&mut self, dependency: &'a Dependency, arrivals: &[&Arrival]) -> Result<bool> {
+        let Some(steps) = dependency.forwards() else { return Ok(false) };
+        let fits = |Arrival { message: Message { change, .. }, parked, .. }: &Arrival| {
+            parked.is_none()
+                && change.before.iter().chain([&change.body]).all(|body| steps.iter().all(|(_, to)| to.is_fitted(body)))
+        };
+        if self.has_parked(&dependency.name)? || !arrivals.iter().copied().all(fits) {
+            return Ok(false);
+        }
+        self.made.extend(arrivals.iter().map(|Arrival { number, message, .. }| {
+            let outputs = steps.iter().map(|(step, _)| (*step, message.clone())).collect();
+            Made { order: *number, dependency, causes: vec![*number], outputs }
+        }));
+        Ok(true)
     }
 
     fn correlate(&mut self, dependency: &Dependency, arrivals: &[&Arrival]) -> Result<Vec<Fitted>> {
