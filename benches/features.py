@@ -1,4 +1,4 @@
-"""The language's other features, through the command line and the REPL."""
+"""The language's other features, through the command line, the REPL and the library."""
 
 import subprocess
 import tempfile
@@ -10,6 +10,7 @@ import duck
 from agree import check
 from cases import WORKLOADS, declarations, generate, iql_text, load, sql_text
 from harness import Bench, Pairs, Result, least, output, repl, run_iql, timed
+from interfaces import COLUMNS, in_duckdb, in_library, through_each
 
 FEATURES = tomllib.loads((WORKLOADS / "shop" / "features.toml").read_text())
 EXAMPLE = WORKLOADS.parent.parent / "examples" / "shop"
@@ -40,21 +41,10 @@ def measure_at(bench: Bench, scale: str) -> None:
     def beside_duckdb(iql: str, sql: str) -> Pairs:
         sql = duck.over(files, sql)
 
-        def in_repl() -> float:
-            with repl(bench.binary) as ask:
-                ask(declared + "0;")
-                return timed(partial(ask, iql))
-
-        def connected() -> float:
-            with duck.connect() as connection:
-                return timed(partial(duck.fetch, connection, sql))
-
         rows = duck.ask(sql)
         counts = [row.pop("_count", len(rows)) for row in rows]
-        command = partial(run_iql, bench.binary, declared + iql)
-        check("result", shown(command()[0]), (max(counts, default=0), rows))
-        own, other = least([in_repl, connected], bench.rounds)
-        return [*bench.race(command, partial(duck.ask, sql)), (own, other)]
+        check("result", shown(run_iql(bench.binary, declared + iql)[0]), (max(counts, default=0), rows))
+        return through_each(bench, declared, iql, partial(in_duckdb, sql))
 
     def correlated(iql: str, joined: str) -> Pairs:
         runs = [partial(run_iql, bench.binary, declared + query) for query in (iql, joined)]
@@ -72,8 +62,7 @@ def measure_at(bench: Bench, scale: str) -> None:
         return {name: partial(row, **texts) for name, texts in FEATURES[group].items()}
 
     size = f"{float(scale) * 1e6:,.0f} rows"
-    columns = [("New process ms", "New connection ms"), ("REPL ms", "Open connection ms")]
-    bench.compare(f"Features, {size}", columns, rows("beside-duckdb", beside_duckdb))
+    bench.compare(f"Features, {size}", COLUMNS, rows("beside-duckdb", beside_duckdb))
     bench.compare(f"Subqueries, {size}", [("Correlated ms", "Joined by hand ms")], rows("correlated", correlated))
     formats = {"csv": "csv", "json": "json", "table": "csv"}
     prints = {f"`{form}`, beside `COPY` as {copy}": partial(printing, form, copy) for form, copy in formats.items()}
@@ -90,18 +79,26 @@ def start_up(bench: Bench) -> None:
     script = bench.cache / "checked.iql"
     script.write_text(widest.script())
 
-    def in_repl() -> None:
+    def in_repl(statements: str) -> None:
         with repl(bench.binary) as ask:
-            ask("1;")
+            ask(statements)
 
-    run = bench.run_cold
-    rivals: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
-        "A constant": (partial(run, "1;"), partial(duck.ask, "select 1")),
-        "A constant in a new REPL": (in_repl, partial(duck.ask, "select 1")),
-        "A join of two small CSV files": (partial(run, small), partial(duck.ask, duck.over(files, small_sql))),
-        f"`check` of TPC-H {widest.name}, beside `DESCRIBE`": (
-            partial(output, [bench.binary, "check", script]),
-            partial(duck.ask, "describe " + duck.over(widest.files, widest.sections["query"])),
-        ),
+    def row(statements: str, sql: str) -> Pairs:
+        runs: list[Callable[[], object]] = [partial(bench.run_cold, statements), partial(in_repl, statements), partial(duck.ask, sql)]
+        called = partial(in_library, bench, "", statements)
+        new, typed, other, own = least([*(partial(timed, run) for run in runs), called], bench.rounds)
+        return [(new, other), (typed, other), (own, other)]
+
+    def checking() -> Pairs:
+        describe = partial(duck.ask, "describe " + duck.over(widest.files, widest.sections["query"]))
+        runs = [partial(timed, partial(output, [bench.binary, "check", script])), partial(timed, describe)]
+        new, other, own = least([*runs, partial(in_library, bench, "", widest.script(), "check")], bench.rounds)
+        return [(new, other), (own, other)]
+
+    process, typed, session = [(f"New {it} ms", "New connection ms") for it in ("process", "REPL", "session")]
+    rows = {
+        "A constant": partial(row, "1;", "select 1"),
+        "A join of two small CSV files": partial(row, small, duck.over(files, small_sql)),
     }
-    bench.compare("Start-up", BESIDE_DUCKDB, {name: partial(bench.race, *pair) for name, pair in rivals.items()})
+    bench.compare("Start-up", [process, typed, session], rows)
+    bench.compare("`check`, beside `DESCRIBE`", [process, session], {f"TPC-H {widest.name}": checking})

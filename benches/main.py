@@ -14,6 +14,7 @@ import editor
 import explorer
 import exports
 import features
+import formats
 import graph
 import live
 import loads
@@ -56,6 +57,7 @@ def parts(bench: Bench, options: argparse.Namespace) -> dict[str, Callable[[], N
         "memory": each(queries.memory, WORKLOADS, SCALES),
         "budget": each(partial(queries.budget, mebibytes=options.budget), ["tpch"], ["10"]),
         "features": partial(features.measure, bench, options.scales or ["0.001", "1"]),
+        "formats": partial(formats.measure, bench, options.scales or ["0.001", "1"]),
         "start-up": partial(features.start_up, bench),
         "exports": lambda: exports.measure(bench.binary, bench.cache, (options.scales or ["1"])[0], bench.rounds),
         "postgres": partial(loads.postgres, bench, (options.scales or ["1"])[0]),
