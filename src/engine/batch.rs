@@ -95,9 +95,10 @@ impl Batch {
         if let Some(ints) = self.arrays.iter().map(|it| it.as_primitive_opt::<Int64Type>()).collect::<Option<Vec<_>>>()
             && let [first] | [first, _] = ints[..]
         {
-            let rows = first.values().iter().zip(ints[ints.len() - 1].values());
-            let pairs = rows.map(|(first, last)| i128::from(*first) << 64 | i128::from((*last ^ i64::MIN) as u64));
-            return Ok(!self.has_nulls() && pairs.is_sorted_by(|a, b| a < b));
+            let (first, last) = (first.values(), ints[ints.len() - 1].values());
+            // Without a branch, it vectorises.
+            let steps = itertools::izip!(first, &first[1..], last, &last[1..]);
+            return Ok(!self.has_nulls() && steps.fold(true, |all, (a, b, c, d)| all & ((a < b) | (a == b) & (c < d))));
         }
         let (earlier, later) = (self.slice(0..self.rows - 1), self.slice(1..self.rows));
         let mut is_greater = BooleanBuffer::new_unset(earlier.rows);

@@ -81,7 +81,7 @@ impl Run<'_> {
             return self.join_as_written(inputs, conditions, wanted);
         }
         let mut pending = Vec::new();
-        for node in self.merge_scans(inputs, &mut conditions)? {
+        for node in self.merge_scans(inputs, &mut conditions, wanted)? {
             pending.push(Pending { columns: ids(&node.columns()), size: self.size(&node)?, node, estimate: None });
         }
         let (needed, classes, mut built) = (with(wanted, &conditions), classes(&conditions), Vec::new());
@@ -138,7 +138,8 @@ impl Run<'_> {
             let ready = testable(conditions, &joined);
             flow = self.filter_at_once(flow, &ready, &with(wanted, &*conditions))?;
             let keys_to = |stored: &Stored, from: &Wanted, conditions: &[Formula]| {
-                conditions.iter().filter_map(|condition| as_key(condition, from, &ids(&stored.columns))).collect_vec()
+                let own = ids(&stored.columns);
+                conditions.iter().filter_map(|condition| as_key(condition, from, &own)).collect_vec()
             };
             let linked = built.iter().enumerate().map(|(index, stored)| (index, keys_to(stored, &joined, conditions)));
             let linked = linked.filter(|(index, keys)| !keys.is_empty() || built[*index].rows == 1).collect_vec();

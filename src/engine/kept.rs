@@ -13,6 +13,7 @@ use super::stored::Stored;
 use crate::diagnostic::{Code, Result, Span};
 use crate::optimize::{self, Id, Plan, Shape};
 use crate::siql::{Pathway, SourceId, StepId};
+use crate::value::Type;
 
 #[derive(Default)]
 pub struct Kept {
@@ -141,7 +142,7 @@ impl Engine {
         const MOST_TEXTS: usize = 3;
         let mut steps = steps.to_vec();
         for _ in 0..MOST_PLANS {
-            let plan = self.plan(pathway, roots, &steps, true);
+            let mut plan = self.plan(pathway, roots, &steps, true);
             let is_ready =
                 |step: &StepId| plan.reused.contains(step) && (!is_indexed || self.kept.result(*step).1.is_indexed);
             let new = plan.hubs.iter().filter(|(step, _)| !is_ready(step)).map(|(step, shape)| (*step, shape.clone()));
@@ -159,6 +160,7 @@ impl Engine {
                 steps.retain(|step| wide.iter().all(|(other, _)| other != step));
                 continue;
             }
+            self.keep_shared_text(&mut plan);
             let (mut run, mut built) = (Run::new(self, plan.stages, false), Vec::new());
             run.limits = new.iter().map(|(step, shape)| (shape.stage, most_rows(*step))).collect();
             let (mut room, mut unfit) = (self.memory.for_keeping().saturating_sub(self.kept.bytes()), None);
@@ -250,6 +252,18 @@ impl Engine {
         }
     }
 
+    /// Text is slow to decompress, so a small source keeps what several of a plan's scans read.
+    pub(super) fn keep_shared_text(&self, plan: &mut Plan) {
+        const MOST_ROWS: usize = 1 << 21;
+        for (source, scans) in plan.scans().into_iter().into_group_map() {
+            let source = &self.sources[&source];
+            if source.table.selectable().is_none() && source.size().is_ok_and(|rows| rows <= MOST_ROWS) {
+                let is_text = |leaf: &usize| source.table.columns()[source.column_of(*leaf)].1 == Type::Text;
+                self.keep_pages(source, &scans.into_iter().flatten().duplicates().filter(is_text).collect_vec());
+            }
+        }
+    }
+
     /// A load reads a source again for each count and each bag of rejects, so it decodes a page only once.
     pub fn prepare_load(&self, pathway: &Pathway, steps: &[StepId]) {
         for (source, scans) in self.plan(pathway, steps, &[], true).scans().into_iter().into_group_map() {
@@ -258,7 +272,7 @@ impl Engine {
     }
 
     /// From now on, the pages of these flat columns stay decoded while there is room.
-    fn keep_pages(&self, source: &Source, leaves: &[usize]) {
+    pub(super) fn keep_pages(&self, source: &Source, leaves: &[usize]) {
         let used: usize = self.sources.values().map(|source| source.kept().bytes).sum();
         let mut kept = source.kept();
         kept.wanted.extend(leaves);

@@ -29,6 +29,7 @@ mod keys;
 mod lookup;
 mod memory;
 mod nested;
+mod packed;
 mod pair;
 mod positions;
 mod prefix;
@@ -203,6 +204,7 @@ impl Engine {
     }
 
     fn run(&mut self, mut plan: Plan, steps: &[StepId], careful: bool, statement: Span) -> Result<()> {
+        self.keep_shared_text(&mut plan);
         self.share_scans(&mut plan);
         let mut run = Run::new(self, plan.stages, careful);
         #[cfg(feature = "cluster")]

@@ -12,6 +12,7 @@ use super::batch::{Batch, place};
 use super::flow::Flow;
 use super::index::Index;
 use super::memory::Memory;
+use super::packed::Packed;
 use super::spill::{Spill, Spilled};
 use crate::io::BATCH_ROWS;
 use crate::optimize::{Column, Formula, Id};
@@ -19,7 +20,7 @@ use crate::optimize::{Column, Formula, Id};
 pub struct Stored {
     pub columns: Vec<Column>,
     pub rows: usize,
-    /// The size of the rows in memory, whether they are there or not.
+    /// The size of the rows in memory and unpacked, whether they are so or not.
     pub bytes: usize,
     pub is_steady: bool,
     /// Whether it is kept for many look-ups, which repay an index.
@@ -32,6 +33,7 @@ pub struct Stored {
 
 enum Piece {
     Held(Batch),
+    Packed(Packed),
     Spilled(Spilled, usize),
 }
 
@@ -40,8 +42,10 @@ pub struct Collector {
     columns: Vec<Column>,
     reserved: MemoryReservation,
     spill: Spill,
-    /// Each piece with its morsel, its rows and its bytes.
-    pieces: Mutex<Vec<(usize, usize, usize, Piece)>>,
+    /// The bytes past which further rows are packed.
+    pub most_plain: usize,
+    /// Each piece with its morsel and its bytes.
+    pieces: Mutex<Vec<(usize, usize, Piece)>>,
 }
 
 /// One thread's batches that are still too small to be a piece.
@@ -54,7 +58,8 @@ pub struct Waiting {
 
 impl Collector {
     pub fn new(columns: Vec<Column>, memory: &Memory) -> Self {
-        Self { spill: Spill::default(), columns, reserved: memory.reserve(), pieces: Mutex::default() }
+        let (spill, pieces) = Default::default();
+        Self { columns, reserved: memory.reserve(), spill, most_plain: usize::MAX, pieces }
     }
 
     pub fn add(&self, waiting: &mut Waiting, morsel: usize, batch: Batch) -> Result<()> {
@@ -69,12 +74,13 @@ impl Collector {
     pub fn flush(&self, waiting: &mut Waiting) -> Result<()> {
         let Waiting { morsel, batches, rows: rows @ 1.. } = std::mem::take(waiting) else { return Ok(()) };
         let batch = Batch::concat(&batches)?.compact();
-        let bytes = batch.bytes();
-        let piece = match self.reserved.try_grow(bytes) {
-            Ok(()) => Piece::Held(batch),
+        let (bytes, packed) =
+            (batch.bytes(), (self.reserved.size() > self.most_plain).then(|| Packed::new(batch.clone())));
+        let piece = match self.reserved.try_grow(packed.as_ref().map_or(bytes, Packed::bytes)) {
+            Ok(()) => packed.map_or(Piece::Held(batch), Piece::Packed),
             Err(_) => Piece::Spilled(self.spill.write(batch, &self.columns)?, rows),
         };
-        self.pieces.lock().expect("no holder panics").push((morsel, rows, bytes, piece));
+        self.pieces.lock().expect("no holder panics").push((morsel, bytes, piece));
         Ok(())
     }
 
@@ -83,7 +89,7 @@ impl Collector {
         pieces.sort_by_key(|(morsel, ..)| *morsel);
         Stored {
             columns: self.columns,
-            rows: pieces.iter().map(|(_, rows, ..)| rows).sum(),
+            rows: pieces.iter().map(|(.., piece)| piece.rows()).sum(),
             bytes: pieces.iter().map(|(.., bytes, _)| bytes).sum(),
             is_steady,
             is_indexed: false,
@@ -98,7 +104,15 @@ impl Piece {
     fn load(&self) -> Result<Batch> {
         match self {
             Self::Held(batch) => Ok(batch.clone()),
+            Self::Packed(packed) => Ok(packed.unpack()),
             Self::Spilled(spilled, _) => spilled.read(),
+        }
+    }
+
+    fn rows(&self) -> usize {
+        match self {
+            Self::Held(Batch { rows, .. }) | Self::Spilled(_, rows) => *rows,
+            Self::Packed(packed) => packed.rows(),
         }
     }
 }
@@ -130,7 +144,7 @@ impl Stored {
     }
 
     pub fn is_in_memory(&self) -> bool {
-        self.pieces.iter().all(|piece| matches!(piece, Piece::Held(_)))
+        self.pieces.iter().all(|piece| !matches!(piece, Piece::Spilled(..)))
     }
 
     pub fn batches(&self) -> impl Iterator<Item = Result<Batch>> {
@@ -141,9 +155,8 @@ impl Stored {
     pub fn into_parts(self) -> impl Iterator<Item = (usize, impl Fn() -> Result<Batch> + Send + Sync)> {
         let stored = Arc::new(self);
         (0..stored.pieces.len()).map(move |piece| {
-            let (Piece::Held(Batch { rows, .. }) | Piece::Spilled(_, rows)) = stored.pieces[piece];
             let stored = stored.clone();
-            (rows, move || stored.pieces[piece].load())
+            (stored.pieces[piece].rows(), move || stored.pieces[piece].load())
         })
     }
 

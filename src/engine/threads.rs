@@ -83,7 +83,11 @@ impl Run<'_> {
 
     /// It fails as soon as it looks as if there will be more rows.
     pub fn collect_at_most(&self, flow: Flow, most: usize) -> Result<Stored> {
-        let collector = Collector::new(flow.columns.clone(), &self.engine.memory);
+        let mut collector = Collector::new(flow.columns.clone(), &self.engine.memory);
+        // Only what is kept for traces has a limit, and the query alone would not have held that.
+        if most < usize::MAX {
+            collector.most_plain = 4 << 20;
+        }
         let rows = AtomicUsize::new(0);
         let add = |waiting: &mut Waiting, morsel: usize, batch: Batch| {
             let due = (most / flow.morsels).saturating_mul(2 * (morsel + self.threads));

@@ -15,7 +15,10 @@ use super::flow::Flow;
 use super::groups::Groups;
 use super::pair::{Key, Unmatched};
 use crate::optimize::{Column, Formula, Id, Measure, Node, Origin};
-use crate::siql::SourceId;
+use crate::siql::{Aggregate, SourceId};
+
+/// Up to so many rows, what the check of a key has decoded stays for the scan that follows.
+const MOST_KEPT_KEYS: usize = 1 << 24;
 
 /// A filtered scan of a source. A column that has no leaf is a position.
 struct Reader {
@@ -45,6 +48,11 @@ impl Reader {
 
     fn ids(&self) -> Wanted {
         self.columns.iter().map(|(_, column)| column.id).collect()
+    }
+
+    /// Each column with its source and its leaf.
+    fn homes(self) -> impl Iterator<Item = (Id, (SourceId, Option<usize>))> {
+        self.columns.into_iter().map(move |(leaf, column)| (column.id, (self.source, leaf)))
     }
 
     /// The readers among the inputs of a join, each of whose rows is made from one row of each.
@@ -82,17 +90,29 @@ impl Reader {
 
 impl Run<'_> {
     /// The inputs of a join, with those that can only pair a row with itself made one.
-    pub fn merge_scans(&mut self, inputs: Vec<Node>, conditions: &mut Vec<Formula>) -> Result<Vec<Node>> {
+    pub fn merge_scans(
+        &mut self,
+        inputs: Vec<Node>,
+        conditions: &mut Vec<Formula>,
+        wanted: &Wanted,
+    ) -> Result<Vec<Node>> {
+        let homes: HashMap<_, _> = inputs.iter().filter_map(Reader::of).flat_map(Reader::homes).collect();
+        let links_sources =
+            |it: &&Formula| !it.columns().iter().map(|id| homes.get(id).map(|(source, _)| source)).all_equal();
+        let read = with(wanted, conditions.iter().filter(links_sources));
         let (mut others, mut readers) = (Vec::new(), Vec::<Reader>::new());
         for input in inputs {
             let Some(mut reader) = Reader::of(&input) else {
                 others.push(input);
                 continue;
             };
-            let mut index = 0;
+            let (mut index, source) = (0, reader.source);
+            let is_read = |leaf| read.iter().any(|id| homes.get(id) == Some(&(source, Some(leaf))));
             while let Some(other) = readers.get(index) {
                 let leaves = conditions.iter().filter_map(|condition| reader.shared(other, condition));
-                if other.source != reader.source || !self.is_key(&reader, leaves.sorted().dedup().collect())? {
+                if other.source != reader.source
+                    || !self.is_key(&reader, leaves.sorted().dedup().collect(), &is_read)?
+                {
                     index += 1;
                     continue;
                 }
@@ -113,9 +133,19 @@ impl Run<'_> {
         &mut self,
         input: Node,
         mut keys: Vec<(Column, Formula)>,
-        measures: Vec<(Column, Measure)>,
+        mut measures: Vec<(Column, Measure)>,
         wanted: &Wanted,
     ) -> Result<Flow> {
+        for reader in Reader::of(&input).into_iter().chain(Reader::all_in(&input)) {
+            let source = &self.engine.sources[&reader.source];
+            let is_full = |leaf| source.table.is_full(source.column_of(leaf));
+            // Counting the values of a column that has no null need not read it.
+            for (_, measure) in measures.iter_mut().filter(|(_, it)| it.function == Aggregate::CountValues) {
+                if reader.leaf(&measure.argument).flatten().is_some_and(is_full) {
+                    measure.argument = Formula::bool(true);
+                }
+            }
+        }
         // Checking the whole source's key would cost more than grouping the rows that a filter leaves.
         if let Some(reader) = Reader::of(&input).filter(|it| measures.is_empty() && it.conditions.is_empty())
             && self.has_key(&reader, &keys)?
@@ -168,11 +198,16 @@ impl Run<'_> {
         let declared = &self.engine.sources[&reader.source].key;
         let leaves =
             keys.iter().filter_map(|(_, key)| reader.leaf(key).flatten().filter(|leaf| declared.contains(leaf)));
-        self.is_key(reader, leaves.sorted().dedup().map(Some).collect())
+        self.is_key(reader, leaves.sorted().dedup().map(Some).collect(), &|_| false)
     }
 
     /// Whether no two rows agree in these leaves, and none of them is null. Only the declared key is worth checking.
-    fn is_key(&mut self, reader: &Reader, leaves: Vec<Option<usize>>) -> Result<bool> {
+    fn is_key(
+        &mut self,
+        reader: &Reader,
+        leaves: Vec<Option<usize>>,
+        is_read_again: &dyn Fn(usize) -> bool,
+    ) -> Result<bool> {
         let source = self.engine.sources[&reader.source].clone();
         if leaves.contains(&None) && leaves.len() == 1 {
             return Ok(true);
@@ -191,6 +226,10 @@ impl Run<'_> {
         };
         let columns = source.key.iter().filter_map(column).collect_vec();
         let wanted = columns.iter().map(|(_, column)| column.id).collect();
+        if source.size()? <= MOST_KEPT_KEYS {
+            self.engine
+                .keep_pages(&source, &source.key.iter().copied().filter(|leaf| is_read_again(*leaf)).collect_vec());
+        }
         let keys = self.scan(reader.source, columns, Vec::new(), Vec::new(), &wanted)?;
         let is_key = self.ascends(&keys)? || self.is_distinct(&keys)?;
         entry.into_iter().for_each(|entry| entry.store(&is_key));

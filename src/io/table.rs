@@ -46,6 +46,11 @@ pub trait Table: Debug + Send + Sync {
         None
     }
 
+    /// Whether a column is known to have no null, without reading it.
+    fn is_full(&self, _column: usize) -> bool {
+        false
+    }
+
     /// Reads the `columns` (ascending, at least one) of a part, in order, as their [`nested_type`].
     /// `selection` has a bit for each row of the part. Floats have one zero and one NaN.
     fn read(&self, part: usize, columns: &[usize], selection: Option<&BooleanBuffer>) -> Result<Batches, ReadError>;

@@ -222,7 +222,9 @@ impl Formula {
     }
 
     pub fn reads_only(&self, allowed: impl Fn(Id) -> bool) -> bool {
-        self.columns().into_iter().all(allowed)
+        let mut all = true;
+        self.walk(&mut |formula| all = all && formula.as_column().is_none_or(&allowed));
+        all
     }
 
     pub fn can_fail(&self) -> bool {

@@ -89,6 +89,9 @@ fn numbers_at_their_edges() {
 fn text_at_its_edges() {
     let examples = r#"
         substring "a😀c" 0 3  =>  "a😀"
+        substring "a text that is longer than a view" 3 24  =>  "text that is longer than"
+        substring "é text that is longer than a view" 3 99  =>  "text that is longer than a view"
+        [substring s 2 n | (s, n) <- [(null, 1), ("abc", null), ("a text that is long", 14), ("xy", 5)]]  =>  [null, null, " text that is ", "y"]
         substring "abc" 2 9223372036854775807  =>  "bc"
         substring "abc" (-9223372036854775807) (-1)  =>  ""
         (like "a\nb" "a_b", like "a.c" "a\\_c", like "a\\" "a\\\\", like "ab" "a\\%")  =>  (true, false, true, false)

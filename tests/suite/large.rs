@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use iql::output::{Style, write_table};
 use iql::{Answer, Options, Script, Session, Value};
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
@@ -238,4 +239,53 @@ fn a_checked_key_is_remembered_until_its_file_changes() {
     assert_eq!(count_pairs((0..120_000).collect()), ["120000\n"; 2]);
     assert_eq!(std::fs::read_dir(folder.path().join("iql/schemas")).unwrap().count(), 1);
     assert_eq!(count_pairs((0..120_000).map(|id| id.max(1)).collect()), ["120002\n"; 2]);
+}
+
+#[test]
+fn a_count_of_values_passes_over_nulls_whether_or_not_its_column_is_read() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    let script = r#"source t from "t.parquet";
+        sql """select count(id), count(rest), count(name) from t""";
+        sql """select count(a.id), count(b.id), count(a.rest) from t a left join t b on b.id = a.id + 89990""";
+        sql """select count(id), count(rest), count(name) from t where id < 0""";"#;
+    for answers in answers(folder.path(), script) {
+        let counts = |answer: &Answer| match answer {
+            Answer::Bag(rows) if let Some(Value::Record(row)) = rows.iter().next() => {
+                row.iter().map(|(_, count)| count).join(" ")
+            }
+            other => panic!("{other:?}"),
+        };
+        assert_eq!(answers.iter().map(counts).collect_vec(), ["90000 89910 90000", "90000 10 89910", "0 0 0"]);
+    }
+}
+
+#[test]
+fn traces_are_right_through_a_large_join_that_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    let traces = (1..=4).map(|id| format!("trace origin ({id}, _) in totals;")).join("");
+    let script = format!(
+        r#"source t from "t.parquet";
+        let totals = gc sum [(r.id, s.id * 100000) | r <- t; r.id <= 5000; s <- t; s.rest = r.rest]; {traces}"#
+    );
+    for (answer, id) in answers(folder.path(), &script).iter().flat_map(|answers| answers.iter().zip(1..)) {
+        let Answer::Trace(trace) = answer else { panic!("a trace gives a trace") };
+        assert_eq!(trace.pools[0].rows, Some((id..ROWS as u64).step_by(1000).collect()));
+    }
+}
+
+#[test]
+fn a_long_table_is_as_wide_as_its_widest_cells() {
+    let folder = tempfile::tempdir().unwrap();
+    write_parquet(folder.path());
+    let script = r#"source t from "t.parquet"; [(r.id, r.rest, [r.name]) | r <- t];"#;
+    let script = Script { folder: folder.path().into(), ..Script::new("test.iql", script) };
+    let outcomes = Session::new(Options::default()).unwrap().evaluate(&script).unwrap();
+    let (mut printed, style) = (Vec::new(), Style { is_numbered: true, skip: 10, ..Style::default() });
+    write_table(&mut printed, &outcomes[0], &style).unwrap();
+    let rest = |id: i64| if id % 1000 == 0 { "null".into() } else { (id % 1000).to_string() };
+    let expected = (11..=ROWS).map(|id| format!("{id:5}  {id:5}  {:>4}  [\"n{}\"]", rest(id), id % 7));
+    let lines = expected.chain(["(11 to 90,000 of 90,000 rows)".into()]);
+    itertools::assert_equal(String::from_utf8(printed).unwrap().lines().skip(2), lines);
 }

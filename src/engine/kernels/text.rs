@@ -1,8 +1,11 @@
 //! Functions on text. Places and lengths count characters, not bytes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringViewArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, ByteView, MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray, make_view,
+};
 use arrow::compute::{contains, ends_with, like, starts_with};
 use arrow::datatypes::Int64Type as Int;
 use datafusion_common::Result;
@@ -117,7 +120,9 @@ pub fn function(call: &mut Call, function: Function) -> Result<ArrayRef> {
         }
         Function::Substring => {
             let (start, length) = (operands[1].values::<Int>(), operands[2].values::<Int>());
-            call.each_text(|row| Some(substring(text(row)?, start(row)?, length(row)?)))
+            parts(&operands[0].clone().into_array(call.rows), |row, text| {
+                Some(substring(text, start(row)?, length(row)?))
+            })
         }
         Function::EditDistance => {
             let other = operands[1].texts();
@@ -152,8 +157,28 @@ fn replace(text: &str, old: &str, new: &str) -> Result<String, Cause> {
 }
 
 /// As in SQL, the places before the first count towards the length.
-fn substring(text: &str, start: i64, length: i64) -> &str {
-    let offset =
-        |place: i64| text.char_indices().nth((place.max(1) - 1) as usize).map_or(text.len(), |(offset, _)| offset);
-    &text[offset(start)..offset(start.saturating_add(length.max(0)))]
+fn substring(text: &str, start: i64, length: i64) -> Range<usize> {
+    let [start, end] =
+        [start, start.saturating_add(length.max(0))].map(|place| text.len().min((place.max(1) - 1) as usize));
+    if text.as_bytes()[..end].is_ascii() {
+        return start..end;
+    }
+    let offset = |place| text.char_indices().nth(place).map_or(text.len(), |(offset, _)| offset);
+    offset(start)..offset(end)
+}
+
+/// The bytes that `cut` picks of each text, without a copy of them.
+fn parts(texts: &ArrayRef, cut: impl Fn(usize, &str) -> Option<Range<usize>>) -> ArrayRef {
+    let (texts, mut nulls, mut longest) = (texts.as_string_view(), NullBufferBuilder::new(texts.len()), 0);
+    let view = |(row, text): (usize, Option<&str>)| {
+        let part = text.and_then(|text| Some((text, cut(row, text)?)));
+        nulls.append(part.is_some());
+        let ((text, bytes), whole) = (part.unwrap_or_default(), ByteView::from(texts.views()[row]));
+        longest = bytes.len().max(longest);
+        make_view(text[bytes.clone()].as_bytes(), whole.buffer_index, whole.offset.wrapping_add(bytes.start as u32))
+    };
+    let views = texts.iter().enumerate().map(view).collect();
+    let buffers = if longest > MAX_INLINE_VIEW_LEN as usize { texts.data_buffers().to_vec() } else { Vec::new() };
+    // SAFETY: each view was made from a slice of a text. A long slice is of a long text, and so in that one's buffer.
+    Arc::new(unsafe { StringViewArray::new_unchecked(views, buffers, nulls.finish()) })
 }

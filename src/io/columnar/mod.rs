@@ -53,6 +53,11 @@ pub trait Decoder: Debug + Send + Sync + Sized + 'static {
         None
     }
 
+    /// Whether a field is known to have no null in a part.
+    fn is_full(&self, _part: usize, _field: usize) -> bool {
+        false
+    }
+
     /// Some fields (ascending, at least one) of a part, in batches of at most [`BATCH_ROWS`]. A selection has some
     /// of the part's rows, and not all.
     fn decode(&self, part: usize, fields: &[usize], selection: Option<&BooleanBuffer>) -> Result<Decoded, ReadError>;
@@ -214,6 +219,13 @@ impl<D: Decoder> Table for ColumnarTable<D> {
             Some((value(least)?, value(greatest)?))
         };
         catch_unwind(AssertUnwindSafe(find)).ok()?
+    }
+
+    fn is_full(&self, column: usize) -> bool {
+        let is_full = |(file, part): &(Arc<File<D>>, usize)| {
+            file.columns[column].as_ref().is_some_and(|it| it.ty != Type::Null && file.decoder.is_full(*part, it.field))
+        };
+        self.homes.iter().all(is_full)
     }
 
     fn read(&self, part: usize, columns: &[usize], selection: Option<&BooleanBuffer>) -> Result<Batches, ReadError> {

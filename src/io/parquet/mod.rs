@@ -66,6 +66,14 @@ impl Decoder for ParquetFile {
         bounds::find(self.decoding.metadata(), part, self.leaves[field].start, &self.fields()[field])
     }
 
+    fn is_full(&self, part: usize, field: usize) -> bool {
+        let stored = self.decoding.metadata().row_group(part).columns().get(self.leaves[field].start);
+        // Arrow before 6.0 counted no nulls in a dictionary of text.
+        let stored = stored.filter(|stored| stored.column_type() != Physical::BYTE_ARRAY);
+        let (nulls, field) = (stored.and_then(|stored| stored.statistics()?.null_count_opt()), &self.fields()[field]);
+        !field.data_type().is_nested() && (!field.is_nullable() || nulls == Some(0))
+    }
+
     fn pages(&self, part: usize, field: usize, finish: Finish) -> Option<Box<dyn Pages>> {
         let group = self.decoding.metadata().row_group(part);
         let (stored, ty) = (group.columns().get(self.leaves[field].start)?, self.fields()[field].data_type());

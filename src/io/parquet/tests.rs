@@ -79,6 +79,15 @@ fn bounds_are_in_the_final_type_or_absent() {
 }
 
 #[test]
+fn a_column_is_full_only_if_no_row_group_has_a_null() {
+    let is_full = |fixture: Fixture| fixture.open().unwrap().is_full(0);
+    let ints = |null: i32| Int32Array::from_iter((0..25_000).map(|int| (int != null).then_some(int)));
+    assert!(is_full(column(ints(-1))));
+    assert!(!is_full(column(ints(0))) && !is_full(column(ints(24_999))));
+    assert!(!is_full(column(StringArray::from(vec![Some("a"), None]))));
+}
+
+#[test]
 fn a_selection_picks_rows_of_one_row_group() {
     let table = column(Int32Array::from_iter_values(0..25_000)).open().unwrap();
     assert_eq!(table.parts(), [0..10_000, 10_000..20_000, 20_000..25_000]);
