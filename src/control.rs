@@ -6,9 +6,14 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use tokio::runtime::Runtime;
+
 /// The reasons to stop, as bits.
 const CANCELLED: u8 = 1;
 const OVERDUE: u8 = 2;
+
+/// How often a wait looks whether it is cancelled.
+const POLL: Duration = Duration::from_millis(20);
 
 /// Why confined work cannot read a URL.
 pub const NOT_FETCHED: &str = "an editor does not fetch it";
@@ -63,6 +68,22 @@ impl Control {
 
     pub(crate) fn resume(&self) {
         self.0.stops.store(0, Relaxed);
+    }
+
+    /// Waits for the work, and gives nothing if it is cancelled first.
+    pub(crate) fn wait<T>(&self, runtime: &Runtime, work: impl Future<Output = T>) -> Option<T> {
+        let cancelled = async {
+            while !self.is_cancelled() {
+                tokio::time::sleep(POLL).await;
+            }
+        };
+        runtime.block_on(async {
+            tokio::select! {
+                biased;
+                outcome = work => Some(outcome),
+                () = cancelled => None,
+            }
+        })
     }
 
     /// Does work that is cancelled once it has taken so long. Then it gives nothing.

@@ -115,18 +115,3 @@ impl Diagnostic {
         Self::new(Code::Cancelled, "cancelled", statement, "while running this")
     }
 }
-
-/// The candidate that `name` is most likely a misspelling of.
-pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
-    let name = name.to_lowercase();
-    let length = name.chars().count();
-    let allowed = (length + 1) / 3;
-    candidates
-        .into_iter()
-        // The distance takes the product of the lengths to find.
-        .filter(|candidate| length <= 200 && candidate.as_ref().chars().count().abs_diff(length) <= allowed)
-        .map(|candidate| (strsim::osa_distance(&name, &candidate.as_ref().to_lowercase()), candidate))
-        .filter(|(distance, _)| *distance <= allowed)
-        .min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref())))
-        .map(|(_, candidate)| candidate)
-}

@@ -20,6 +20,7 @@ pub mod assist;
 mod check;
 mod control;
 mod diagnostic;
+pub mod disk;
 mod engine;
 pub mod explorer;
 pub mod format;
@@ -34,6 +35,7 @@ pub mod propagate;
 pub mod server;
 mod session;
 mod siql;
+pub mod spelling;
 mod sql;
 mod stack;
 mod syntax;
@@ -45,7 +47,7 @@ pub mod xml;
 /// The version of Arrow that [`Rows`] are given in.
 pub use arrow;
 pub use control::Control;
-pub use diagnostic::{Code, Diagnostic, Span, nearest};
+pub use diagnostic::{Code, Diagnostic, Span};
 pub use engine::Rows;
 #[cfg(feature = "cluster")]
 pub use engine::cluster;

@@ -84,18 +84,7 @@ impl Side {
 
 /// Waits for the work until it is cancelled.
 pub fn wait<T>(runtime: &Runtime, control: &Control, work: impl Future<Output = T>) -> Result<T> {
-    let cancelled = async {
-        while !control.is_cancelled() {
-            tokio::time::sleep(POLL).await;
-        }
-    };
-    runtime.block_on(async {
-        tokio::select! {
-            biased;
-            outcome = work => Ok(outcome),
-            () = cancelled => Err(Fault::Stopped),
-        }
-    })
+    control.wait(runtime, work).ok_or(Fault::Stopped)
 }
 
 impl Names {

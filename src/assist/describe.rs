@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::analysis::spelled;
-use super::mentions::{Mention, Mentions, Role, unquoted};
+use super::mentions::{Mention, Mentions, Role};
 use super::navigate::Occurrence;
 use super::rough::Mended;
 use super::symbols::Symbol;
@@ -17,7 +17,7 @@ use crate::diagnostic::FileId;
 use crate::session::assist::Space;
 use crate::syntax;
 use crate::syntax::tree::{ExprKind, Spot, Statement};
-use crate::value::{Name, Type};
+use crate::value::{Name, Type, unquoted};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {

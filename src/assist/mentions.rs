@@ -8,7 +8,7 @@ use crate::session::assist::{Space, definitions};
 use crate::syntax::route::{Call, Routing};
 use crate::syntax::tree::*;
 use crate::syntax::{self, Token};
-use crate::value::{Name, Value};
+use crate::value::{Name, Value, unquoted};
 
 #[derive(Clone, PartialEq)]
 pub enum Role {
@@ -43,14 +43,6 @@ pub struct Mentions {
     pub sql: Vec<Name>,
     /// The other text literals.
     pub texts: Vec<Name>,
-}
-
-/// The name that a token spells.
-pub fn unquoted(token: &str) -> Name {
-    match token.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')) {
-        Some(quoted) => quoted.replace("``", "`").into(),
-        None => token.into(),
-    }
 }
 
 struct Walk<'a> {

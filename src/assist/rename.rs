@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::analysis::{Placed, imported};
-use super::mentions::{Role, unquoted};
+use super::mentions::Role;
 use super::navigate::{Identity, Occurrence, Search};
 use super::site::is_keyword;
 use super::{Analysis, Buffers, Location};
@@ -16,7 +16,8 @@ use crate::session::assist::{Space, is_sql};
 use crate::syntax::route::Routing;
 use crate::syntax::tree::Statement;
 use crate::syntax::{self, Token};
-use crate::value::{Name, Quoted};
+use crate::text::line_at;
+use crate::value::{Name, Quoted, unquoted};
 
 /// Why not, in a sentence.
 type Refusal = String;
@@ -57,7 +58,7 @@ impl Analysis {
         }
         let refuse = |placed: &Placed, what: String| {
             let script = &self.files[placed.file].script;
-            let line = 1 + script.text[..placed.start + placed.unit.located.span.start].matches('\n').count();
+            let line = line_at(&script.text, placed.start + placed.unit.located.span.start);
             Err(format!("{what}, at {}:{line}", script.name))
         };
         let has = |test: fn(&Statement) -> bool| statements.iter().any(|placed| test(&placed.unit.located.statement));

@@ -3,11 +3,10 @@
 use itertools::Itertools;
 
 use super::highlight::ends_operand;
-use super::mentions::unquoted;
 use super::repair::CURSOR;
 use crate::session::assist::Space;
 use crate::syntax::{self, Token};
-use crate::value::Name;
+use crate::value::{Name, unquoted};
 
 type Words = &'static [&'static str];
 

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::Complaint;
-use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::spelling::{did_you_mean, nearest};
 use crate::syntax::tree::*;
 use crate::value::Name;
 
@@ -46,7 +47,7 @@ impl Reference {
     /// The error for a name that is none of those `known`.
     pub fn unknown<'a>(&'a self, at: Span, known: impl Iterator<Item = &'a Name>) -> Diagnostic {
         let hint = match self.near.as_ref().or_else(|| nearest(&self.name, known)) {
-            Some(near) => format!("did you mean `{near}`?"),
+            Some(near) => did_you_mean(near),
             None => "define it with `let` or `source` first; text goes in \"double quotes\"".to_owned(),
         };
         Diagnostic::new(Code::Name, format!("unknown name `{}`", self.name), at, "not defined").hint(hint)

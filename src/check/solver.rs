@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::Complaint;
 use super::signature::{Constraint, Demand, Shape, Signature, Ty};
-use crate::diagnostic::{Code, nearest};
+use crate::diagnostic::Code;
+use crate::spelling::suggestion;
 use crate::syntax::tree::Spot;
 use crate::value::{Name, Quoted};
 
@@ -314,10 +315,8 @@ fn map_types(signature: &Signature, mut map: impl FnMut(&Ty) -> Ty) -> Signature
 }
 
 fn missing_field(name: &str, names: &[Name], spot: Spot) -> Complaint {
-    let hint = match nearest(name, names) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => format!("its fields are {}", names.iter().take(40).map(|name| Quoted(name)).format(", ")),
-    };
+    let hint = suggestion(name, names)
+        .unwrap_or_else(|| format!("its fields are {}", names.iter().take(40).map(|name| Quoted(name)).format(", ")));
     Complaint::new(Code::Type, format!("this record has no field `{name}`"), spot, "no such field").hint(hint)
 }
 

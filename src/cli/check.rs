@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::progress::Progress;
-use super::runner::new_session;
+use super::runner::{new_session, watched};
 use super::{Result, Stop, read_script};
 
 /// Goes on after a faulty file, to report them all.
@@ -14,9 +13,6 @@ pub fn check(files: &[PathBuf]) -> Result {
 
 fn check_file(file: &Path) -> Result {
     let (script, mut session) = (read_script(file)?, new_session(iql::Options::default())?);
-    let progress = Progress::watch(session.control());
-    let diagnostics = session.check(&script);
-    drop(progress);
-    super::terminal::tell_notes(&session.control());
+    let diagnostics = watched(&mut session, |session| session.check(&script));
     Stop::for_any(&diagnostics, &session)
 }

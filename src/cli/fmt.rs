@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use iql::disk::{self, Readers};
 use iql::{Options, Script};
 
-use super::files::{self, Readers};
 use super::runner::new_session;
 use super::scripts::{is_script, scripts_under};
 use super::terminal::{put, say, shown};
@@ -48,7 +48,7 @@ impl Fmt {
             _ if formatted == script.text => Ok(()),
             // The script is not formatted, whether or not anyone still reads the list.
             _ if self.check => say(&shown(Path::new(&script.name))).or(Ok(())).and(Err(Stop::Reported)),
-            _ => files::replace(path, &formatted, Readers::Usual).map_err(|error| Stop::cannot("write", path, &error)),
+            _ => disk::replace(path, &formatted, Readers::Usual).map_err(|error| Stop::cannot("write", path, &error)),
         }
     }
 }

@@ -6,16 +6,16 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use iql::Options;
 use iql::graph::{Architecture, EdgeKind, NodeIndex, NodeKind, Store, draw};
 use iql::output::{write_graph, write_metrics_json, write_metrics_table, write_openlineage};
-use iql::{Options, nearest};
+use iql::spelling::suggestion;
 use itertools::Itertools;
 
-use super::progress::Progress;
 use super::run::Parameters;
-use super::runner::new_session;
+use super::runner::{new_session, watched};
 use super::settings::TableOrJson;
-use super::{Result, Stop, read_script, terminal};
+use super::{Result, Stop, read_script};
 
 #[derive(Args)]
 pub struct Graph {
@@ -76,10 +76,7 @@ impl Subject {
     fn architecture(&self) -> Result<ManuallyDrop<Architecture>> {
         let options = Options { parameters: self.parameters.given.clone(), ..Options::default() };
         let (script, mut session) = (read_script(&self.file)?, ManuallyDrop::new(new_session(options)?));
-        let progress = Progress::watch(session.control());
-        let architecture = session.graph(&script);
-        drop(progress);
-        terminal::tell_notes(&session.control());
+        let architecture = watched(&mut session, |session| session.graph(&script));
         architecture.map(ManuallyDrop::new).map_err(|errors| Stop::for_errors(&errors, &session))
     }
 }
@@ -98,8 +95,8 @@ fn wrong_call(message: String) -> Stop {
 fn find(graph: &iql::graph::Graph, name: &str, what: &str, fits: impl Fn(NodeKind) -> bool) -> Result<NodeIndex> {
     let known = || graph.owners().filter(|(owner, _)| fits(graph[*owner].kind));
     known().find(|(_, known)| ***known == *name).map(|(owner, _)| owner).ok_or_else(|| {
-        let hint = match nearest(name, known().map(|(_, name)| name)) {
-            Some(near) => format!("; did you mean `{near}`?"),
+        let hint = match suggestion(name, known().map(|(_, name)| name)) {
+            Some(meant) => format!("; {meant}"),
             None if known().next().is_none() => String::new(),
             None => format!("; it has {}", known().take(20).map(|(_, name)| name).format(", ")),
         };

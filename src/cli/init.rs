@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use super::files::{self, Readers};
 use super::terminal::{say, shown};
 use super::{Result, Stop};
+
+use iql::disk::{self, Readers};
 
 /// The shop example, which the tests keep right.
 const FILES: [(&str, &str); 4] = [
@@ -28,7 +29,7 @@ pub fn init(folder: &Path) -> Result {
     }
     fs::create_dir_all(folder).map_err(|error| Stop::cannot("make", folder, &error))?;
     for (path, (_, text)) in paths.iter().zip(FILES) {
-        files::create(path, text, Readers::Usual).map_err(|error| Stop::cannot("write", path, &error))?;
+        disk::create(path, text, Readers::Usual).map_err(|error| Stop::cannot("write", path, &error))?;
     }
     let names = FILES.map(|(name, _)| name).join(", ");
     let place = if folder == Path::new(".") { "this folder".to_owned() } else { shown(folder) };

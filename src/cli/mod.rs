@@ -3,7 +3,6 @@
 mod check;
 mod cluster;
 mod detach;
-pub mod files;
 mod fmt;
 mod golden;
 mod graph;

@@ -60,8 +60,8 @@ impl Printer {
 }
 
 fn formulas_remark(defused: usize) -> Option<String> {
-    let cells = if defused == 1 { "cell" } else { "cells" };
-    (defused > 0).then(|| format!("Note: {defused} {cells} that a spreadsheet would run as a formula got a leading '"))
+    let cells = iql::output::counted(defused, "cell");
+    (defused > 0).then(|| format!("Note: {cells} that a spreadsheet would run as a formula got a leading '"))
 }
 
 /// Standard output that fails after Ctrl-C, so that a long result stops too.

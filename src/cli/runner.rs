@@ -2,7 +2,6 @@
 
 use std::io::{self, IsTerminal};
 use std::mem::ManuallyDrop;
-
 use std::ops::ControlFlow;
 
 use iql::output::report_lines;
@@ -19,6 +18,15 @@ pub struct Runner {
     pub session: ManuallyDrop<Session>,
     pub settings: Settings,
     pub printer: Printer,
+}
+
+/// Shows the progress of work that prints nothing, and then its notes.
+pub fn watched<T>(session: &mut Session, work: impl FnOnce(&mut Session) -> T) -> T {
+    let progress = Progress::watch(session.control());
+    let done = work(session);
+    drop(progress);
+    terminal::tell_notes(&session.control());
+    done
 }
 
 pub fn new_session(options: Options) -> Result<Session> {

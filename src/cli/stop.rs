@@ -4,6 +4,7 @@ use std::any::Any;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use iql::output::{cause, one_line, panic_message};
 use iql::{Code, Diagnostic, Session};
 
 use super::terminal;
@@ -34,7 +35,7 @@ impl Stop {
     }
 
     pub fn of_panic(panic: &(dyn Any + Send)) -> Self {
-        let message = panic.downcast_ref::<String>().map_or("it panicked", String::as_str);
+        let message = panic_message(panic);
         Self::Fault(format!("iql failed: {message}; this is a fault in iql, please report it"))
     }
 
@@ -58,7 +59,7 @@ impl Stop {
     pub fn report(&self) {
         if let Self::Fault(message) = self {
             let label = if terminal::has_colour(&io::stderr()) { "\x1b[31mError:\x1b[0m" } else { "Error:" };
-            terminal::tell(&format!("{label} {}", iql::output::one_line(message, usize::MAX)));
+            terminal::tell(&format!("{label} {}", one_line(message, usize::MAX)));
         }
     }
 }
@@ -67,9 +68,4 @@ impl From<iql::propagate::Error> for Stop {
     fn from(error: iql::propagate::Error) -> Self {
         Self::Fault(error.to_string())
     }
-}
-
-/// The system's words, without its error number.
-fn cause(error: &io::Error) -> String {
-    error.to_string().split(" (os error").take(1).collect()
 }

@@ -7,7 +7,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::*;
 
-use crate::value::{Decimal, Value};
+use crate::value::Value;
 
 #[derive(Clone)]
 pub struct Vector {
@@ -106,17 +106,5 @@ pub fn scale(ty: &DataType) -> u8 {
 
 /// One single value of a column. Encoded bytes are no value, and read as null.
 pub fn value_at(array: &dyn Array, row: usize) -> Value {
-    match array.data_type() {
-        _ if array.is_null(row) => Value::Null,
-        DataType::Boolean => Value::Bool(array.as_boolean().value(row)),
-        DataType::Int64 => Value::Int(array.as_primitive::<Int64Type>().value(row)),
-        ty @ DataType::Decimal128(..) => {
-            Value::Decimal(Decimal { units: array.as_primitive::<Decimal128Type>().value(row), scale: scale(ty) })
-        }
-        DataType::Float64 => Value::float(array.as_primitive::<Float64Type>().value(row)),
-        DataType::Utf8View => Value::text(array.as_string_view().value(row)),
-        DataType::Date32 => Value::Date(array.as_primitive::<Date32Type>().value(row)),
-        DataType::Timestamp(..) => Value::Timestamp(array.as_primitive::<TimestampMicrosecondType>().value(row)),
-        _ => Value::Null,
-    }
+    crate::io::value_at(array, row).unwrap_or(Value::Null)
 }

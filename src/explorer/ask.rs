@@ -293,5 +293,5 @@ impl Explored {
 /// A source may have all its rows in its definition.
 fn shortened(code: &str) -> String {
     const LONGEST: usize = 5000;
-    code.char_indices().nth(LONGEST).map_or_else(|| code.into(), |(end, _)| format!("{} …", &code[..end]))
+    crate::text::shortened(code, LONGEST, " …")
 }

@@ -49,17 +49,7 @@ impl Column {
         self.path.is_empty() || self.id.chars().all(|character| character.is_ascii_digit() || character == '.')
     }
 
-    /// A part of null is null.
     pub fn of<'v>(&self, row: &'v Value) -> &'v Value {
-        self.path.iter().fold(row, |whole, index| parts(whole).get(*index).copied().unwrap_or(&Value::Null))
-    }
-}
-
-/// Of a tuple or record; anything else has none.
-pub fn parts(value: &Value) -> Vec<&Value> {
-    match value {
-        Value::Tuple(parts) => parts.iter().collect(),
-        Value::Record(fields) => fields.iter().map(|(_, field)| field).collect(),
-        _ => Vec::new(),
+        row.at(&self.path)
     }
 }

@@ -18,15 +18,13 @@ use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 
@@ -67,11 +65,9 @@ impl Explorer {
 
     /// Serves until the process ends.
     pub fn run(self) -> io::Result<()> {
-        let asset = async |Path(path): Path<String>| web::asset(web::EXPLORER, &path).ok_or(StatusCode::NOT_FOUND);
-        let router = Router::new()
+        let router = web::assets(web::EXPLORER)
             .route("/", get(async || web::page("explorer")))
-            .route("/assets/{*path}", get(asset))
-            .route("/status", get(async |State(desk): State<Arc<Desk>>| answer(StatusCode::OK, &desk.status())))
+            .route("/status", get(async |State(desk): State<Arc<Desk>>| web::json(desk.status())))
             .route("/ask", post(ask))
             .layer(DefaultBodyLimit::max(MOST_QUESTION_BYTES))
             .layer(from_fn_with_state(self.token, gate::admit))
@@ -81,17 +77,16 @@ impl Explorer {
     }
 }
 
-fn answer(status: StatusCode, body: &Value) -> Response {
-    (status, [(CONTENT_TYPE, "application/json")], body.to_string()).into_response()
-}
-
 /// A fault in the script, its data or a filter is an answer like any other.
 async fn ask(State(desk): State<Arc<Desk>>, body: Bytes) -> Response {
     match serde_json::from_slice(&body) {
         Ok(question) => {
             let answered = desk.ask(question).await;
-            answer(StatusCode::OK, &answered.unwrap_or_else(|problem| json!({"problem": problem.text})))
+            web::json(answered.unwrap_or_else(|problem| json!({"problem": problem.text})))
         }
-        Err(error) => answer(StatusCode::BAD_REQUEST, &json!({"error": format!("this is no question: {error}")})),
+        Err(error) => {
+            let refusal = json!({"error": format!("this is no question: {error}")});
+            (StatusCode::BAD_REQUEST, web::json(refusal)).into_response()
+        }
     }
 }

@@ -4,7 +4,6 @@ use itertools::Itertools;
 use serde_json::{Value as Json, json};
 use twox_hash::XxHash3_128;
 
-use super::column::parts;
 use crate::value::{Decimal, Quoted, Type, Value, time};
 
 /// A longer cell would make too long an address, so a digest stands for it.
@@ -16,12 +15,12 @@ pub fn key(row: &Value) -> Json {
         match value {
             Value::Null => Json::Null,
             Value::Bag(elements) => elements.iter().map(whole).collect(),
-            Value::Tuple(_) | Value::Record(_) => parts(value).into_iter().map(whole).collect(),
+            Value::Tuple(_) | Value::Record(_) => value.parts().into_iter().map(whole).collect(),
             single => single.plain().into(),
         }
     }
     if let Value::Tuple(_) | Value::Record(_) = row {
-        return parts(row).into_iter().map(key).collect();
+        return row.parts().into_iter().map(key).collect();
     }
     match whole(row) {
         cell if cell.to_string().len() <= LONGEST_CELL => cell,
@@ -135,7 +134,7 @@ impl Wanted {
             Self::Any => "_".into(),
             Self::Is(value) if is_pattern(value) => value.to_string(),
             Self::Is(value) if !is_hollow(value) && ty.is_compound() => {
-                Self::Parts(parts(value).into_iter().cloned().map(Self::Is).collect()).spell(ty, conditions)
+                Self::Parts(value.parts().into_iter().cloned().map(Self::Is).collect()).spell(ty, conditions)
             }
             Self::Is(value) => {
                 conditions.push(format!("same x{} ({})", conditions.len() + 1, literal(value)));
@@ -159,13 +158,13 @@ impl Wanted {
 /// Whether it is a tuple or record of nothing but nulls. As a pattern, that would also match null itself.
 fn is_hollow(value: &Value) -> bool {
     matches!(value, Value::Tuple(_) | Value::Record(_))
-        && parts(value).iter().all(|it| **it == Value::Null || is_hollow(it))
+        && value.parts().iter().all(|it| **it == Value::Null || is_hollow(it))
 }
 
 /// Whether the value's own text is a pattern that matches it alone.
 fn is_pattern(value: &Value) -> bool {
     match value {
-        Value::Tuple(_) | Value::Record(_) => !is_hollow(value) && parts(value).into_iter().all(is_pattern),
+        Value::Tuple(_) | Value::Record(_) => !is_hollow(value) && value.parts().into_iter().all(is_pattern),
         other => literal(other) == other.to_string(),
     }
 }

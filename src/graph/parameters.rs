@@ -10,6 +10,7 @@ use super::model::{EdgeKind, NodeKind, Side};
 use super::sketch::Sketch;
 use super::uses::{Term, Uses};
 use crate::siql::{Activity, Expr, Form, Parameter};
+use crate::text::shortened;
 use crate::value::{Name, Type, Value};
 
 /// How much of a constant's text names it.
@@ -129,8 +130,7 @@ impl Parameters {
 }
 
 fn label(deriving: &Deriving, text: &str) -> String {
-    let text = deriving.secrets.masked(text);
-    text.char_indices().nth(LONGEST_LABEL).map_or_else(|| text.to_string(), |(end, _)| format!("{}…", &text[..end]))
+    shortened(&deriving.secrets.masked(text), LONGEST_LABEL, "…")
 }
 
 /// Whether an expression has this constant in it, perhaps in a narrower type.

@@ -2,7 +2,7 @@
 //! to use it is passed over.
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -61,13 +61,11 @@ impl Entry {
     }
 
     fn write(&self, content: &impl Serialize) -> io::Result<()> {
-        let (json, mut folder) = (serde_json::to_string(content)?, DirBuilder::new());
+        let json = serde_json::to_string(content)?;
         if json.len() as u64 > MOST_BYTES / 2 {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        folder.recursive(true).create(&self.folder)?;
+        crate::disk::make_private_folder(&self.folder)?;
         let mut file = NamedTempFile::new_in(&self.folder)?;
         write!(file, "{}\n{json}", first_line(&json))?;
         file.persist(self.folder.join(&self.name))?;

@@ -5,7 +5,8 @@ use std::fmt::{self, Display};
 use itertools::Itertools;
 
 use super::secret;
-use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::spelling::suggestion;
 use crate::value::{Quoted, Value};
 
 /// Why a source cannot be read. The message names the file, the place in it and the cause.
@@ -31,10 +32,11 @@ impl ReadError {
 
     /// The error as a diagnostic on the source's `declaration`.
     pub fn diagnostic(self, declaration: Span) -> Diagnostic {
-        Diagnostic {
-            hint: self.hint,
-            ..Diagnostic::new(Code::Source, self.message, declaration, "while reading this source")
-        }
+        self.labelled(Code::Source, declaration, "while reading this source")
+    }
+
+    pub fn labelled(self, code: Code, place: Span, label: &str) -> Diagnostic {
+        Diagnostic { hint: self.hint, ..Diagnostic::new(code, self.message, place, label) }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
@@ -50,8 +52,8 @@ impl ReadError {
     /// Suggests what `name` is a misspelling of, or else lists the `known` names, which are `kinds`.
     pub(super) fn suggest(self, name: &str, kinds: &str, known: &[&str]) -> Self {
         const MOST_LISTED: usize = 20;
-        if let Some(meant) = nearest(name, known) {
-            return self.hint(format!("did you mean `{meant}`?"));
+        if let Some(meant) = suggestion(name, known) {
+            return self.hint(meant);
         }
         if known.is_empty() {
             return self.hint(format!("this file has no {kinds}"));

@@ -1,7 +1,6 @@
 //! The record of the files that a target was written from, by which a later trace knows that they have changed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -16,6 +15,7 @@ use super::input::Input;
 use super::write::{self, Staging};
 use super::{ReadError, Source};
 use crate::control::Control;
+use crate::disk;
 use crate::value::Name;
 
 const VERSION: u32 = 1;
@@ -85,16 +85,7 @@ impl Record {
     }
 
     pub fn read(place: &Path) -> Result<Option<Self>, ReadError> {
-        let unusable = |cause: &dyn std::fmt::Display| ReadError::at(place.display(), cause);
-        let json: serde_json::Value = match std::fs::read(place) {
-            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| unusable(&error))?,
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Err(unusable(&error)),
-        };
-        if json["version"] != VERSION {
-            return Err(unusable(&format!("it is of version {}, and this iql reads {VERSION}", json["version"])));
-        }
-        serde_json::from_value(json).map_err(|error| unusable(&error))
+        disk::read_json(place, VERSION).map_err(|error| ReadError::at(place.display(), error))
     }
 
     /// How these files differ from those recorded, such as `a.csv has changed`.

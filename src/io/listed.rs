@@ -1,7 +1,6 @@
 //! `iql-types.json`, which lists the types that the files beside it have too few rows to show.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -11,6 +10,7 @@ use serde_json::Value as Json;
 use super::input::WILDCARDS;
 use super::{ReadError, Request};
 use crate::control::Control;
+use crate::disk;
 use crate::value::{Name, Type};
 
 pub const FILE_NAME: &str = "iql-types.json";
@@ -69,17 +69,8 @@ pub fn apply(request: &Request, control: &Control) -> Result<Request, ReadError>
 
 impl List {
     pub fn read(path: &Path) -> Result<Self, ReadError> {
-        let json: Json = match std::fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(Self { version: VERSION, tables: Vec::new() });
-            }
-            Err(error) => return Err(unusable(path, error)),
-            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| unusable(path, error))?,
-        };
-        if json["version"] != VERSION {
-            return Err(unusable(path, format!("its version is {}, not {VERSION}", json["version"])));
-        }
-        serde_json::from_value(json).map_err(|error| unusable(path, error))
+        let listed = disk::read_json(path, VERSION).map_err(|error| unusable(path, error))?;
+        Ok(listed.unwrap_or(Self { version: VERSION, tables: Vec::new() }))
     }
 
     /// Replaces what it says of a table.

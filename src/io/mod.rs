@@ -40,6 +40,7 @@ use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use itertools::Itertools;
 
 pub use cache::Entry;
+pub use columnar::{hex, value_at};
 pub use database::Connections;
 pub use dataset::Dataset;
 pub use error::{ReadError, excerpt};

@@ -176,7 +176,7 @@ impl Files for Permitted {
         let version = self.version(url);
         self.seen.lock().expect("no holder panics").entry(url.clone()).or_insert(version);
         match local(url) {
-            Some(path) => self.read_file(&path).map_err(|why| why.to_string().split(" (os error").take(1).collect()),
+            Some(path) => self.read_file(&path).map_err(crate::text::cause),
             None => self.fetch(url).map(|(bytes, _)| bytes.to_vec()),
         }
     }

@@ -14,4 +14,4 @@ pub use openlineage::write_openlineage;
 pub use report::report_lines;
 pub use table::{Style, write_table};
 
-pub use crate::text::{counted, escaped, is_unsafe, one_line};
+pub use crate::text::{cause, counted, escaped, is_unsafe, one_line, panic_message};

@@ -1,6 +1,7 @@
 //! What a run did, as a line for each activity and target.
 
 use super::escaped;
+use crate::text::plural;
 use crate::{Counted, Effect, LoadMode, Report, Written, WrittenTable};
 
 pub fn report_lines(report: &Report) -> Vec<String> {
@@ -9,7 +10,7 @@ pub fn report_lines(report: &Report) -> Vec<String> {
     });
     let targets = report.targets.iter().map(|Written { name, location, rows, table }| {
         let table = table.as_ref().map(|table| about(table, *rows, report.is_dry)).unwrap_or_default();
-        format!("target {name}: {rows} row{} to {location}{table}", if *rows == 1 { "" } else { "s" })
+        format!("target {name}: {rows} row{} to {location}{table}", plural(*rows as usize))
     });
     let is_told = report.is_dry && !report.targets.is_empty();
     let lines = activities.chain(targets).chain(is_told.then(|| "Dry run: no target was written".into()));

@@ -11,6 +11,7 @@ use super::hub::Request;
 use super::json;
 use super::message::{Action, Change};
 use super::network::{Endpoint, Network};
+use crate::text::line_at;
 use crate::value::Value;
 
 const MAX_ID_BYTES: usize = 256;
@@ -65,7 +66,7 @@ impl Lines {
 
 fn text_of(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|error| {
-        let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
+        let line = line_at(bytes, error.valid_up_to());
         Error::Invalid(format!("line {line}: this is not UTF-8 text"))
     })
 }

@@ -10,8 +10,8 @@ use super::error::{Result, invalid};
 
 use super::live::Live;
 use super::route::{Dependency, Step};
-use crate::diagnostic::nearest;
 use crate::io::Request;
+use crate::spelling::suggesting;
 use crate::value::Name;
 
 pub use super::record::{Field, Form};
@@ -115,8 +115,7 @@ pub fn find<'a>(
     schema: Option<&str>,
 ) -> Result<&'a Arc<Endpoint>> {
     let Some(endpoints) = systems.get(system) else {
-        let near = nearest(system, systems.keys()).map(|near| format!("; did you mean `{near}`?"));
-        invalid!("there is no system `{system}`{}", near.unwrap_or_default());
+        invalid!("{}", suggesting(format!("there is no system `{system}`"), system, systems.keys()));
     };
     let known = || endpoints.iter().map(|endpoint| format!("`{}`", endpoint.schema)).join(", ");
     match (schema, &endpoints[..]) {

@@ -174,14 +174,7 @@ pub fn in_field(error: Error, name: &str) -> Error {
 /// It may have an exponent, as JSON's numbers do.
 fn decimal(text: &str) -> Option<Decimal> {
     let Some((digits, exponent)) = text.split_once(['e', 'E']) else { return Decimal::parse(text) };
-    let (Decimal { units, scale }, exponent) = (Decimal::parse(digits)?, exponent.parse::<i8>().ok()?);
-    let scale = i16::from(scale) - i16::from(exponent);
-    let digits = u8::try_from(scale.abs()).ok().filter(|digits| *digits <= Decimal::DIGITS)?;
-    Some(if scale >= 0 {
-        Decimal { units, scale: digits }
-    } else {
-        Decimal { units: Decimal { units, scale: 0 }.units_at(digits)?, scale: 0 }
-    })
+    Decimal::parse(digits)?.shifted(exponent.parse().ok()?)
 }
 
 fn trimmed(mut decimal: Decimal) -> Decimal {

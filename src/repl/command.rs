@@ -143,10 +143,10 @@ fn usage(name: &str) -> Result<String> {
 }
 
 fn misuse(name: &str) -> Stop {
-    let near = iql::nearest(name, COMMANDS.map(|(known, ..)| known));
-    Stop::Fault(match (COMMANDS.iter().find(|(known, ..)| *known == name), near) {
+    let meant = iql::spelling::suggestion(name, COMMANDS.map(|(known, ..)| known));
+    Stop::Fault(match (COMMANDS.iter().find(|(known, ..)| *known == name), meant) {
         (Some((_, argument, _)), _) => format!("write `{}`", format!("{name} {argument}").trim_end()),
-        (None, Some(near)) => format!("there is no command `{name}`; did you mean `{near}`?"),
+        (None, Some(meant)) => format!("there is no command `{name}`; {meant}"),
         (None, None) => format!("there is no command `{name}`; `:help` lists them"),
     })
 }

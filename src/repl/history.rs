@@ -2,7 +2,6 @@
 //! History is not worth an error, so a file that cannot be used is done without.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::PathBuf;
 
 use iql::Session;
@@ -55,9 +54,6 @@ impl History {
 fn history_file() -> Option<PathBuf> {
     let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let folder = chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("iql");
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(&folder).ok()?;
+    iql::disk::make_private_folder(&folder).ok()?;
     Some(folder.join("history"))
 }

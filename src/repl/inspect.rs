@@ -57,6 +57,5 @@ fn describe(Relation { name, kind, columns, key, ty }: &Relation) -> String {
 }
 
 fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Stop {
-    let hint = iql::nearest(name, known).map(|near| format!("; did you mean `{near}`?"));
-    Stop::Fault(format!("there is no {what} `{name}`{}", hint.unwrap_or_default()))
+    Stop::Fault(iql::spelling::suggesting(format!("there is no {what} `{name}`"), name, known))
 }

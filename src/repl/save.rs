@@ -3,10 +3,10 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use iql::disk::{self, Readers};
 use iql::{Options, Script};
 
 use super::Repl;
-use crate::cli::files::{self, Readers};
 use crate::cli::terminal::{shown, tell, tell_note};
 use crate::cli::{Result, Stop, new_session};
 
@@ -18,11 +18,11 @@ impl Repl {
         }
         let has_secret = self.runner.borrow().session.masked(&saved.text) != saved.text;
         let readers = if has_secret { Readers::OwnerOnly } else { Readers::Usual };
-        match files::create(path, &saved.text, readers) {
+        match disk::create(path, &saved.text, readers) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists && !may_replace => {
                 return Err(Stop::Fault(format!("{} is there already; `:save!` replaces it", path.display())));
             }
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => files::replace(path, &saved.text, readers),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => disk::replace(path, &saved.text, readers),
             created => created,
         }
         .map_err(|error| Stop::cannot("write", path, &error))?;

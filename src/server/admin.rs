@@ -6,11 +6,12 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use super::refusal::{Refusal, Result, json};
+use super::refusal::{Refusal, Result};
 use super::report::{self, JSON_LINES, lines};
 use super::request::{most, parameters, parsed};
 use super::state::Shared;
 use crate::propagate::Resolution;
+use crate::web::json;
 
 const MOST_PARKED: usize = 10_000;
 

@@ -14,11 +14,12 @@ use tokio::time::Instant;
 
 use super::committer::{Job, Parsed};
 use super::gate::ANSWER_BYTES;
-use super::refusal::{Refusal, Result, json};
+use super::refusal::{Refusal, Result};
 use super::report::JSON_LINES;
 use super::request::{Held, most, parameters, parsed, read_body};
 use super::state::{INTAKE_BYTES, Shared, aside};
 use crate::propagate::{Delivered, Envelope, Format, Network, Reply, Request, Writer};
+use crate::web::json;
 
 const MOST_MESSAGES: usize = 50_000;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);

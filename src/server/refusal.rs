@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use axum::http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{CONNECTION, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
 use crate::propagate::Error;
+use crate::web::json;
 
 pub type Result<T = Response> = std::result::Result<T, Refusal>;
 
@@ -15,11 +16,6 @@ pub struct Refusal {
     pub status: StatusCode,
     pub reason: String,
     retry_after: Option<Duration>,
-}
-
-/// An answer that is one line of JSON.
-pub fn json(value: impl std::fmt::Display) -> Response {
-    ([(CONTENT_TYPE, "application/json")], format!("{value}\n")).into_response()
 }
 
 impl Refusal {

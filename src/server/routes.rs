@@ -11,10 +11,11 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{RequestExt, Router};
 
-use super::refusal::{Refusal, Result, json};
+use super::refusal::{Refusal, Result};
 use super::state::{self, Shared};
 use super::{admin, console, messages, metrics, query};
 use crate::propagate::{Bearer, Resolution};
+use crate::web::json;
 
 const DESCRIPTION: &str = include_str!("openapi.json");
 const HEALTH: &str = "/health";

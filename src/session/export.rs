@@ -45,7 +45,7 @@ impl Export {
 }
 
 pub fn refused(error: ReadError, location: Span) -> Diagnostic {
-    Diagnostic { hint: error.hint, ..Diagnostic::new(Code::Export, error.message, location, "while exporting to this") }
+    error.labelled(Code::Export, location, "while exporting to this")
 }
 
 impl Session {

@@ -7,11 +7,12 @@ use super::compile::Pass;
 use super::outcome::{Counted, Report, Written, WrittenTable};
 use super::target::{Declared, Key, refused};
 use super::{Session, Writes};
-use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::io::delivery::Delivery;
 use crate::io::fingerprint::Record;
 use crate::io::write::Staging;
 use crate::siql::{Activity, StepId};
+use crate::spelling::suggestion;
 use crate::value::{Name, Value};
 
 /// How many faulty keys an error lists.
@@ -68,11 +69,11 @@ impl Session {
     fn selected(&self, targets: &[Declared], start: Span) -> Result<Vec<Declared>> {
         let names = || targets.iter().map(|target| &*target.name);
         if let Some(unknown) = self.select.iter().find(|name| !names().contains(name.as_str())) {
-            let hint = match nearest(unknown, names()) {
+            let hint = match suggestion(unknown, names()) {
                 _ if self.scope.targets.iter().any(|target| *target.name == **unknown) => {
                     "only the script that declares a target writes it, so run that one".into()
                 }
-                Some(near) => format!("did you mean `{near}`?"),
+                Some(meant) => meant,
                 None if targets.is_empty() => "it declares none".into(),
                 None => format!("its targets are {}", names().take(40).format(", ")),
             };

@@ -15,16 +15,18 @@ mod guard;
 mod instalment;
 mod load;
 mod opened;
+mod options;
 mod order;
 mod outcome;
 mod outside;
 mod pathway;
 mod pools;
 mod recall;
-mod report;
+mod render;
 mod routing;
 mod schema;
 mod scope;
+mod script;
 mod source;
 mod sql;
 mod step;
@@ -37,9 +39,9 @@ use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::check::Database;
 use crate::control::Control;
@@ -49,12 +51,15 @@ use crate::io::Connections;
 use crate::io::secret::Secrets;
 use crate::lower::Lowering;
 use crate::siql::{Form, SourceId, StepId};
+use crate::text::{line_at, panic_message};
 use crate::value::Name;
+pub use options::{Options, Writes};
 pub use outcome::{
     Answer, Counted, Failure, Messages, Missing, Outcome, Pool, Reason, Report, Route, Trace, Written, WrittenTable,
 };
 pub use recall::{Recall, Saved};
 use scope::Scope;
+pub use script::Script;
 
 pub(crate) const LIBRARY: [(&str, &str); 5] = [
     ("prelude.iql", include_str!("../../stdlib/prelude.iql")),
@@ -63,101 +68,6 @@ pub(crate) const LIBRARY: [(&str, &str); 5] = [
     ("etl.iql", include_str!("../../stdlib/etl.iql")),
     ("routes.iql", include_str!("../../stdlib/routes.iql")),
 ];
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// How many threads to compute on. The default is one a core.
-    pub threads: Option<NonZero<usize>>,
-    /// How many bytes to work in. Past that, rows go to disk. The default is four fifths of the machine's memory.
-    pub memory: Option<usize>,
-    /// The most rows to fetch of each result and pool. Counts are always whole.
-    pub limit: Option<usize>,
-    /// Turning this off runs everything as written, on one thread. It never changes an answer.
-    pub optimize: bool,
-    /// Whether a query keeps what its trace will need, and a view that is traced again gets an index. It never changes an answer.
-    pub index: bool,
-    /// Values for the scripts' `param` statements, by name, as a command line spells them.
-    pub parameters: Vec<(String, String)>,
-    /// The names of the targets to write. Without any, a script writes all of its own.
-    pub select: Vec<String>,
-    pub writes: Writes,
-    /// Whether the [`Report`] has every activity that a script declares, and not just those that its targets read.
-    pub counts_all: bool,
-    /// The folder of the store that `send` and `receive` use. Without one, they have a temporary store.
-    pub store: Option<PathBuf>,
-    /// The folder of a store that keeps the columns of systems' tables, for when a database cannot be reached.
-    pub tables_store: Option<PathBuf>,
-    /// How long a step of a route may take for one message.
-    pub step_timeout: Option<Duration>,
-}
-
-/// What a run writes. The rest is computed, and tried against its format or its table.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Writes {
-    #[default]
-    Everything,
-    Exports,
-    Nothing,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (threads, memory, limit, parameters, select, writes, counts_all) = Default::default();
-        Self {
-            threads,
-            memory,
-            limit,
-            optimize: true,
-            index: true,
-            parameters,
-            select,
-            writes,
-            counts_all,
-            store: None,
-            tables_store: None,
-            step_timeout: None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Script {
-    /// What diagnostics call it.
-    pub name: String,
-    pub text: String,
-    /// Where its relative paths start.
-    pub folder: PathBuf,
-    /// The file that it was read from.
-    pub path: Option<PathBuf>,
-}
-
-impl Script {
-    /// A script whose paths are relative to the current folder.
-    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), folder: PathBuf::new(), path: None }
-    }
-
-    pub fn read(path: &Path) -> std::io::Result<Self> {
-        std::fs::read_to_string(path).map(|text| Self::of_file(path, text))
-    }
-
-    /// An XML file, in the encoding that it declares.
-    pub fn read_xml(path: &Path) -> std::io::Result<Self> {
-        let bytes = std::fs::read(path)?;
-        Ok(Self::of_file(path, crate::xml::decode(&bytes).map_err(std::io::Error::other)?.into_owned()))
-    }
-
-    /// The script at a path, whatever the file holds now.
-    pub fn of_file(path: &Path, text: String) -> Self {
-        let folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
-        Self { name: path.display().to_string(), text, folder, path: Some(path.to_owned()) }
-    }
-
-    /// What diagnostics call a file that it names.
-    fn name_beside(&self, written: &str) -> String {
-        Path::new(&self.name).with_file_name(written).display().to_string()
-    }
-}
 
 /// Runs scripts one after another. Each sees what the earlier ones defined.
 pub struct Session {
@@ -378,11 +288,7 @@ impl Session {
         let done = catch_unwind(AssertUnwindSafe(|| crate::stack::grow(|| work(self))));
         self.engine.xml.finish();
         self.adopt_cited();
-        done.unwrap_or_else(|panic| {
-            let message =
-                panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-            Err(Diagnostic::internal(message.unwrap_or("it panicked"), statement))
-        })
+        done.unwrap_or_else(|panic| Err(Diagnostic::internal(panic_message(&*panic), statement)))
     }
 
     /// Does work that may spread over threads, on no more of them than the options allow.
@@ -399,6 +305,6 @@ impl Session {
 
     /// The line on which a span starts, from 1.
     fn line(&self, span: Span) -> u64 {
-        1 + memchr::memchr_iter(b'\n', &self.script(span).text.as_bytes()[..span.start]).count() as u64
+        line_at(&self.script(span).text, span.start) as u64
     }
 }

@@ -8,8 +8,9 @@ use super::compile::{Checked, Errors, Pass};
 use super::pathway::Locals;
 use super::{Script, Session};
 use crate::check::Typed;
-use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::lower::Context;
+use crate::spelling::suggestion;
 use crate::syntax::tree::{self, Statement};
 use crate::value::{Name, Type, Value, time};
 
@@ -112,8 +113,8 @@ impl Session {
     pub(super) fn unused_parameter(&self, start: Span) -> Option<Diagnostic> {
         let (name, _) =
             self.parameters.iter().find(|(given, _)| !self.declared_parameters.iter().any(|name| **name == **given))?;
-        let hint = nearest(name, &self.declared_parameters)
-            .map_or(format!("declare it with `param {name} = ...;`"), |near| format!("did you mean `{near}`?"));
+        let hint = suggestion(name, &self.declared_parameters)
+            .unwrap_or_else(|| format!("declare it with `param {name} = ...;`"));
         Some(
             Diagnostic::new(Code::Call, format!("this script has no parameter `{name}`"), start, "in this script")
                 .hint(hint),

@@ -7,9 +7,11 @@ use itertools::Itertools;
 use super::Session;
 use super::compile::{Checked, Errors, Pass};
 use super::scope::{Definitions, Entry, Scope};
-use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::lower::{Context, Meaning};
+use crate::spelling::suggestion;
 use crate::syntax::tree::{self, Ask, ExprKind, Inner, Label, Located, Spans, Statement, Verb};
+use crate::text::counted;
 use crate::value::{Name, Value};
 
 /// How deep `apply` may nest, and how many statements one may carry out.
@@ -107,7 +109,7 @@ pub fn parameters(declared: &tree::Pathway, given: usize, span: Span) -> Result<
     if parameters.len() == given {
         return Ok(parameters);
     }
-    let title = format!("`{name}` takes {} argument{}", parameters.len(), if parameters.len() == 1 { "" } else { "s" });
+    let title = format!("`{name}` takes {}", counted(parameters.len(), "argument"));
     let error = Diagnostic::new(Code::Type, title, span, format!("this gives {given}"));
     Err(error.hint(format!("it is declared `{name}({})`", parameters.join(", "))))
 }
@@ -122,8 +124,8 @@ impl Session {
     ) -> Checked<()> {
         let (name, at) = (&apply.name.name, located.spans.at(apply.name.spot));
         let pathway = self.scope.pathways.get(name).cloned().ok_or_else(|| {
-            let hint = nearest(name, self.scope.pathways.keys())
-                .map_or("declare it with `pathway`, or import it".to_owned(), |near| format!("did you mean `{near}`?"));
+            let hint = suggestion(name, self.scope.pathways.keys())
+                .unwrap_or_else(|| "declare it with `pathway`, or import it".to_owned());
             self.scope.unless_doubted([name], || {
                 Diagnostic::new(Code::Name, format!("unknown pathway `{name}`"), at, "not declared").hint(hint)
             })

@@ -13,6 +13,7 @@ use crate::io::{Place, Spot};
 use crate::lineage::{self, Found, Mode, Reached, Suspect, Why};
 use crate::lower::Picked;
 use crate::siql::{Expr, Form, StepId};
+use crate::text::shortened;
 use crate::value::Type;
 
 /// How many of the rows that a reason dropped it shows.
@@ -130,14 +131,10 @@ impl Session {
     /// What a step is called: its name, or else the start of its text.
     pub(super) fn construct(&self, step: StepId) -> String {
         const LONGEST: usize = 60;
-        self.lowering.pathway.name(step).map(ToString::to_string).unwrap_or_else(|| {
-            let text = self.excerpt(self.lowering.pathway[step].span);
-            if text.chars().count() > LONGEST {
-                text.chars().take(LONGEST).chain("...".chars()).collect()
-            } else {
-                text
-            }
-        })
+        let pathway = &self.lowering.pathway;
+        pathway
+            .name(step)
+            .map_or_else(|| shortened(&self.excerpt(pathway[step].span), LONGEST, "..."), ToString::to_string)
     }
 
     /// The text of a span, on one line.

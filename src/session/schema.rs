@@ -6,8 +6,9 @@ use itertools::Itertools;
 
 use super::pathway::Declared;
 use super::scope::Entry;
-use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::siql::StepId;
+use crate::spelling::{nearest, suggestion};
 use crate::syntax::tree::{self, scheme_name};
 use crate::value::Name;
 
@@ -279,8 +280,8 @@ impl Schema {
                 && labels.iter().zip(&other.labels).all(|(label, other)| nearest(label, [other]).is_some())
         });
         let siblings = self.attributes(&scheme_name(&labels[..1]));
-        let hint = match nearest(name, alike.iter().map(|other| other.name())) {
-            Some(near) => format!("did you mean `{near}`?"),
+        let hint = match suggestion(name, alike.iter().map(|other| other.name())) {
+            Some(meant) => meant,
             None if labels.len() == 2 && !siblings.is_empty() => {
                 format!(
                     "the attributes of `{}` are {}",

@@ -11,9 +11,10 @@ use super::pathway::{Application, Argument, Declared, Locals};
 use super::schema::{Extent, Schema};
 use super::{Session, activity, routing};
 use crate::check::{Reference, Signature};
-use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::lower::{Global, Lowering, Meaning, builtins};
 use crate::siql::{Form, Target};
+use crate::spelling::suggestion;
 use crate::syntax::tree::{self, Ask, Label, Scheme, scheme_name};
 use crate::value::{Name, Type, Value};
 
@@ -238,12 +239,11 @@ impl Session {
         let is_relation =
             !self.scope.definitions.contains_key(name) && self.scope.schema.get(&scheme_name(labels)).is_some();
         if !is_relation || ask == Ask::Reasons {
-            let near = nearest(name, self.activities().map(|activity| &activity.name));
-            let hint = match near {
+            let hint = match suggestion(name, self.activities().map(|activity| &activity.name)) {
                 _ if is_relation => {
                     format!("`rejects {name}` has the lines that the source sets aside, each with its reason")
                 }
-                Some(near) => format!("did you mean `{near}`?"),
+                Some(meant) => meant,
                 None => format!("declare it as `activity {name}(input = ...) = ...;`"),
             };
             let title = format!("`{name}` is not an activity");

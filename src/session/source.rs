@@ -7,10 +7,11 @@ use itertools::Itertools;
 use super::Session;
 use super::compile::{Checked, Pass};
 use super::schema::{self, Construct, End};
-use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::io::{Request, secret};
 use crate::lower::{Context, Meaning};
 use crate::siql::{self, Expr, Extent, Form, Function, Inline, Kind, Op, XmlCall};
+use crate::spelling::suggestion;
 use crate::syntax::tree::{self, ExprKind, SourceRows, Word, scheme_name};
 use crate::value::{Name, Quoted, Type, Value};
 
@@ -247,8 +248,7 @@ fn spelled(source: &tree::Source, rows: &str) -> String {
 pub fn column_type(word: &Word, spans: &tree::Spans) -> Result<Type> {
     let names = COLUMN_TYPES.map(|(name, _)| name);
     COLUMN_TYPES.into_iter().find(|(name, _)| **name == *word.name).map(|(_, ty)| ty).ok_or_else(|| {
-        let hint = nearest(&word.name, names)
-            .map_or(format!("the types are {}", names.join(", ")), |near| format!("did you mean `{near}`?"));
+        let hint = suggestion(&word.name, names).unwrap_or_else(|| format!("the types are {}", names.join(", ")));
         Diagnostic::new(Code::Name, format!("unknown column type `{}`", word.name), spans.at(word.spot), "not a type")
             .hint(hint)
     })
@@ -257,10 +257,8 @@ pub fn column_type(word: &Word, spans: &tree::Spans) -> Result<Type> {
 fn find_column(row: &Type, name: &str, span: Span) -> Result<usize> {
     row.position(name).ok_or_else(|| {
         let names = row.fields().iter().map(|(name, _)| name);
-        let hint = nearest(name, names.clone())
-            .map_or(format!("its columns are {}", names.take(40).format(", ")), |near| {
-                format!("did you mean `{near}`?")
-            });
+        let hint = suggestion(name, names.clone())
+            .unwrap_or_else(|| format!("its columns are {}", names.take(40).format(", ")));
         Diagnostic::new(Code::Source, format!("this source has no column `{name}`"), span, "no such column").hint(hint)
     })
 }

@@ -13,6 +13,7 @@ use super::{Script, Session};
 use crate::check::{Reference, Signature};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::lower::{Context, Lowering, Meaning, Scope};
+use crate::spelling::is_same_name;
 use crate::sql::{self, Document, Mention, Model, Names, Origin, Query};
 use crate::syntax::offset_in_literal;
 use crate::syntax::tree::{Located, Spot, Word};
@@ -49,7 +50,7 @@ fn with_locals(
         });
         names.tables.extend(local.map(|(_, meaning)| (mention.span.start, meaning.clone())));
     }
-    names.values.retain(|(name, _)| !locals.iter().any(|(local, _)| sql::is_same_name(local, name)));
+    names.values.retain(|(name, _)| !locals.iter().any(|(local, _)| is_same_name(local, name)));
     names.values.extend(locals);
     rows_of(lowering, &query, &names)
 }

@@ -8,9 +8,10 @@ use super::Session;
 use super::compile::Checked;
 use super::pathway::{Declared, Locals};
 use super::schema::{Construct, End, Extent, Kind, Promise, construct_name, own_label};
-use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::lower::Context;
 use crate::siql::StepId;
+use crate::spelling::suggestion;
 use crate::syntax::tree::{self, Operand, Step, Verb, scheme_name};
 use crate::value::{Name, Type};
 
@@ -33,10 +34,8 @@ impl Session {
     pub(super) fn kind(&self, name: &Name, at: Span) -> Checked<Kind> {
         let kinds = &self.scope.schema.kinds;
         kinds.get(name).cloned().ok_or_else(|| {
-            let hint = nearest(name, kinds.keys())
-                .map_or(format!("the kinds are {}", kinds.keys().sorted().format(", ")), |near| {
-                    format!("did you mean `{near}`?")
-                });
+            let hint = suggestion(name, kinds.keys())
+                .unwrap_or_else(|| format!("the kinds are {}", kinds.keys().sorted().format(", ")));
             self.scope.unless_doubted([], || {
                 Diagnostic::new(
                     Code::Name,

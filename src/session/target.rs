@@ -9,12 +9,13 @@ use itertools::Itertools;
 use super::Session;
 use super::compile::Pass;
 use super::source::{column_type, fit};
-use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::io::delivery::Destination;
 use crate::io::fingerprint::{self, Record};
 use crate::io::{Input, ReadError};
 use crate::lower::{Context, Meaning};
 use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Op, StepId, Target};
+use crate::spelling::suggestion;
 use crate::syntax::tree;
 use crate::value::{Name, Type};
 
@@ -38,10 +39,7 @@ pub struct Key {
 }
 
 pub fn refused(error: ReadError, location: Span) -> Diagnostic {
-    Diagnostic {
-        hint: error.hint,
-        ..Diagnostic::new(Code::Target, error.message, location, "while writing this target")
-    }
+    error.labelled(Code::Target, location, "while writing this target")
 }
 
 impl Session {
@@ -90,9 +88,8 @@ impl Session {
         let ty = row.ty();
         if let Some((extra, _)) = ty.fields().iter().find(|(field, _)| !names.clone().contains(field)) {
             let lacking = names.clone().filter(|name| ty.position(name).is_none());
-            let hint = nearest(extra, lacking).map_or("declare it too, or leave it out of the query".into(), |near| {
-                format!("did you mean `{near}`?")
-            });
+            let hint =
+                suggestion(extra, lacking).unwrap_or_else(|| "declare it too, or leave it out of the query".into());
             return Err(refuse(format!("the target declares no column `{extra}`"), hint));
         }
         if !matches!(ty, Type::Record(_) | Type::Null) && ty.parts().len().max(1) != names.len() {
@@ -134,10 +131,9 @@ impl Session {
                 }
                 Some(cell) => Ok(cell),
                 None => {
-                    let near = nearest(&word.name, row.ty().fields().iter().map(|(name, _)| name));
+                    let meant = suggestion(&word.name, row.ty().fields().iter().map(|(name, _)| name));
                     let listed = format!("a row is `{}`; a key names fields, or declared columns", row.ty());
-                    Err(refuse(format!("this target has no column `{}`", word.name))
-                        .hint(near.map_or(listed, |near| format!("did you mean `{near}`?"))))
+                    Err(refuse(format!("this target has no column `{}`", word.name)).hint(meant.unwrap_or(listed)))
                 }
             }
         };

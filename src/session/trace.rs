@@ -9,10 +9,11 @@ use super::Session;
 use super::answer::Question;
 use super::compile::Checked;
 use super::guard::Guard;
-use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lineage::{self, Found, Mode, Reached, Request};
 use crate::lower::{Context, Meaning, Picked};
 use crate::siql::{Expr, Extent, Form, Matching, Membership, StepId};
+use crate::spelling::suggestion;
 use crate::syntax::tree::{self, Word};
 use crate::value::{Name, Type};
 
@@ -41,9 +42,9 @@ impl Session {
             ["impact"] | ["impact", "affect"] => (Mode::Affect, true),
             ["impact", "origin"] => (Mode::Origin, true),
             ref words => {
-                let hint = nearest(words[0], KINDS)
+                let hint = suggestion(words[0], KINDS)
                     .filter(|_| words.len() == 1)
-                    .map_or(format!("the kinds are {}", KINDS.join(", ")), |near| format!("did you mean `{near}`?"));
+                    .unwrap_or_else(|| format!("the kinds are {}", KINDS.join(", ")));
                 return Err(Diagnostic::new(
                     Code::Name,
                     format!("unknown kind of trace `{}`", words.join(" ")),
@@ -225,11 +226,9 @@ fn cell_part(whole: &Expr, word: &Word, context: &Context) -> Result<Expr> {
         .map(|index| whole.part(index))
         .or_else(|| numbers?.into_iter().try_fold(whole.clone(), by_number));
     part.ok_or_else(|| {
-        let near = nearest(&word.name, whole.ty().fields().iter().map(|(name, _)| name));
-        let hint = near
-            .map_or("`on` takes a record's field, or the number of a tuple's part from 1".to_owned(), |near| {
-                format!("did you mean `{near}`?")
-            });
+        let meant = suggestion(&word.name, whole.ty().fields().iter().map(|(name, _)| name));
+        let hint =
+            meant.unwrap_or_else(|| "`on` takes a record's field, or the number of a tuple's part from 1".to_owned());
         Diagnostic::new(
             Code::Trace,
             format!("the traced rows have no cell `{}`", word.name),

@@ -10,9 +10,10 @@ use super::cast::Fit;
 use super::library::{self, Definition, Role};
 use super::scope::{Column, Level, Phase};
 use super::{Translator, mistake, named, unsupported};
-use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::{Clause, Meaning};
 use crate::siql::{Aggregate, Expr, Function, Op};
+use crate::spelling::{did_you_mean, nearest};
 use crate::value::{Type, Value};
 
 /// A call as written.
@@ -185,7 +186,7 @@ impl<'a> Translator<'a> {
     fn unknown_function(&self, name: &str, what: &str, span: Span) -> Diagnostic {
         let near = nearest(name, library::names().chain(BUILT_IN).chain(["row_number", "dense_rank"]))
             .filter(|near| *near != name);
-        let hint = near.map_or("docs/sql.md lists the functions".to_owned(), |near| format!("did you mean `{near}`?"));
+        let hint = near.map_or("docs/sql.md lists the functions".to_owned(), did_you_mean);
         Diagnostic::new(Code::Name, format!("the {what} `{name}` is not supported"), span, "here").hint(hint)
     }
 

@@ -4,10 +4,11 @@ use itertools::Itertools;
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::scope::{Column, find, unknown_column};
-use super::{Translator, is_same_name, unsupported};
+use super::{Translator, unsupported};
 use crate::diagnostic::{Result, Span};
 use crate::lower::{Clause, Nested};
 use crate::siql::{Comparison, Expr, Op};
+use crate::spelling::is_same_name;
 use crate::value::Name;
 
 /// The places on each side of a column that `using` merges.

@@ -8,10 +8,11 @@ use super::outputs::{Output, Source};
 use super::scope::Phase;
 use super::select::Calls;
 use super::walk::{Node, search};
-use super::{Translator, is_same_name, mistake, unsupported};
+use super::{Translator, mistake, unsupported};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::Clause;
 use crate::siql::{Expr, Op};
+use crate::spelling::is_same_name;
 use crate::value::Type;
 
 const MAX_SETS: usize = 4096;

@@ -36,6 +36,7 @@ use sqlparser::ast;
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::{Clause, Lowering, Meaning, Nested, QueryId, Subquery};
 use crate::siql::{Expr, Function, Kind, Op};
+use crate::spelling::is_same_name;
 use crate::value::{Name, Type, Value};
 pub use models::{Model, Origin, models};
 pub use parse::{Document, Mention, Query};
@@ -66,11 +67,6 @@ pub fn translate(lowering: &mut Lowering, query: &Query, names: &Names) -> Resul
     let mut translator =
         Translator { lowering, document: query.document, names, levels, views, repeats, site: None, depth: 0, work: 0 };
     query.document.with_room(|| translator.statement(query))
-}
-
-/// Whether two names differ at most in letter case.
-pub fn is_same_name(a: &str, b: &str) -> bool {
-    a.eq_ignore_ascii_case(b) || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())
 }
 
 /// The last candidate that is spelled so, or else the last that is in another letter case.

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use sqlparser::ast::{self, Expr, Ident, SelectItem, SelectItemQualifiedWildcardKind};
 
 use super::scope::{Column, unknown_column};
-use super::{Translator, is_same_name, mistake, unsupported};
+use super::{Translator, mistake, unsupported};
 use crate::diagnostic::{Result, Span};
+use crate::spelling::is_same_name;
 use crate::value::Name;
 
 #[derive(Clone)]

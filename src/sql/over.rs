@@ -5,9 +5,10 @@ use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, 
 
 use super::scope::{Level, Phase};
 use super::window::{Over, Place};
-use super::{Translator, is_same_name, mistake};
+use super::{Translator, mistake};
 use crate::diagnostic::{Result, Span};
 use crate::siql::{Expr, Op};
+use crate::spelling::is_same_name;
 use crate::value::Value;
 
 /// A window as written, with the parts that it takes from a named one.

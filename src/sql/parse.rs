@@ -11,9 +11,10 @@ use super::dialect::Analytic;
 use super::places::{Places, byte};
 use super::template::{self};
 use super::tokens::tokens;
+use super::unsupported;
 use super::walk::{Node, walk};
-use super::{is_same_name, unsupported};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::spelling::is_same_name;
 use crate::value::Name;
 
 const MAX_TOKENS: usize = 1_000_000;

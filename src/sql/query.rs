@@ -6,10 +6,11 @@ use sqlparser::ast::{self, Ident, LimitClause, SetExpr, SetOperator, SetQuantifi
 use super::outputs::distinct_names;
 use super::parse::Query;
 use super::scope::Column;
-use super::{Translator, is_same_name, mistake, record, unsupported};
+use super::{Translator, mistake, record, unsupported};
 use crate::diagnostic::{Result, Span};
 use crate::lower::{Clause, Meaning, Nested, QueryId};
 use crate::siql::{Comparison, Expr, Matching, Op, SortKey, Window, Windowing};
+use crate::spelling::is_same_name;
 use crate::value::{Name, Type, Value};
 
 impl<'a> Translator<'a> {

@@ -9,10 +9,11 @@ use sqlparser::ast::{self, Ident};
 use super::aggregate::Modifiers;
 use super::group::Grouping;
 use super::window::Windows;
-use super::{Translator, is_same_name, mistake, named, record};
-use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use super::{Translator, mistake, named, record};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::Clause;
 use crate::siql::Expr;
+use crate::spelling::{is_same_name, suggestion};
 use crate::value::Name;
 
 #[derive(Clone)]
@@ -90,8 +91,8 @@ pub fn find(columns: &[Column], table: Option<&str>, name: &str, span: Span) -> 
 
 pub fn unknown_column<'c>(name: &str, candidates: impl IntoIterator<Item = &'c str>, span: Span) -> Diagnostic {
     let candidates = candidates.into_iter().unique().collect_vec();
-    let hint = match nearest(name, &candidates) {
-        Some(near) => format!("did you mean `{near}`?"),
+    let hint = match suggestion(name, &candidates) {
+        Some(meant) => meant,
         None if candidates.is_empty() => "text goes in 'single quotes'".to_owned(),
         None => format!("the columns are {}; text goes in 'single quotes'", candidates.iter().take(40).format(", ")),
     };

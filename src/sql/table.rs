@@ -5,10 +5,11 @@ use sqlparser::ast::{self, TableFactor};
 
 use super::from::Tables;
 use super::query::columns_of;
-use super::{Translator, is_same_name, mistake, unsupported};
-use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use super::{Translator, mistake, unsupported};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::{Clause, Meaning, QueryId};
 use crate::siql::{Expr, Op};
+use crate::spelling::{did_you_mean, is_same_name, nearest};
 use crate::value::{Name, Type, Value};
 
 const MAX_SERIES: i128 = 100_000;
@@ -145,7 +146,7 @@ impl<'a> Translator<'a> {
             None => {
                 let known = self.views.iter().map(|(view, _)| view).chain(&self.names.known).collect_vec();
                 let hint = match nearest(name, &known) {
-                    Some(near) if !is_same_name(near, name) => format!("did you mean `{near}`?"),
+                    Some(near) if !is_same_name(near, name) => did_you_mean(near),
                     _ => format!("declare it first, as in `source {name} from \"{name}.csv\";`"),
                 };
                 Err(Diagnostic::new(Code::Name, format!("unknown table `{name}`"), mention.span, "not defined")

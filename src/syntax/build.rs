@@ -9,7 +9,7 @@ use super::token::{Spanned, Token};
 use super::tree::*;
 use super::{MAX_BLOCKS, MAX_NESTING, literal};
 use crate::diagnostic::{Code, Diagnostic, FileId, MAX_ERRORS, Span};
-use crate::value::{Name, Value};
+use crate::value::{Name, Value, unquoted};
 
 pub struct Builder<'a> {
     file: FileId,
@@ -112,11 +112,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn name(&self, start: usize, end: usize) -> Name {
-        let text = &self.text[start..end];
-        match text.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')) {
-            Some(quoted) => quoted.replace("``", "`").into(),
-            None => text.into(),
-        }
+        unquoted(&self.text[start..end])
     }
 
     pub fn word(&mut self, start: usize, end: usize) -> Word {

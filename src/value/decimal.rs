@@ -39,6 +39,16 @@ impl Decimal {
             .then_some(Self { units: if text.starts_with('-') { -units } else { units }, scale: fraction.len() as u8 })
     }
 
+    /// The number times `10^exponent`, unless that has too many digits.
+    pub(crate) fn shifted(self, exponent: i8) -> Option<Self> {
+        let scale = i16::from(self.scale) - i16::from(exponent);
+        let places = u8::try_from(scale.abs()).ok().filter(|&places| places <= Self::DIGITS)?;
+        if scale >= 0 {
+            return Some(Self { scale: places, ..self });
+        }
+        Some(Self { units: Self { scale: 0, ..self }.units_at(places)?, scale: 0 })
+    }
+
     /// The units of the same number at another scale, unless that loses digits or overflows.
     pub fn units_at(self, scale: u8) -> Option<i128> {
         let factor = Self::power(scale.abs_diff(self.scale));

@@ -1,6 +1,7 @@
 //! Values and their types, as every layer sees them.
 
 mod decimal;
+mod name;
 pub mod time;
 mod types;
 
@@ -11,10 +12,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 pub use decimal::Decimal;
+pub use name::{Name, Quoted, unquoted};
 pub use types::Type;
-
-/// The name of a variable, field, column or construct.
-pub type Name = Arc<str>;
 
 /// One value. `Display` writes it as IQL source that gives the value back.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,6 +42,24 @@ impl Value {
 
     pub fn text(text: &str) -> Self {
         Self::Text(text.into())
+    }
+
+    /// Of a tuple or record; anything else has none.
+    pub(crate) fn parts(&self) -> Vec<&Self> {
+        (0..).map_while(|index| self.part(index)).collect()
+    }
+
+    fn part(&self, index: usize) -> Option<&Self> {
+        match self {
+            Self::Tuple(parts) => parts.get(index),
+            Self::Record(fields) => fields.get(index).map(|(_, field)| field),
+            _ => None,
+        }
+    }
+
+    /// What is reached by taking a part at each level. A part of null is null.
+    pub(crate) fn at(&self, path: &[usize]) -> &Self {
+        path.iter().try_fold(self, |whole, index| whole.part(*index)).unwrap_or(&Self::Null)
     }
 
     /// The same single value in a wider type, unless it overflows there.
@@ -104,26 +121,6 @@ fn write_quoted(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
         }
     }
     f.write_char('"')
-}
-
-/// Writes a field's or construct's name as a script spells it, in backticks where it needs them.
-pub struct Quoted<'a>(pub &'a str);
-
-impl Quoted<'_> {
-    /// The name where it stands alone, which a reserved word cannot without backticks.
-    pub fn as_variable(&self) -> String {
-        const RESERVED: [&str; 11] = ["let", "in", "if", "then", "else", "and", "or", "not", "true", "false", "null"];
-        if RESERVED.contains(&self.0) { format!("`{}`", self.0) } else { self.to_string() }
-    }
-}
-
-impl Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut characters = self.0.trim_end_matches('\'').chars();
-        let bare = characters.next().is_some_and(|first| first != 'λ' && (first.is_alphabetic() || first == '_'))
-            && characters.all(|next| next.is_alphanumeric() || next == '_');
-        if bare && self.0 != "_" { f.write_str(self.0) } else { write!(f, "`{}`", self.0.replace('`', "``")) }
-    }
 }
 
 /// A float with one zero and one NaN, so that equal values have equal bits.

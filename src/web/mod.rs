@@ -5,9 +5,12 @@
 
 mod code;
 
+use axum::Router;
+use axum::extract::Path;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderName, HeaderValue};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use axum::routing::get;
 
 pub use code::highlighted;
 
@@ -15,15 +18,13 @@ pub use code::highlighted;
 pub type Asset = (&'static str, &'static str);
 
 /// Embeds files, by their paths from this folder.
-macro_rules! assets {
+macro_rules! embedded {
     ($($path:literal),* $(,)?) => {
         &[$(($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/web/", $path)))),*]
     };
 }
 
-pub mod console;
-
-const SHARED: &[Asset] = assets![
+const SHARED: &[Asset] = embedded![
     "shared/api.js",
     "shared/base.css",
     "shared/code.js",
@@ -34,7 +35,7 @@ const SHARED: &[Asset] = assets![
     "shared/viewer.js",
 ];
 
-pub const EXPLORER: &[Asset] = assets![
+pub const EXPLORER: &[Asset] = embedded![
     "explorer/main.js",
     "explorer/map.js",
     "explorer/missing.js",
@@ -47,6 +48,28 @@ pub const EXPLORER: &[Asset] = assets![
     "explorer/style.css",
     "explorer/table.js",
     "explorer/trace.js",
+];
+
+pub const CONSOLE: &[Asset] = embedded![
+    "console/builders.js",
+    "console/controls.js",
+    "console/definition.js",
+    "console/editor.js",
+    "console/graph.js",
+    "console/lists.js",
+    "console/main.js",
+    "console/messages.js",
+    "console/monitor.js",
+    "console/new.js",
+    "console/parked.js",
+    "console/parts.js",
+    "console/server.js",
+    "console/settings.js",
+    "console/style.css",
+    "console/terms.js",
+    "console/trial.js",
+    "console/visit.js",
+    "console/workbench.js",
 ];
 
 /// Trusted Types make the browser refuse `innerHTML` and its like, so no text can become markup.
@@ -69,8 +92,13 @@ pub fn page(folder: &'static str) -> Response {
     protected(([(CONTENT_TYPE, "text/html; charset=utf-8")], page).into_response())
 }
 
-/// The file at `/assets/{path}`, among the shared ones and a page's `own`.
-pub fn asset(own: &[Asset], path: &str) -> Option<Response> {
+/// Serves `/assets/`: the shared files, and a page's `own`.
+pub fn assets<S: Clone + Send + Sync + 'static>(own: &'static [Asset]) -> Router<S> {
+    let file = move |Path(path): Path<String>| async move { asset(own, &path).ok_or(StatusCode::NOT_FOUND) };
+    Router::new().route("/assets/{*path}", get(file))
+}
+
+fn asset(own: &[Asset], path: &str) -> Option<Response> {
     let (_, text) = SHARED.iter().chain(own).find(|(known, _)| *known == path)?;
     let kind = match path.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
@@ -78,6 +106,11 @@ pub fn asset(own: &[Asset], path: &str) -> Option<Response> {
         _ => "image/svg+xml",
     };
     Some(protected(([(CONTENT_TYPE, kind)], *text).into_response()))
+}
+
+/// An answer that is one line of JSON.
+pub fn json(value: impl std::fmt::Display) -> Response {
+    ([(CONTENT_TYPE, "application/json")], format!("{value}\n")).into_response()
 }
 
 /// Closes an answer to other sites' pages, and to caches.

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::text::line_at;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// It is boxed to keep results small, since every step of a path gives one.
@@ -31,7 +33,7 @@ impl Place {
     /// Both count from 1.
     pub fn line_and_column(&self) -> (usize, usize) {
         let before = &self.file.text[..self.bytes.start];
-        (before.matches('\n').count() + 1, before.chars().rev().take_while(|it| *it != '\n').count() + 1)
+        (line_at(before, before.len()), before.chars().rev().take_while(|it| *it != '\n').count() + 1)
     }
 }
 

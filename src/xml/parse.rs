@@ -15,6 +15,7 @@ use super::files::Files;
 use super::name::{Name, XML_NAMESPACE, is_blank, words};
 use super::tree::{Document, Kind, Slice};
 use super::width;
+use crate::text::offset_at;
 
 pub const MAX_DEPTH: usize = 2000;
 
@@ -99,11 +100,10 @@ impl Document {
         let options = ParsingOptions { nodes_limit: MAX_NODES as u32, ..ParsingOptions::default() };
         let parsed = roxmltree::Document::parse_with_options(&input.text, options).map_err(|error| {
             let place = error.pos();
-            let line: usize = input.text.split_inclusive('\n').take(place.row as usize - 1).map(str::len).sum();
-            let column: usize = input.text[line..].chars().take(place.col as usize - 1).map(char::len_utf8).sum();
+            let start = offset_at(&input.text, place.row as usize, place.col as usize);
             let is_at_end =
                 matches!(error, roxmltree::Error::UnexpectedEndOfStream | roxmltree::Error::UnclosedRootNode);
-            let offset = if is_at_end { text.len() } else { text.floor_char_boundary(input.original(line + column)) };
+            let offset = if is_at_end { text.len() } else { text.floor_char_boundary(input.original(start)) };
             let cause = error.to_string().replace(&format!(" at {place}"), "");
             Error::new(format!("this is not well-formed XML: {cause}")).at(&at(offset))
         })?;

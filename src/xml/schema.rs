@@ -22,6 +22,7 @@ use super::tree::{Document, Kind, Node};
 use super::xpath::evaluate::check_cancelled;
 use super::{dtd, markup};
 use crate::control::Control;
+use crate::text::offset_at;
 
 const INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 /// A validator keeps every name that it meets, so it is made anew after this much text.
@@ -144,10 +145,9 @@ impl Modules {
     fn place(&self, location: &xsd_schema::parser::location::SourceLocation) -> Option<Place> {
         let url = Url::parse(&location.base_uri).ok()?;
         let text = self.read.lock().expect("no holder panics").get(&url)?.1.clone().ok()?;
-        let line: usize = text.split_inclusive('\n').take(location.line.saturating_sub(1)).map(str::len).sum();
-        let column: usize = text[line..].chars().take(location.column.saturating_sub(1)).map(char::len_utf8).sum();
-        let length = text[line + column..].find([' ', '\t', '\r', '\n', '>']).unwrap_or(0);
-        Some(Place::new(&self.files.name(&url), &text, line + column..line + column + length))
+        let start = offset_at(&text, location.line, location.column);
+        let length = text[start..].find([' ', '\t', '\r', '\n', '>']).unwrap_or(0);
+        Some(Place::new(&self.files.name(&url), &text, start..start + length))
     }
 }
 

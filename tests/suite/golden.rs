@@ -1,18 +1,16 @@
-//! The golden scripts, the examples, and the scripts that the documentation shows.
+//! The golden scripts and the examples.
 
-use std::fs;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use iql::output::{Style, write_table};
 use iql::{Options, Script, Session, Writes};
-use similar::TextDiff;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Whether `iql` succeeded in a folder of the project, and its results followed by its diagnostics.
-fn iql(folder: &str, arguments: &[&str]) -> (bool, String) {
+pub fn iql(folder: &str, arguments: &[&str]) -> (bool, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_iql"));
     let output = command.args(arguments).current_dir(Path::new(ROOT).join(folder)).output().unwrap();
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
@@ -65,52 +63,4 @@ fn no_setting_changes_what_a_golden_script_prints() {
             assert_eq!(transcript(&script, options.clone()), usual, "{} with {options:?}", script.name);
         }
     }
-}
-
-/// A fenced block of a Markdown page.
-pub struct Block<'a> {
-    line: usize,
-    pub language: &'a str,
-    pub text: String,
-}
-
-pub fn blocks(page: &str) -> Vec<Block<'_>> {
-    let (mut lines, mut blocks) = (page.lines().zip(1..), Vec::new());
-    while let Some((language, line)) = lines.find_map(|(text, line)| Some((text.strip_prefix("```")?, line))) {
-        let body = lines.by_ref().map(|(text, _)| text).take_while(|text| *text != "```");
-        blocks.push(Block { line, language, text: body.flat_map(|text| [text, "\n"]).collect() });
-    }
-    blocks
-}
-
-pub fn pages() -> Vec<PathBuf> {
-    let root = Path::new(ROOT);
-    let docs = glob::glob(&format!("{}/docs/**/*.md", glob::Pattern::escape(ROOT))).unwrap().map(Result::unwrap);
-    docs.chain([root.join("README.md"), root.join("LANGUAGE.md")]).collect()
-}
-
-/// Each `iql` block runs by itself in `examples/shop`. It prints the next block if that is `output` or `json`,
-/// and otherwise nothing.
-#[test]
-fn documented_scripts_print_what_is_shown() {
-    let (mut scripts, mut differences) = (0, Vec::new());
-    for path in pages() {
-        let page = fs::read_to_string(&path).unwrap();
-        let blocks = blocks(&page);
-        for (index, script) in blocks.iter().enumerate().filter(|(_, block)| block.language == "iql") {
-            let (format, shown) = match blocks.get(index + 1) {
-                Some(Block { language: "output", text, .. }) => ("table", text.as_str()),
-                Some(Block { language: "json", text, .. }) => ("json", text.as_str()),
-                _ => ("table", ""),
-            };
-            let (_, printed) = iql("examples/shop", &["run", "--format", format, "-e", &script.text]);
-            if printed != shown {
-                let diff = TextDiff::from_lines(shown, &printed).unified_diff().header("shown", "printed").to_string();
-                differences.push(format!("{}:{}\n{diff}", path.display(), script.line));
-            }
-            scripts += 1;
-        }
-    }
-    assert!(scripts > 0, "no page has an `iql` block");
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::settling::{Settling, Stamp, is_temporary};
-use super::{Folder, name_of, paths_in, rows, sync};
+use super::{Folder, name_of, paths_in, rows};
 use crate::adapt::{Fault, Intake, Result, Side, Source};
+use crate::disk::sync_folder;
 use crate::propagate::now;
 
 const DONE: &str = "done";
@@ -51,7 +52,7 @@ impl Claim {
             Some(folder.join(short)).filter(|it| !it.exists()).unwrap_or(folder.join(format!("{number}-{short}")));
         reason.map_or(Ok(()), |reason| fs::write(place.with_added_extension("reason"), format!("{reason}\n")))?;
         fs::rename(&self.0, &place)?;
-        sync(folder);
+        sync_folder(folder);
         fs::remove_dir(self.folder()).map(|()| place)
     }
 }
@@ -108,7 +109,7 @@ impl Inbox {
             renamed => renamed?,
         }
         self.marker(path).into_iter().for_each(|marker| _ = fs::remove_file(marker));
-        [claim.folder(), &self.workshop, &self.folder.path].into_iter().for_each(sync);
+        [claim.folder(), &self.workshop, &self.folder.path].into_iter().for_each(sync_folder);
         Ok(Some(claim))
     }
 

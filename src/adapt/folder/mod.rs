@@ -7,7 +7,7 @@ mod rows;
 mod settling;
 mod writers;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -132,9 +132,4 @@ fn paths_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     };
     paths.sort();
     Ok(paths)
-}
-
-/// Makes its names last through a power cut, where the system can sync a folder.
-fn sync(folder: &Path) {
-    drop(File::open(folder).and_then(|folder| folder.sync_all()));
 }

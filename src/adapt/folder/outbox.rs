@@ -9,8 +9,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::rows::action_column;
-use super::{Folder, name_of, paths_in, sync};
+use super::{Folder, name_of, paths_in};
 use crate::adapt::{Destination, Fault, Outgoing, Progress, Result, Side, feed};
+use crate::disk::sync_folder;
 use crate::io::write::{Data, Staging, Target};
 use crate::io::{ReadError, Request, array_of};
 use crate::propagate::network::{Endpoint, Field, Form};
@@ -42,7 +43,7 @@ pub fn hand_over(workshop: &Path, folder: &Path) -> io::Result<()> {
     for file in paths_in(&ready)?.into_iter().filter(|file| !file.ends_with(PROGRESS)) {
         fs::rename(&file, folder.join(name_of(&file)))?;
     }
-    sync(folder);
+    sync_folder(folder);
     unless_missing(fs::rename(ready.join(PROGRESS), workshop.join(PROGRESS)))?;
     unless_missing(fs::remove_dir(ready)).map(drop)
 }
@@ -127,9 +128,9 @@ impl Outbox {
         self.lines.take().map_or(Ok(()), |file| file.sync_all())?;
         File::create(staged.join(PROGRESS))
             .and_then(|mut file| file.write_all(progress).and_then(|()| file.sync_all()))?;
-        sync(&staged);
+        sync_folder(&staged);
         fs::rename(staged, self.workshop.join(READY))?;
-        sync(&self.workshop);
+        sync_folder(&self.workshop);
         hand_over(&self.workshop, &self.folder.path)
     }
 }

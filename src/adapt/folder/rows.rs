@@ -13,6 +13,7 @@ use crate::engine::values;
 use crate::io::{self, ReadError, Request, Table};
 use crate::propagate::network::{Endpoint, Field, Form};
 use crate::propagate::{Action, Envelope, Error, Incoming, is_event, json};
+use crate::spelling::place_among;
 use crate::value::{Name, Value};
 
 /// What one line or one document may have.
@@ -87,12 +88,6 @@ fn schema_of<'s>(name: &str, side: &'s Side) -> Result<&'s Arc<Endpoint>> {
     })
 }
 
-/// The one with a field's name, or else the only one that has it in another letter case.
-fn column_of(field: &str, names: &[&str]) -> Option<usize> {
-    let alike = || names.iter().positions(|name| name.to_lowercase() == field.to_lowercase()).exactly_one().ok();
-    names.iter().position(|name| *name == field).or_else(alike)
-}
-
 /// The file with its columns in the types of the fields. If it spells their names otherwise, it is first opened to see how.
 fn typed(from: &Endpoint, request: &Request, side: &Side) -> std::result::Result<Arc<dyn Table>, ReadError> {
     let open = |declared| io::open(&Request { declared, ..request.clone() }, &side.control).map(|source| source.table);
@@ -104,7 +99,7 @@ fn typed(from: &Endpoint, request: &Request, side: &Side) -> std::result::Result
         open(
             declared
                 .into_iter()
-                .map(|(name, ty)| (column_of(&name, &names).map_or(name, |it| names[it].into()), ty))
+                .map(|(name, ty)| (place_among(&name, names.iter().copied()).map_or(name, |it| names[it].into()), ty))
                 .collect(),
         )
     })
@@ -129,7 +124,8 @@ impl<'p> File<'p> {
         let table = typed(&from, &request, side).map_err(unreadable)?;
         let (names, action) = (table.columns().iter().map(|(name, _)| &**name).collect_vec(), action_column(&from));
         let known = from.fields().iter().map(|(name, _)| name.clone()).chain([action.into()]);
-        let mut columns = known.filter_map(|name| Some((column_of(&name, &names)?, name))).collect_vec();
+        let mut columns =
+            known.filter_map(|name| Some((place_among(&name, names.iter().copied())?, name))).collect_vec();
         columns.sort();
         let extra = (0..names.len()).find(|place| columns.iter().all(|(own, _)| own != place));
         if let Some(extra) = extra.filter(|_| !folder.ignores_extra) {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use tokio_postgres::types::{Kind, Type as Sql};
 
+use crate::io::database::postgres::copy;
 use crate::io::write::Cell;
 use crate::propagate::network::Field;
 use crate::value::{Decimal, Type, Value};
@@ -82,6 +83,5 @@ pub fn spelled(cell: Cell) -> Option<String> {
 }
 
 pub fn array(elements: &[Value]) -> String {
-    let quoted = |text: String| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
-    format!("{{{}}}", itertools::join(elements.iter().map(|it| spelled(it.into()).map_or("NULL".into(), quoted)), ","))
+    copy::array(elements.iter().map(|element| spelled(element.into())))
 }

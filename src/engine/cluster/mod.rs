@@ -72,6 +72,5 @@ fn trouble(title: impl Display, hint: &str) -> DataFusionError {
 
 /// The innermost cause, which is the one in plain words.
 fn root_cause(error: &dyn std::error::Error) -> String {
-    let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    root.to_string().split(" (os error").take(1).collect()
+    crate::text::cause(std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error))
 }

@@ -149,14 +149,7 @@ impl<'a> Number<'a> {
     }
 
     fn apply_exponent(&self) -> Option<Decimal> {
-        let Decimal { units, scale } = self.mantissa()?;
-        let exponent: i8 = self.text.split_once(['e', 'E'])?.1.parse().ok()?;
-        let scale = i16::from(scale) - i16::from(exponent);
-        let places = u8::try_from(scale.abs()).ok().filter(|&places| places <= Decimal::DIGITS)?;
-        if scale >= 0 {
-            return Some(Decimal { units, scale: places });
-        }
-        Some(Decimal { units: Decimal { units, scale: 0 }.units_at(places)?, scale: 0 })
+        self.mantissa()?.shifted(self.text.split_once(['e', 'E'])?.1.parse().ok()?)
     }
 }
 

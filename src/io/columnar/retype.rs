@@ -73,9 +73,10 @@ pub fn scale(array: &ArrayRef) -> u8 {
     (0..array.len()).filter_map(|row| Some(to_decimal(&value(array, row)?)?.scale)).max().unwrap_or(0)
 }
 
-/// One value of a column that is held as the language holds it, unless it is null.
-pub fn value(array: &ArrayRef, row: usize) -> Option<Value> {
-    array.is_valid(row).then(|| match array.data_type() {
+/// One single value of a column that is held as the language holds it, unless it is null.
+pub fn value(array: &dyn Array, row: usize) -> Option<Value> {
+    Some(match array.data_type() {
+        _ if array.is_null(row) => return None,
         DataType::Boolean => Value::Bool(array.as_boolean().value(row)),
         DataType::Int64 => Value::Int(array.as_primitive::<Int64Type>().value(row)),
         DataType::Decimal128(_, scale) => {
@@ -84,7 +85,8 @@ pub fn value(array: &ArrayRef, row: usize) -> Option<Value> {
         DataType::Float64 => Value::float(array.as_primitive::<Float64Type>().value(row)),
         DataType::Date32 => Value::Date(array.as_primitive::<Date32Type>().value(row)),
         DataType::Timestamp(..) => Value::Timestamp(array.as_primitive::<TimestampMicrosecondType>().value(row)),
-        _ => Value::text(array.as_string_view().value(row)),
+        DataType::Utf8View => Value::text(array.as_string_view().value(row)),
+        _ => return None,
     })
 }
 

@@ -14,6 +14,7 @@ use crate::io::cells::header::{self, SAMPLE_ROWS, likely_value, numbered};
 use crate::io::cells::{Mark, Number};
 use crate::io::error::excerpt;
 use crate::io::text::{Flaw, Piece, TextFile, line_ends};
+use crate::text::plural;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
@@ -141,9 +142,8 @@ impl Header {
     #[cold]
     pub fn ragged(&self, text: &str, row: Range<usize>, cells: usize) -> Flaw {
         let (model, width) = if cells == self.width { (self.line, self.names.len()) } else { (self.model, self.width) };
-        let plural = if cells == 1 { "" } else { "s" };
         let line = excerpt(text[row.clone()].split(['\r', '\n']).next().unwrap_or_default());
-        let cause = format!("{line} has {cells} cell{plural}, but line {model} has {width}");
+        let cause = format!("{line} has {cells} cell{}, but line {model} has {width}", plural(cells));
         let mend = if cells > width { "quote any cell that holds the delimiter" } else { "add the missing cells" };
         let hint = format!("{mend}; if the header or delimiter is not the right one, set `skip` or `delimiter`");
         Flaw { at: row.start, row, cause, hint: Some(hint) }

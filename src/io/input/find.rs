@@ -11,9 +11,9 @@ use super::local::{Allowance, Local};
 use super::remote::{self, Listing};
 use super::{Input, Storage, spool};
 use crate::control::Control;
-use crate::diagnostic::nearest;
 use crate::io::format::Format;
 use crate::io::{ReadError, Request, listed};
+use crate::spelling::{did_you_mean, nearest};
 use crate::value::Name;
 
 pub const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -129,7 +129,7 @@ fn open(path: &Path, shown: &str, allowance: &mut Allowance, control: &Control) 
     });
     stored.map_err(|error| match error.kind() {
         ErrorKind::NotFound => {
-            let hint = nearest_neighbour(path).map(|name| format!("did you mean `{name}`?"));
+            let hint = nearest_neighbour(path).map(did_you_mean);
             ReadError { hint, ..ReadError::at(shown, "there is no such file") }
         }
         ErrorKind::StaleNetworkFileHandle => ReadError::at(shown, "the file changed while it was being read"),

@@ -60,12 +60,8 @@ impl<'a> Column<'a> {
         })
     }
 
-    /// This column's cell in a row. A part of null is null.
+    /// This column's cell in a row.
     pub fn pick<'v>(&self, row: &'v Value) -> &'v Value {
-        self.path.iter().fold(row, |value, &index| match value {
-            Value::Tuple(parts) => &parts[index],
-            Value::Record(fields) => &fields[index].1,
-            _ => &Value::Null,
-        })
+        row.at(&self.path)
     }
 }

@@ -9,6 +9,7 @@ use super::data::compress;
 use super::{Cell, Cells, Column, Data, Result, refusal};
 use crate::io::format::Compression;
 use crate::io::{ReadError, Request, excerpt};
+use crate::text::counted;
 use crate::value::{Decimal, Value};
 
 /// Readers that find the delimiter by themselves might cut at any of these.
@@ -102,7 +103,7 @@ impl Csv {
 
     /// What to say of the cells that a spreadsheet would run.
     pub(super) fn remark(&self, formulas: usize) -> Option<String> {
-        let cells = format!("{formulas} cell{}", if formulas == 1 { "" } else { "s" });
+        let cells = counted(formulas, "cell");
         let remark = match (self.keeps_formulas, self.is_replica) {
             (false, _) => r#"got a leading '; `with {formulas: "keep"}` leaves them as they are"#,
             (true, true) => "kept the source's text, so open the file with care",

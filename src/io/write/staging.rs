@@ -11,6 +11,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::{Result, check_cancelled, refusal};
 use crate::control::Control;
+use crate::disk::{self, Readers};
 use crate::io::ReadError;
 
 const PREFIX: &str = ".iql-";
@@ -105,24 +106,16 @@ impl Staging {
         if self.swept.insert(folder.into()) {
             sweep(folder);
         }
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, if old.is_some() { 0o600 } else { 0o666 });
+        let readers = if old.is_some() { Readers::OwnerOnly } else { Readers::Usual };
         let create = |path: &Path| {
-            let file = options.write(true).create_new(true).open(path)?;
+            let file = disk::new_file(path, readers)?;
             // Another process may sweep it away before it is locked, and then a new name is tried.
             let is_swept = matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || !path.exists();
             if is_swept { Err(ErrorKind::AlreadyExists.into()) } else { Ok(file) }
         };
         let file = tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).make_in(folder, create)?;
         if let Some(old) = old {
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{MetadataExt, fchown};
-                // Only root may give a file away, and others only to their own groups.
-                let _ =
-                    fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, None, Some(old.gid())));
-            }
+            disk::keep_owner(file.as_file(), &old);
             file.as_file().set_permissions(old.permissions())?;
         }
         Ok(file)
@@ -143,8 +136,7 @@ impl Staging {
                 return Err(error);
             }
         }
-        // This makes the new names last through a power cut, where the system can sync a folder.
-        folders.into_iter().unique().for_each(|folder| drop(File::open(folder).and_then(|folder| folder.sync_all())));
+        folders.into_iter().unique().for_each(|folder| disk::sync_folder(&folder));
         self.folders.clear();
         Ok(())
     }

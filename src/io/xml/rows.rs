@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::tree::{PathId, TOP, Tree};
-use crate::diagnostic::nearest;
 use crate::io::{ReadError, Request};
+use crate::spelling::nearest;
 
 const MOST_LISTED: usize = 8;
 

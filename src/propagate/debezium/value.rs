@@ -3,7 +3,6 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chrono::{DateTime, NaiveTime, TimeDelta};
-use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Members, Row};
@@ -171,7 +170,7 @@ impl Reader<'_> {
                 if shape.kind == "bytes"
                     && let Some(bytes) = bytes(text) =>
             {
-                format!("\\x{:02x}", bytes.iter().format(""))
+                crate::io::hex("\\x", &bytes)
             }
             (Some(shape), Some(days)) if shape.meaning() == "Date" => day(days)?,
             (Some(shape), Some(number)) if shape.meaning().ends_with("Timestamp") => {

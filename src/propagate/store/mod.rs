@@ -16,6 +16,7 @@ use std::time::Duration;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
 
 use super::error::{Error, Result};
+use crate::disk::{self, Readers};
 pub use adaptors::{Backlog, Stuck};
 pub use appender::{Appender, Cell};
 pub use history::{Entry, Wanted};
@@ -54,15 +55,9 @@ pub fn unusable(folder: &Path, cause: impl std::fmt::Display) -> Error {
 impl Store {
     /// It is made if it is not there, readable by its owner alone.
     pub fn open(folder: &Path) -> Result<Self> {
-        let mut builder = std::fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(folder).map_err(|error| unusable(folder, error))?;
-        let mut options = std::fs::OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        disk::make_private_folder(folder).map_err(|error| unusable(folder, error))?;
         // Closing an existing file here would drop the locks that SQLite holds on it in this process.
-        drop(options.write(true).create_new(true).open(Self::file(folder)));
+        drop(disk::new_file(&Self::file(folder), Readers::OwnerOnly));
         Connection::open(Self::file(folder))
             .map_err(Error::from)
             .and_then(Self::prepare)

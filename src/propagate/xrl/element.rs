@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use crate::diagnostic::{Code, Diagnostic, FileId, Result, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, FileId, Result, Span};
+use crate::spelling::suggestion;
 use crate::xml::{Document, Node};
 
 /// Stands in for the colon after an element's prefix. The second paper never declares its `xrl:`, which a parser that
@@ -27,8 +28,8 @@ pub fn wrong(title: impl Into<String>, span: Span) -> Diagnostic {
 
 /// Says what an unknown name may have been meant to be.
 pub fn advice<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
-    match nearest(name, known.clone()) {
-        Some(near) => format!("did you mean `{near}`?"),
+    match suggestion(name, known.clone()) {
+        Some(meant) => meant,
         None if known.clone().next().is_none() => "it takes none".into(),
         None => format!("these can stand here: {}", known.format(", ")),
     }

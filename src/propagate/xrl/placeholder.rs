@@ -7,7 +7,8 @@ use itertools::Itertools;
 use regex::{Captures, Regex};
 
 use super::element::{Attribute, wrong};
-use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use crate::spelling::suggestion;
 use crate::value::{Name, Quoted, Value};
 use crate::xml;
 
@@ -64,8 +65,8 @@ impl<'a> Placeholders<'a> {
     fn value(&mut self, found: &Captures, span: Span) -> Result<&'a Value> {
         let name = found.iter().skip(1).flatten().next().expect("a placeholder has a name").as_str();
         let Some(place) = self.values.iter().position(|(own, _)| **own == *name) else {
-            let hint = match nearest(name, self.values.iter().map(|(name, _)| name)) {
-                Some(near) => format!("did you mean `{near}`?"),
+            let hint = match suggestion(name, self.values.iter().map(|(name, _)| name)) {
+                Some(meant) => meant,
                 None => {
                     format!("add `with {{{}: ...}}` to the dependency, or give `iql xrl` a `--param`", Quoted(name))
                 }

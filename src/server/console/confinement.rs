@@ -9,13 +9,13 @@ use std::path::{Component, Path};
 
 use itertools::Itertools;
 
-use super::document::{Document, defined, routing, unquoted};
+use super::document::{Document, defined, routing};
 use super::draft::Draft;
 use super::problem::{MOST, Problem};
 use crate::syntax::route::Routing;
 use crate::syntax::tree::{Export, Expr, ExprKind, Inner, Located, Source, SourceRows, Spot, Statement, Target};
 use crate::syntax::{self, Spanned, Token};
-use crate::value::Name;
+use crate::value::{Name, unquoted};
 
 /// The functions that read the file which they are given, and the files that an edit may give them.
 const READERS: [&str; 4] = ["xslt", "xsltWith", "xmlFile", "validate"];

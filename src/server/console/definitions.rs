@@ -19,12 +19,13 @@ use super::{route_graph, sample};
 use crate::diagnostic::Span;
 use crate::propagate::inventory::Wording;
 use crate::propagate::network::{Endpoint, Field};
-use crate::server::refusal::{Refusal, Result, json};
+use crate::server::refusal::{Refusal, Result};
 use crate::server::request::{most, parameters, parsed};
 use crate::server::state::{Shared, aside};
 use crate::syntax::route::{Call, Routing};
 use crate::syntax::tree::{Expr, ExprKind, Inner};
 use crate::value::Name;
+use crate::web::json;
 
 /// How many things of a kind one definition's page names.
 const MOST_RELATED: usize = 50;

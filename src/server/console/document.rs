@@ -1,6 +1,5 @@
 //! One file of the script: its statements, and what of it the page may see.
 
-use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,11 +8,12 @@ use itertools::Itertools;
 use twox_hash::XxHash3_128;
 
 use crate::diagnostic::{FileId, Span};
+use crate::disk::{self, Readers};
 use crate::io::secret::Secrets;
 use crate::syntax::route::Routing;
 use crate::syntax::tree::{Activity, Located, Source, Statement, Target};
 use crate::syntax::{self, Parsed, Token};
-use crate::value::Name;
+use crate::value::{Name, unquoted};
 
 pub struct Document {
     pub name: String,
@@ -61,12 +61,6 @@ pub fn is_flow(statement: &Statement) -> bool {
         Some(Routing::Route(route)) => route.parameters.is_empty(),
         other => matches!(other, Some(Routing::Dependency(..) | Routing::Xrl(..) | Routing::Publish(..))),
     }
-}
-
-/// The name that a token spells.
-pub fn unquoted(word: &str) -> Name {
-    let quoted = word.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
-    quoted.map_or_else(|| word.into(), |name| name.replace("``", "`").into())
 }
 
 /// The names in some code, apart from those of fields and schemas.
@@ -172,29 +166,10 @@ impl Document {
 
     /// Replaces the file at one stroke, if it still has the text `expected`. A link to it stays a link.
     pub fn write(path: &Path, expected: &str, text: &str) -> std::io::Result<bool> {
-        let path = path.canonicalize()?;
-        let (folder, metadata) = (path.parent().expect("a file is in a folder"), path.metadata()?);
-        if metadata.permissions().readonly() {
+        // Root could write even such a file.
+        if path.metadata()?.permissions().readonly() {
             return Err(std::io::Error::other("it is read-only"));
         }
-        // A rename would need no right to write the file itself.
-        drop(std::fs::OpenOptions::new().append(true).open(&path)?);
-        let mut staged = tempfile::Builder::new().prefix(".iql-edit-").tempfile_in(folder)?;
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            // Only root may give a file away, and any member may give it to a group.
-            _ = fchown(&staged, Some(metadata.uid()), None);
-            _ = fchown(&staged, None, Some(metadata.gid()));
-        }
-        staged.as_file().set_permissions(metadata.permissions())?;
-        staged.write_all(text.as_bytes())?;
-        staged.as_file().sync_all()?;
-        if std::fs::read(&path)? != expected.as_bytes() {
-            return Ok(false);
-        }
-        staged.persist(&path)?;
-        _ = std::fs::File::open(folder).and_then(|folder| folder.sync_all());
-        Ok(true)
+        disk::replace_if(path, text, Readers::Usual, || Ok(std::fs::read(path)? == expected.as_bytes()))
     }
 }

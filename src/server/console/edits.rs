@@ -18,10 +18,11 @@ use crate::assist;
 use crate::output::counted;
 use crate::propagate::{self, Store};
 use crate::server::apart::apart;
-use crate::server::refusal::{Refusal, Result, json};
+use crate::server::refusal::{Refusal, Result};
 use crate::server::reload::reload;
 use crate::server::request::read_json;
 use crate::server::state::{self, Shared, aside};
+use crate::web::json;
 use crate::{Script, Session, web};
 
 /// Does something with the draft of an edit, in a session of its own.

@@ -5,10 +5,11 @@ use axum::http::Uri;
 use serde_json::{Value, json};
 
 use crate::propagate::{self, Store, Wanted};
-use crate::server::refusal::{Refusal, Result, json};
+use crate::server::refusal::{Refusal, Result};
 use crate::server::report::not_kept;
 use crate::server::request::{parameters, parsed};
 use crate::server::state::Shared;
+use crate::web::json;
 
 const PAGE: usize = 50;
 

@@ -24,10 +24,8 @@ mod tuning;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::Path;
-use axum::http::StatusCode;
 use axum::middleware::map_response;
-use axum::response::{IntoResponse, Redirect};
+use axum::response::Redirect;
 use axum::routing::{MethodRouter, get, post};
 
 use super::state::State;
@@ -38,14 +36,10 @@ pub const PAGE: &str = "/console";
 
 /// They hold no data, so they need no token.
 pub fn pages() -> Router {
-    let asset = async |Path(path): Path<String>| {
-        web::asset(web::console::ASSETS, &path).unwrap_or_else(|| StatusCode::NOT_FOUND.into_response())
-    };
-    Router::new()
+    web::assets(web::CONSOLE)
         .route("/", get(async || Redirect::temporary("console")))
         .route("/console/", get(async || Redirect::temporary("../console")))
         .route(PAGE, get(async || web::page("console")))
-        .route("/assets/{*path}", get(asset))
 }
 
 /// They are for the administrator alone.

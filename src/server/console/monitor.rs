@@ -10,11 +10,12 @@ use serde_json::json;
 use super::catalog::Catalog;
 use crate::adapt::{Health, Role};
 use crate::propagate::{Depth, Faulty, now};
-use crate::server::refusal::{Result, json};
+use crate::server::refusal::Result;
 use crate::server::request::parameters;
 use crate::server::state::{Shared, locked};
 use crate::server::traffic::SLOT_SECONDS;
 use crate::value::Name;
+use crate::web::json;
 
 /// Of the queues, the adaptors, the views and their faults. Those that need attention come first.
 const MOST: usize = 50;

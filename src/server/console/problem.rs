@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::draft::Draft;
 use crate::Session;
 use crate::diagnostic::{Diagnostic, Span};
+use crate::text::line_at;
 
 /// How many are told at once.
 pub const MOST: usize = 50;
@@ -68,8 +69,8 @@ impl Draft {
             let problem = self.problem(self.place, span.start..span.end, title, hint);
             return Problem { label, excerpt: problem.excerpt.as_deref().map(masked), ..problem };
         };
-        let above = script.text[..span.start].matches('\n').count();
-        let excerpt = excerpt(&masked(script.text.lines().nth(above).unwrap_or_default()));
-        Problem { title, label, hint, file: script.name.clone(), line: above + 1, range: None, excerpt }
+        let line = line_at(&script.text, span.start);
+        let excerpt = excerpt(&masked(script.text.lines().nth(line - 1).unwrap_or_default()));
+        Problem { title, label, hint, file: script.name.clone(), line, range: None, excerpt }
     }
 }

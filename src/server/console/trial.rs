@@ -12,9 +12,10 @@ use super::draft::Edit;
 use super::edits::drafted;
 use crate::propagate::trial::{self, Computed, MOST, Trial};
 use crate::propagate::{self, Incoming};
-use crate::server::refusal::{Refusal, Result, json};
+use crate::server::refusal::{Refusal, Result};
 use crate::server::request::read_json;
 use crate::server::state::Shared;
+use crate::web::json;
 
 /// How many characters of each body and value are shown.
 const LONGEST: usize = 10_000;

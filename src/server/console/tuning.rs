@@ -11,9 +11,10 @@ use super::catalog::{Kind, missing};
 use crate::propagate::Bearer;
 use crate::server::Settings;
 use crate::server::committer::Job;
-use crate::server::refusal::{Refusal, Result, json};
+use crate::server::refusal::{Refusal, Result};
 use crate::server::request::read_json;
 use crate::server::state::Shared;
+use crate::web::json;
 
 /// Their meanings are those that `iql serve --help` gives.
 pub async fn list(State(state): Shared) -> Result {

@@ -58,9 +58,9 @@ pub enum Kind {
 }
 
 impl View {
-    /// What a statement that is asked calls it. In backquotes, no name is a keyword.
+    /// What a statement that is asked calls it.
     pub fn asked(&self) -> String {
-        format!("`{}`", self.variable.replace('`', "``"))
+        Quoted(&self.variable).in_backticks()
     }
 }
 

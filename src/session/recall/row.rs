@@ -53,8 +53,7 @@ fn is_exact(value: &Value, session: &Session) -> bool {
         Value::Float(float) => float.get().is_finite(),
         Value::Date(_) => is_library_function("date"),
         Value::Timestamp(_) => is_library_function("timestamp"),
-        Value::Tuple(parts) => is_whole(parts.iter().collect()),
-        Value::Record(fields) => is_whole(fields.iter().map(|(_, field)| field).collect()),
+        Value::Tuple(_) | Value::Record(_) => is_whole(value.parts()),
         Value::Bag(elements) => elements.iter().all(|element| is_exact(element, session)),
         _ => true,
     }

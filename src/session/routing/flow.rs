@@ -6,11 +6,12 @@ use itertools::Itertools;
 use super::Site;
 use super::exchange::{action, expect_fit};
 use super::tool::{Messages, Purpose};
-use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::propagate::network::Form;
 use crate::propagate::route::{Arm, Aspect, Dependency, Join, Step, Tool};
 use crate::session::Session;
 use crate::session::compile::{Checked, Errors, Pass};
+use crate::spelling::suggestion;
 use crate::syntax::route::{self, Call, Count, Group, Routing};
 use crate::syntax::tree::{ExprKind, Inner, Statement, Word};
 use crate::value::{Name, Type, Value};
@@ -117,9 +118,9 @@ impl Compiler<'_> {
 
     fn message(&self, word: &Word, flow: &Flow) -> Checked<(usize, Type)> {
         flow.messages.get(&word.name).cloned().ok_or_else(|| {
-            let hint = match nearest(&word.name, flow.messages.keys().sorted()) {
+            let hint = match suggestion(&word.name, flow.messages.keys().sorted()) {
                 _ if self.slots.contains(&word.name) => "every way here has to make it, with one type".into(),
-                Some(near) => format!("did you mean `{near}`?"),
+                Some(meant) => meant,
                 None => format!("name one with `wait ... as {0}` or `transform ... as {0}` first", word.name),
             };
             let title = format!("there is no message `{}` here", word.name);

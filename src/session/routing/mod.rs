@@ -24,11 +24,12 @@ use itertools::Itertools;
 use super::Session;
 use super::compile::{Checked, Errors, Pass};
 use super::pathway::{Declared, Locals, parameters};
-use crate::diagnostic::{Code, Diagnostic, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::propagate::inventory::Wording;
 use crate::propagate::live::{Source, View};
 use crate::propagate::network::Endpoint;
 use crate::propagate::route::Dependency;
+use crate::spelling::suggestion;
 use crate::syntax::route::Routing;
 use crate::syntax::tree::{self, Inner, Located, Spans, Word};
 use crate::value::Name;
@@ -158,11 +159,11 @@ impl Session {
     ) -> Checked<()> {
         let (routes, wanted, caller) = (&self.scope.routes, &template.name, Site::plain(&located.spans));
         let template = routes.templates.get(wanted).cloned().ok_or_else(|| {
-            let hint = match nearest(wanted, routes.templates.keys()) {
+            let hint = match suggestion(wanted, routes.templates.keys()) {
                 _ if routes.dependencies.contains_key(wanted) => {
                     "a route without parameters is active as it is written".into()
                 }
-                Some(near) => format!("did you mean `{near}`?"),
+                Some(meant) => meant,
                 None => format!("declare it as `route {wanted}(source, destination) {{ ... }}`, or import it"),
             };
             let title = format!("unknown template `{wanted}`");

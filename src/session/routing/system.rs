@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Site;
-use crate::diagnostic::{Code, Diagnostic, Result, Span, nearest};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::propagate::live::View;
 use crate::propagate::network::{Endpoint, Field, Form, find};
 use crate::propagate::route::Step;
@@ -13,6 +13,7 @@ use crate::session::Session;
 use crate::session::compile::{Checked, Pass};
 use crate::session::source::column_type;
 use crate::siql::{Function, XmlCall};
+use crate::spelling::suggestion;
 use crate::syntax::route::Routing;
 use crate::syntax::tree::{Entry, Expr, ExprKind, Inner, Spans, Statement, Word, scheme_name};
 use crate::value::{Decimal, Name, Type, Value};
@@ -78,8 +79,8 @@ fn key_of(form: &Form, key: &[Word], spans: &Spans) -> Result<Vec<usize>> {
         };
         fields.iter().position(|(name, _)| *name == word.name).ok_or_else(|| {
             let names = || fields.iter().map(|(name, _)| name);
-            let hint = nearest(&word.name, names())
-                .map_or(format!("its fields are {}", names().format(", ")), |near| format!("did you mean `{near}`?"));
+            let hint =
+                suggestion(&word.name, names()).unwrap_or_else(|| format!("its fields are {}", names().format(", ")));
             refuse(format!("this schema has no field `{}`", word.name), hint)
         })
     };

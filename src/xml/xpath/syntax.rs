@@ -7,7 +7,8 @@ use lalrpop_util::ParseError;
 use super::expr::*;
 use super::functions::Function;
 use super::token::{Spanned, Token, tokens};
-use crate::diagnostic::nearest;
+use crate::spelling::suggesting;
+use crate::text::plural;
 use crate::xml::axis::Axis;
 use crate::xml::error::{Error, Place, Result};
 use crate::xml::name::{Name, XML_NAMESPACE, is_name, split};
@@ -75,7 +76,7 @@ pub fn check_arity(name: Name, (least, most): (usize, usize), given: usize) -> R
         1..10 => format!("{least} to {most}"),
         _ => format!("{least} or more"),
     };
-    Err(Error::new(format!("`{name}()` takes {takes} argument{}, not {given}", if most == 1 { "" } else { "s" })))
+    Err(Error::new(format!("`{name}()` takes {takes} argument{}, not {given}", plural(most))))
 }
 
 impl<'a> Builder<'a, '_> {
@@ -239,6 +240,5 @@ impl<'a> Builder<'a, '_> {
 }
 
 fn unknown(what: &str, word: &str, known: impl IntoIterator<Item = &'static str>) -> String {
-    let near = nearest(word, known).map(|near| format!("; did you mean `{near}`?"));
-    format!("unknown {what} `{word}`{}", near.unwrap_or_default())
+    suggesting(format!("unknown {what} `{word}`"), word, known)
 }

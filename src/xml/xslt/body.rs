@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::compile::Compiler;
 use super::instruction::*;
 use super::source::XSLT;
-use crate::diagnostic::nearest;
+use crate::spelling::suggesting;
 use crate::xml::axis::Axis;
 use crate::xml::error::{Result, fail};
 use crate::xml::name::{Name, OwnedName, XML_NAMESPACE, is_blank, split, words};
@@ -272,9 +272,8 @@ impl<'s> Compiler<'s> {
     fn called(&self, call: Node) -> Result<usize> {
         let name = call.named()?;
         self.named.get(&name).map(|(template, _)| *template).ok_or_else(|| {
-            let near = nearest(name.get().local, self.named.keys().map(|name| name.get().local));
-            let near = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-            call.error(format!("there is no template `{}`{near}", name.get()))
+            let known = self.named.keys().map(|name| name.get().local);
+            call.error(suggesting(format!("there is no template `{}`", name.get()), name.get().local, known))
         })
     }
 

@@ -32,6 +32,7 @@ use super::tree::Document;
 use super::xpath::evaluate::Focus;
 use super::xpath::expr::Test;
 use crate::control::Control;
+use crate::spelling::suggesting;
 use compile::{Compiler, Program};
 use run::{Context, Run};
 use source::{Loader, Watched};
@@ -110,8 +111,7 @@ impl Stylesheet {
     pub fn expect_parameters(&self, names: &[&str]) -> Result<()> {
         let own = || self.program.globals.iter().filter(|it| it.is_parameter).map(|it| it.name.get().local);
         let Some(name) = names.iter().find(|name| own().all(|own| own != **name)) else { return Ok(()) };
-        let near = crate::nearest(name, own()).map(|near| format!("; did you mean `{near}`?"));
-        super::error::fail!("the stylesheet has no parameter `{name}`{}", near.unwrap_or_default())
+        super::error::fail!("{}", suggesting(format!("the stylesheet has no parameter `{name}`"), name, own()))
     }
 
     /// Some of its output, in the encoding that it asks for.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use typed_arena::Arena;
 use url::Url;
 
-use crate::diagnostic::nearest;
+use crate::spelling::suggesting;
 use crate::xml::error::{Error, Result};
 use crate::xml::files::{Files, Version, read_text, resolve};
 use crate::xml::name::{Name, OwnedName, is_blank, split};
@@ -270,14 +270,14 @@ impl<'s> Node<'s> {
     /// The error for an element of XSLT's namespace that is not expected.
     pub(super) fn unknown(self) -> Error {
         let (name, parent) = (self.name(), self.parent().map(Self::name).unwrap_or_default());
-        match nearest(name.local, ELEMENTS.map(|(name, _)| name)) {
-            _ if !self.is_element() => self.error(format!("text cannot stand in `{parent}`")),
-            _ if name.uri != XSLT || self.is_known() => {
-                self.error(format!("`{name}` cannot stand here, in `{parent}`"))
-            }
-            _ if self.is_later() => self.later(&format!("`{name}`")),
-            Some(near) => self.error(format!("XSLT has no `{name}`; did you mean `{near}`?")),
-            None => self.error(format!("XSLT has no `{name}`")),
+        if !self.is_element() {
+            self.error(format!("text cannot stand in `{parent}`"))
+        } else if name.uri != XSLT || self.is_known() {
+            self.error(format!("`{name}` cannot stand here, in `{parent}`"))
+        } else if self.is_later() {
+            self.later(&format!("`{name}`"))
+        } else {
+            self.error(suggesting(format!("XSLT has no `{name}`"), name.local, ELEMENTS.map(|(name, _)| name)))
         }
     }
 
@@ -290,7 +290,6 @@ impl<'s> Node<'s> {
         for attribute in self.attributes().filter(|it| it.name().uri == namespace && !has_word(known, it.name().local))
         {
             let (name, own) = (attribute.name(), self.name());
-            let near = nearest(name.local, known.split(' ')).map(|near| format!("; did you mean `{near}`?"));
             match name.local {
                 local if has_word(LATER_ATTRIBUTES, local) => {
                     return Err(attribute.later(&format!("`{name}` on `{own}`")));
@@ -298,9 +297,8 @@ impl<'s> Node<'s> {
                 "version" | "exclude-result-prefixes" | "extension-element-prefixes" => {}
                 _ if self.is_forwards_compatible() => {}
                 _ => {
-                    return Err(
-                        attribute.error(format!("`{own}` has no attribute `{name}`{}", near.unwrap_or_default()))
-                    );
+                    let message = format!("`{own}` has no attribute `{name}`");
+                    return Err(attribute.error(suggesting(message, name.local, known.split(' '))));
                 }
             }
         }

@@ -166,7 +166,7 @@ fn types_that_the_fewer_rows_do_not_show_are_kept() {
     reproduce(&folder, r#"source t from "d/t.csv";"#, "t", "true");
     assert_eq!(zips(""), done("value\r\n6\r\n"));
     folder.write("repro/d/iql-types.json", r#"{"version": 2}"#);
-    assert!(zips("").err.contains("its version is 2, not 1"));
+    assert!(zips("").err.contains("it is of version 2, and this iql reads 1"));
 }
 
 #[test]

@@ -8,7 +8,8 @@ use std::fs;
 use iql::format::format;
 use similar::TextDiff;
 
-use crate::golden::{ROOT, blocks, pages};
+use crate::docs::{blocks, pages};
+use crate::golden::ROOT;
 
 /// The name and text of each script in these folders of the project.
 fn scripts_in(folders: &[&str]) -> Vec<(String, String)> {

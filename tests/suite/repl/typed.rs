@@ -8,7 +8,7 @@ use vt100::Color;
 use super::terminal::Terminal;
 use super::{read, shop};
 use crate::cli::Folder;
-use crate::golden::blocks;
+use crate::docs::blocks;
 
 const UP: &str = "\x1b[A";
 const CLEAR_LINE: &str = "\x15";

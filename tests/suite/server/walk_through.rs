@@ -5,7 +5,7 @@ use std::process::Command;
 
 use regex::Regex;
 
-use crate::golden::blocks;
+use crate::docs::blocks;
 
 #[test]
 #[cfg(unix)]

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::io::columnar::widen;
 use crate::io::write::{Cell, Column, refusal};
 use crate::io::{ReadError, excerpt};
+use crate::spelling::place_among;
 use crate::value::time::MICROS_PER_DAY;
 use crate::value::{Decimal, Type};
 
@@ -48,10 +49,8 @@ pub enum Holds {
     Anything,
 }
 
-/// The place of the slot that a name means. Letter case counts only where it tells two slots apart.
 pub fn slot_named(slots: &[Slot], name: &str) -> Option<usize> {
-    let alike = || slots.iter().positions(|slot| slot.name.eq_ignore_ascii_case(name)).exactly_one().ok();
-    slots.iter().position(|slot| slot.name == name).or_else(alike)
+    place_among(name, slots.iter().map(|slot| &*slot.name))
 }
 
 /// The slot for each column.

@@ -111,3 +111,9 @@ fn numeric(Decimal { units, scale }: Decimal, out: &mut Vec<u8>) {
     let head = [count as u16, weight as u16, if units < 0 { 0x4000 } else { 0 }, scale.into()];
     head.iter().chain(digits[..count].iter().rev()).for_each(|pair| out.extend_from_slice(&pair.to_be_bytes()));
 }
+
+/// An array as text, from its elements as text.
+pub fn array(elements: impl Iterator<Item = Option<String>>) -> String {
+    let quoted = |text: String| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+    format!("{{{}}}", elements.map(|element| element.map_or("NULL".into(), quoted)).join(","))
+}

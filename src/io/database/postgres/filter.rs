@@ -40,8 +40,7 @@ impl ToSql for Spelled {
 }
 
 fn array(elements: impl IntoIterator<Item = String>) -> Spelled {
-    let mut elements = elements.into_iter().map(|it| format!("\"{}\"", it.replace('\\', "\\\\").replace('"', "\\\"")));
-    Spelled(format!("{{{}}}", elements.join(",")))
+    Spelled(super::copy::array(elements.into_iter().map(Some)))
 }
 
 impl Postgres {

@@ -1,7 +1,7 @@
 //! The transaction that loads a PostgreSQL database.
 
 use std::io::{self, Write};
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 
 use bytes::Bytes;
 use futures::{SinkExt, TryFutureExt};
@@ -16,7 +16,7 @@ use super::types::{base, digits};
 use super::{Address, catalog, connection, copy};
 use crate::control::Control;
 use crate::io::ReadError;
-use crate::io::database::link::{CLOSING, POLL};
+use crate::io::database::link::CLOSING;
 use crate::io::database::load::{self, Description, Holds, Slot};
 use crate::io::database::sql::TableName;
 use crate::io::write::{Column, Data, Nowhere, check_cancelled};
@@ -53,13 +53,8 @@ pub struct Writer {
 
 /// Waits for the work until the run is cancelled.
 fn wait<T>(runtime: &Runtime, control: &Control, work: impl Future<Output = Result<T, ReadError>>) -> io::Result<T> {
-    let mut work = pin!(work);
-    loop {
-        check_cancelled(control)?;
-        if let Ok(outcome) = runtime.block_on(async { timeout(POLL, &mut work).await }) {
-            return outcome.map_err(io::Error::other);
-        }
-    }
+    check_cancelled(control)?;
+    control.wait(runtime, work).ok_or_else(|| io::Error::other("cancelled"))?.map_err(io::Error::other)
 }
 
 impl Writer {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use futures::StreamExt;
@@ -23,7 +23,6 @@ pub const PATIENCE: Duration = Duration::from_secs(20);
 const MOST_AT_ONCE: usize = 8;
 /// The waits before each further attempt.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
-const CANCEL_CHECK: Duration = Duration::from_millis(50);
 
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a thread starts"));
@@ -46,15 +45,11 @@ pub fn attempt<T: Send>(work: impl Fn() -> Result<T, Failure> + Sync) -> Result<
 }
 
 pub fn wait<T>(control: &Control, future: impl Future<Output = T>) -> Result<T, Failure> {
-    let (mut future, start) = (std::pin::pin!(future), Instant::now());
-    while !control.is_cancelled() {
-        match RUNTIME.block_on(async { tokio::time::timeout(CANCEL_CHECK, &mut future).await }) {
-            Ok(done) => return Ok(done),
-            Err(_) if start.elapsed() > PATIENCE => return Err(Failure::Silent),
-            Err(_) => {}
-        }
+    if control.is_cancelled() {
+        return Err(Failure::Cancelled);
     }
-    Err(Failure::Cancelled)
+    let patient = async { tokio::time::timeout(PATIENCE, future).await };
+    control.wait(&RUNTIME, patient).ok_or(Failure::Cancelled)?.map_err(|_| Failure::Silent)
 }
 
 /// An answer's bytes as they arrive.
