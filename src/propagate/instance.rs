@@ -1,6 +1,6 @@
 //! An instance of a route, as the store keeps it while it waits.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::hub::Millis;
 use super::message::{Action, Message};
@@ -11,6 +11,7 @@ const MAX_CAUSES: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Instance {
+    #[serde(serialize_with = "save_flat", deserialize_with = "read_flat")]
     pub threads: Vec<Thread>,
     /// What it shares with the messages of its waits that have a `by`.
     pub key: String,
@@ -52,6 +53,8 @@ pub enum State {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Branch {
+    /// The instance saves them.
+    #[serde(skip)]
     pub threads: Vec<Thread>,
     /// The messages of the thread that came to its end, if one has.
     pub result: Option<Vec<Option<Message>>>,
@@ -154,4 +157,32 @@ fn visit(threads: &mut [Thread], work: &mut impl FnMut(&mut Thread)) {
             _ => work(thread),
         }
     }
+}
+
+/// Saves a list of threads, and after it those of their branches, since `serde_json` reads only 128 levels.
+fn save_flat<S: Serializer>(threads: &[Thread], serializer: S) -> Result<S::Ok, S::Error> {
+    fn list<'a>(threads: &'a [Thread], lists: &mut Vec<&'a [Thread]>) {
+        lists.push(threads);
+        for thread in threads {
+            if let State::Forked { branches, .. } = &thread.state {
+                branches.iter().for_each(|branch| list(&branch.threads, lists));
+            }
+        }
+    }
+    let mut lists = Vec::new();
+    list(threads, &mut lists);
+    lists.serialize(serializer)
+}
+
+fn read_flat<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Thread>, D::Error> {
+    fn nest(lists: &mut impl Iterator<Item = Vec<Thread>>) -> Vec<Thread> {
+        let mut threads = lists.next().unwrap_or_default();
+        for thread in &mut threads {
+            if let State::Forked { branches, .. } = &mut thread.state {
+                branches.iter_mut().for_each(|branch| branch.threads = nest(lists));
+            }
+        }
+        threads
+    }
+    Ok(nest(&mut Vec::deserialize(deserializer)?.into_iter()))
 }

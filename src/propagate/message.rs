@@ -128,8 +128,11 @@ struct Saved {
     root: i64,
 }
 
+/// Each value comes before its parts, and not round them, since `serde_json` reads only 128 levels.
+type SavedValue = Vec<Piece>;
+
 #[derive(Serialize, Deserialize)]
-enum SavedValue {
+enum Piece {
     Null,
     Bool(bool),
     Int(i64),
@@ -138,18 +141,17 @@ enum SavedValue {
     Text(String),
     Date(i32),
     Timestamp(i64),
-    Tuple(Vec<SavedValue>),
-    Record(Vec<(String, SavedValue)>),
-    Bag(Vec<SavedValue>),
+    Tuple(usize),
+    Record(Vec<String>),
+    Bag(usize),
 }
 
 impl From<Message> for Saved {
     fn from(Message { change, tag, trail, root }: Message) -> Self {
-        let (body, before) = ((&change.body).into(), change.before.as_ref().map(SavedValue::from));
         Self {
             action: change.action,
-            body,
-            before,
+            body: save(&change.body),
+            before: change.before.as_ref().map(save),
             is_partial: change.is_partial,
             tag: tag.to_string(),
             trail: (*trail).clone(),
@@ -160,47 +162,49 @@ impl From<Message> for Saved {
 
 impl From<Saved> for Message {
     fn from(Saved { action, body, before, is_partial, tag, trail, root }: Saved) -> Self {
-        let change = Change { action, body: body.into(), before: before.map(Value::from), is_partial };
+        let whole = |saved: SavedValue| restore(&mut saved.into_iter());
+        let change = Change { action, body: whole(body), before: before.map(whole), is_partial };
         Self { change: Arc::new(change), tag: tag.into(), trail: Arc::new(trail), root }
     }
 }
 
-impl From<&Value> for SavedValue {
-    fn from(value: &Value) -> Self {
+fn save(value: &Value) -> SavedValue {
+    let (mut pieces, mut pending) = (Vec::new(), vec![value]);
+    while let Some(value) = pending.pop() {
+        pieces.push(match value {
+            Value::Null => Piece::Null,
+            Value::Bool(bool) => Piece::Bool(*bool),
+            Value::Int(int) => Piece::Int(*int),
+            Value::Decimal(decimal) => Piece::Decimal(decimal.units, decimal.scale),
+            Value::Float(float) => Piece::FloatBits(float.get().to_bits()),
+            Value::Text(text) => Piece::Text(text.to_string()),
+            Value::Date(days) => Piece::Date(*days),
+            Value::Timestamp(micros) => Piece::Timestamp(*micros),
+            Value::Tuple(parts) => Piece::Tuple(parts.len()),
+            Value::Bag(elements) => Piece::Bag(elements.len()),
+            Value::Record(fields) => Piece::Record(fields.iter().map(|(name, _)| name.to_string()).collect()),
+        });
         match value {
-            Value::Null => Self::Null,
-            Value::Bool(bool) => Self::Bool(*bool),
-            Value::Int(int) => Self::Int(*int),
-            Value::Decimal(decimal) => Self::Decimal(decimal.units, decimal.scale),
-            Value::Float(float) => Self::FloatBits(float.get().to_bits()),
-            Value::Text(text) => Self::Text(text.to_string()),
-            Value::Date(days) => Self::Date(*days),
-            Value::Timestamp(micros) => Self::Timestamp(*micros),
-            Value::Tuple(parts) => Self::Tuple(parts.iter().map(Self::from).collect()),
-            Value::Bag(elements) => Self::Bag(elements.iter().map(Self::from).collect()),
-            Value::Record(fields) => {
-                Self::Record(fields.iter().map(|(name, field)| (name.to_string(), field.into())).collect())
-            }
+            Value::Tuple(parts) | Value::Bag(parts) => pending.extend(parts.iter().rev()),
+            Value::Record(fields) => pending.extend(fields.iter().rev().map(|(_, field)| field)),
+            _ => {}
         }
     }
+    pieces
 }
 
-impl From<SavedValue> for Value {
-    fn from(saved: SavedValue) -> Self {
-        match saved {
-            SavedValue::Null => Self::Null,
-            SavedValue::Bool(bool) => Self::Bool(bool),
-            SavedValue::Int(int) => Self::Int(int),
-            SavedValue::Decimal(units, scale) => Self::Decimal(Decimal { units, scale }),
-            SavedValue::FloatBits(bits) => Self::float(f64::from_bits(bits)),
-            SavedValue::Text(text) => Self::Text(text.into()),
-            SavedValue::Date(days) => Self::Date(days),
-            SavedValue::Timestamp(micros) => Self::Timestamp(micros),
-            SavedValue::Tuple(parts) => Self::Tuple(parts.into_iter().map(Self::from).collect()),
-            SavedValue::Bag(elements) => Self::Bag(elements.into_iter().map(Self::from).collect()),
-            SavedValue::Record(fields) => {
-                Self::Record(fields.into_iter().map(|(name, field)| (name.into(), field.into())).collect())
-            }
-        }
+fn restore(pieces: &mut impl Iterator<Item = Piece>) -> Value {
+    match pieces.next().unwrap_or(Piece::Null) {
+        Piece::Null => Value::Null,
+        Piece::Bool(bool) => Value::Bool(bool),
+        Piece::Int(int) => Value::Int(int),
+        Piece::Decimal(units, scale) => Value::Decimal(Decimal { units, scale }),
+        Piece::FloatBits(bits) => Value::float(f64::from_bits(bits)),
+        Piece::Text(text) => Value::Text(text.into()),
+        Piece::Date(days) => Value::Date(days),
+        Piece::Timestamp(micros) => Value::Timestamp(micros),
+        Piece::Tuple(count) => Value::Tuple((0..count).map(|_| restore(pieces)).collect()),
+        Piece::Bag(count) => Value::Bag((0..count).map(|_| restore(pieces)).collect()),
+        Piece::Record(names) => Value::Record(names.into_iter().map(|name| (name.into(), restore(pieces))).collect()),
     }
 }

@@ -69,3 +69,15 @@ fn the_repl_keeps_routes_and_lets_one_be_replaced() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn an_instance_waits_with_deep_branches_and_deep_values() {
+    let nested = |open: &str, inside: &str, close: &str| [&open.repeat(60), inside, &close.repeat(60)].concat();
+    let (value, path) = (nested("{v: ", "p.n", "}"), ".v".repeat(60));
+    let steps = format!(r"wait b as q; transform deep with \it -> {{id: q.id, n: it{path}}} as r; propagate r to out;");
+    let steps = nested("parallel { propagate p to other; ", &format!("sequence {{ {steps} }}"), "}");
+    let route = format!(r"route r {{ wait a as p; transform p with \p -> {value} as deep; {steps} }}");
+    let folder = Folder::with(&[]);
+    run(&folder, &format!("{route} send a insert {{id: 1, n: 5}};"));
+    run(&folder, &format!("{route} send b insert {{id: 2, n: 0}}; receive out;  #> insert 2,5"));
+}
