@@ -24,7 +24,7 @@ pub fn nearest_rows(pathway: &mut Pathway, picked: &Picked, span: Span) -> Resul
 fn distance(condition: &Expr, span: Span) -> Result<Option<Expr>> {
     let Kind::Call(Op::Same | Op::Compare(Comparison::Equal), sides, _) = condition.kind() else { return Ok(None) };
     Ok(match sides[0].ty() {
-        Type::Text => Some(Op::Function(Function::EditDistance).call(sides.clone(), span)?),
+        Type::Text => Some(Op::Function(Function::EditDistance).call(sides.clone(), span)?.lenient()),
         ty if ty.is_number() => {
             let difference =
                 Op::Subtract.call(sides.iter().map(|side| side.cast(&Type::Float, span)).collect(), span)?;

@@ -107,7 +107,7 @@ functions! {
     Length "length" (Text) -> Int;
     Replace "replace" (Text, Text, Text) -> Text fails;
     Substring "substring" (Text, Int, Int) -> Text;
-    EditDistance "editDistance" (Text, Text) -> Int;
+    EditDistance "editDistance" (Text, Text) -> Int fails;
     Split "split" (Text, Text) -> Texts;
     SplitPart "splitPart" (Text, Text, Int) -> Text;
     JoinWith "joinWith" (Text, Texts) -> Text fails;

@@ -8,10 +8,13 @@ use sqlparser::ast::{self};
 use super::aggregate::Modifiers;
 use super::scope::Phase;
 use super::{Translator, unsupported};
-use crate::diagnostic::{Result, Span};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::lower::{Clause, QueryId, framing};
 use crate::siql::{Aggregate, Expr, Frame, Kind, Op, SortKey, Window, Windowing};
 use crate::value::Type;
+
+/// The work of putting them together grows with the cube of their number. A frame's order is one more.
+const MAX_WINDOWS: usize = 400;
 
 #[derive(Default)]
 pub struct Windows {
@@ -191,6 +194,10 @@ impl<'a> Translator<'a> {
     /// the numberings of its own partitions lie below it, and the results are joined.
     pub(super) fn finish_windows(&mut self, clauses: Vec<Clause>, span: Span) -> Result<Vec<Clause>> {
         let Some(Windows { carried, asked }) = self.level().windows.take() else { return Ok(clauses) };
+        if asked.len() > MAX_WINDOWS {
+            let title = format!("a `select` may have {MAX_WINDOWS} windows, and this one needs {}", asked.len());
+            return Err(Diagnostic::new(Code::Limit, title, span, "too large").hint("split it over several views"));
+        }
         let (values, variables): (Vec<_>, Vec<_>) = carried.into_iter().unzip();
         let (mut base, mut identity) =
             ((Expr::bundle(variables), self.project(clauses, Expr::bundle(values), span)), None);

@@ -132,3 +132,49 @@ fn a_report_holds_nothing_that_a_terminal_obeys() {
     }
     assert!(rendered("1; # \x0c\u{2028}\r\n\"é\"; x\r\n").contains("test.iql:2:6"));
 }
+
+#[test]
+fn a_pattern_of_like_may_have_any_length() {
+    let like = |text: &str, pattern: &str| {
+        run(&format!(r#"like (repeat "é" 30000 ++ "{text}") (repeat "_" 30000 ++ """{pattern}""")"#))
+    };
+    for (text, pattern) in [("", ""), ("", "%%"), ("abab", "%ab"), ("xa%by", r"%a\%b_"), ("abc", "a%c%")] {
+        assert_eq!(like(text, pattern), "true", "{text} {pattern}");
+    }
+    for (text, pattern) in [("a", ""), ("", "%_"), ("aba", "%ab"), ("ab", r"a\%"), ("ab", "%c%")] {
+        assert_eq!(like(text, pattern), "false", "{text} {pattern}");
+    }
+}
+
+#[test]
+fn work_that_would_take_hours_is_refused() {
+    let distance = r#"editDistance (repeat "a" 50001) (repeat "b" 50000)"#;
+    assert_eq!(run(distance), "these texts are too long for an edit distance");
+    assert_eq!(run(&format!("try ({distance})")), "null");
+    assert_eq!(run(r#"editDistance (repeat "a" 100000) "b""#), "100000");
+    let windows = format!(r#"sql "select {} a from range(2) t(a)""#, series("sum(a) over (order by a + @),", 201));
+    assert_eq!(run(&windows), "a `select` may have 400 windows, and this one needs 402");
+}
+
+#[test]
+fn an_export_is_no_deeper_than_can_be_read_back() {
+    let folder = tempfile::TempDir::new().unwrap();
+    for (extension, (open, close)) in ["parquet", "arrow"].into_iter().cartesian_product([("{a: ", "}"), ("[", "]")]) {
+        let rows = |depth| format!("[{{a: {}1{}}}]", open.repeat(depth), close.repeat(depth));
+        let path = folder.path().join(format!("deep.{extension}"));
+        let script = |depth| format!("export {} to {path:?}; source back from {path:?}; back", rows(depth));
+        // Unoptimised, Parquet's writer needs the stack of a main thread for that.
+        let back = |depth| stacker::grow(8 << 20, || run(&script(depth)));
+        assert_eq!(back(59), rows(59));
+        assert!(back(60).contains("may nest 60 deep"));
+    }
+}
+
+#[test]
+fn the_widest_table_of_sqlite_is_traced() {
+    let columns = series(", c@", 1999);
+    let file =
+        crate::databases::sqlite::File::new(&format!("create table t (id{columns}); insert into t (id) values (7)"));
+    let traced = format!("source t from {:?}; let pools = trace origin _ in t; pools.t", file.location());
+    assert!(run(&traced).starts_with("[{id: 7, c1: null"));
+}

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, ByteView, MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray, make_view,
+    Array, ArrayRef, AsArray, BooleanArray, ByteView, MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray,
+    make_view,
 };
 use arrow::compute::{contains, ends_with, like, starts_with};
 use arrow::datatypes::Int64Type as Int;
@@ -19,6 +20,12 @@ const WIDEST_PADDING: i64 = 10_000;
 const TOO_WIDE: Cause = Cause { title: "text cannot be padded to more than 10000 characters", hint: TRY };
 const LONGEST_TEXT: usize = 64 << 20;
 const TOO_LONG: Cause = Cause { title: "overflow: the text would be longer than 64 MiB", hint: TRY };
+/// `editDistance` takes a step for each pair of characters, and cannot be cancelled.
+const MOST_PAIRS: usize = 50_000 * 50_000;
+const TOO_MANY_PAIRS: Cause = Cause {
+    title: "these texts are too long for an edit distance",
+    hint: "the product of their lengths may be that of two texts of 50000 characters; cut them with `left`",
+};
 const UNSET: Cause = Cause {
     title: "the environment variable is not set",
     hint: "set it before iql starts, or give a default: `try (env \"NAME\") ?? \"default\"`",
@@ -56,7 +63,14 @@ pub fn function(call: &mut Call, function: Function) -> Result<ArrayRef> {
     let operands = call.operands;
     let text = operands[0].texts();
     Ok(match function {
-        Function::Like => Arc::new(like(&operands[0], &operands[1])?),
+        Function::Like => match like(&operands[0], &operands[1]) {
+            Ok(found) => Arc::new(found),
+            // Arrow makes a regular expression of a pattern, and refuses a large one.
+            Err(_) => {
+                let pattern = operands[1].texts();
+                call.each_as::<BooleanArray, _>(|row| Some(Ok(is_like(text(row)?, pattern(row)?))))
+            }
+        },
         Function::StartsWith => Arc::new(starts_with(&operands[0], &operands[1])?),
         Function::EndsWith => Arc::new(ends_with(&operands[0], &operands[1])?),
         Function::Contains => Arc::new(contains(&operands[0], &operands[1])?),
@@ -126,10 +140,39 @@ pub fn function(call: &mut Call, function: Function) -> Result<ArrayRef> {
         }
         Function::EditDistance => {
             let other = operands[1].texts();
-            call.each::<Int>(|row| Some(Ok(strsim::levenshtein(text(row)?, other(row)?) as i64)))
+            call.each::<Int>(|row| Some(edit_distance(text(row)?, other(row)?)))
         }
         _ => unreachable!("not a function on text"),
     })
+}
+
+fn edit_distance(a: &str, b: &str) -> Result<i64, Cause> {
+    let pairs = a.chars().count().saturating_mul(b.chars().count());
+    if pairs > MOST_PAIRS { Err(TOO_MANY_PAIRS) } else { Ok(strsim::levenshtein(a, b) as i64) }
+}
+
+/// After a mismatch, the latest `%` takes one more character.
+fn is_like(text: &str, pattern: &str) -> bool {
+    let (mut text, mut pattern, mut retry) = (text.chars(), pattern.chars(), None);
+    loop {
+        let fits = match pattern.next() {
+            Some('%') => {
+                retry = Some((text.clone(), pattern.clone()));
+                true
+            }
+            Some('_') => text.next().is_some(),
+            Some('\\') => text.next() == pattern.next().or(Some('\\')),
+            None if text.as_str().is_empty() => return true,
+            wanted => text.next() == wanted,
+        };
+        if !fits {
+            let Some((later, rest)) = &mut retry else { return false };
+            if later.next().is_none() {
+                return false;
+            }
+            (text, pattern) = (later.clone(), rest.clone());
+        }
+    }
 }
 
 /// Refuses a text of so many bytes and so many copies of a piece, before it is built, if it is too long.

@@ -7,7 +7,7 @@ use arrow_ipc::{Message, RecordBatch, root_as_message};
 use bytes::Bytes;
 
 use super::IpcFile;
-use crate::io::columnar::Decoder;
+use crate::io::columnar::{Decoder, MOST_DEPTH};
 use crate::io::{Input, ReadError};
 
 /// A batch is decompressed whole, into as much memory as its header asks for.
@@ -36,7 +36,7 @@ impl Frame {
             return Ok(None);
         }
         let header = input.bytes(next(length.into())?)?;
-        let message = root_as_message(&header).map_err(|_| IpcFile::damaged(input, "a message has no header"))?;
+        let message = root_as_message(&header).map_err(|error| unverified(input, error, "a message has no header"))?;
         let body = next(message.bodyLength())?;
         Ok(Some(Self { header, body }))
     }
@@ -58,5 +58,14 @@ impl Frame {
             return Err(error.hint("write the file in smaller batches"));
         }
         Ok(body.into())
+    }
+}
+
+/// The error for a header or footer that Arrow's verifier refuses. It also does so for a sound schema that is too deep.
+pub fn unverified(input: &Input, error: impl ToString, damage: &str) -> ReadError {
+    if error.to_string().contains("depth limit") {
+        input.error(format!("a column nests more than {MOST_DEPTH} deep, which is over the limit"))
+    } else {
+        IpcFile::damaged(input, damage)
     }
 }

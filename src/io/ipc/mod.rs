@@ -18,7 +18,7 @@ use itertools::Itertools;
 
 use super::columnar::{Decoded, Decoder};
 use super::{BATCH_ROWS, Input, ReadError};
-use message::Frame;
+use message::{Frame, unverified};
 
 const PART_ROWS: usize = 8 * BATCH_ROWS;
 
@@ -61,8 +61,11 @@ impl Decoder for IpcFile {
                     .map_err(|error| Self::damaged(input, error))?;
                 continue;
             }
-            let rows = message.header_as_record_batch().and_then(|batch| u32::try_from(batch.length()).ok());
-            let rows = rows.ok_or_else(|| Self::damaged(input, "a message is not a batch of rows"))? as usize;
+            let rows = message.header_as_record_batch().and_then(|batch| usize::try_from(batch.length()).ok());
+            let rows = rows.ok_or_else(|| Self::damaged(input, "a message is not a batch of rows"))?;
+            if u32::try_from(rows).is_err() {
+                return Err(input.error(format!("a batch has more than {} rows, which is over the limit", u32::MAX)));
+            }
             if part_rows >= PART_ROWS {
                 parts.push(Vec::new());
                 part_rows = 0;
@@ -118,7 +121,7 @@ fn file(input: &Input) -> Result<(SchemaRef, Vec<Frame>), ReadError> {
     input.read_at(end, &mut tail)?;
     let start = read_footer_length(tail).ok().and_then(|length| end.checked_sub(length as u64));
     let footer = input.bytes(start.ok_or_else(no_footer)?..end)?;
-    let footer = root_as_footer(&footer).map_err(|_| no_footer())?;
+    let footer = root_as_footer(&footer).map_err(|error| unverified(input, error, "it has no footer"))?;
     let blocks = footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten();
     let frames = blocks.map(|block| Frame::read(input, &mut (block.offset() as u64))?.ok_or_else(no_footer));
     Ok((schema(input, footer.schema())?, frames.try_collect()?))

@@ -85,3 +85,12 @@ fn a_damaged_file_is_an_error() {
     survives_damage("t.arrows", &whole);
     survives_damage("t.arrow", &arrow(&words(&["a"])));
 }
+
+#[test]
+fn a_file_past_a_limit_is_not_called_damaged() {
+    let wrap = |inner: ArrayRef, _| Arc::new(StructArray::from(batch([("x", inner)]))) as ArrayRef;
+    let deep = batch([("x", (0..62).fold(Arc::new(Int32Array::from(vec![1])) as ArrayRef, wrap))]);
+    let (file, streamed) = crate::stack::grow(|| (arrow(&deep), stream(&[deep], IpcWriteOptions::default())));
+    Fixture::new("t.arrow", file).fails(&["more than 60 deep"]);
+    Fixture::new("t.arrows", streamed).fails(&["more than 60 deep"]);
+}

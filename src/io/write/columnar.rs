@@ -18,20 +18,29 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use super::data::{Piece, in_order};
 use super::{Column, Data, Result, refusal};
 use crate::io::arrow_type;
-use crate::io::columnar::Mark;
+use crate::io::columnar::{MOST_DEPTH, Mark};
 use crate::value::{Decimal, Type};
 
 /// The rows of a row group or record batch.
 const GROUP_ROWS: usize = 1 << 17;
 
-pub fn check(ty: &Type, format: &str) -> Result<()> {
-    match ty {
-        Type::Bag { element, .. } => check(element, format),
-        _ if ty.is_compound() && ty.parts().len() == 0 => {
-            Err(refusal(format!("{format} cannot hold a record without fields; leave it out, or use JSON")))
+pub fn check(row: &Type, format: &str) -> Result<()> {
+    /// `levels` is how many more the file could be read back with.
+    fn holds(ty: &Type, levels: usize, format: &str) -> Result<()> {
+        let inner = |part: &Type| match levels.checked_sub(1) {
+            Some(levels) => holds(part, levels, format),
+            None => Err(refusal(format!("a column of {format} may nest {MOST_DEPTH} deep, and this one nests deeper"))),
+        };
+        match ty {
+            Type::Bag { element, .. } => inner(element),
+            _ if ty.is_compound() && ty.parts().len() == 0 => {
+                Err(refusal(format!("{format} cannot hold a record without fields; leave it out, or use JSON")))
+            }
+            _ => ty.parts().try_for_each(inner),
         }
-        _ => ty.parts().try_for_each(|part| check(part, format)),
     }
+    // The parts of a row are the columns, and any other value is one itself.
+    holds(row, MOST_DEPTH - usize::from(!row.is_compound()), format)
 }
 
 pub fn parquet(out: &mut (dyn Write + Send), data: &Data) -> Result<()> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use quick_xml::escape::{EscapeError, resolve_xml_entity};
 use quick_xml::events::{BytesStart, Event};
-use quick_xml::name::{QName, ResolveResult};
+use quick_xml::name::{NamespaceError, QName, ResolveResult};
 use quick_xml::{Error, NsReader, XmlVersion};
 
 use super::tree::{Node, Path, PathId, TOP, Tree};
@@ -19,6 +19,8 @@ use crate::value::Name;
 const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 const SPACES: [char; 4] = [' ', '\t', '\n', '\r'];
 const MOST_NODES: usize = 200_000_000;
+/// Each name is looked for among those that are in scope.
+const MOST_NAMESPACES: usize = 1000;
 
 type Reader<'a> = NsReader<&'a [u8]>;
 
@@ -62,6 +64,7 @@ impl<'a> Parser<'a> {
 
         let (mut reader, mut has_root) = (Reader::from_str(text), false);
         reader.config_mut().expand_empty_elements = true;
+        reader.resolver_mut().set_max_namespace_bindings(MOST_NAMESPACES);
         self.span = base..base;
         loop {
             let event = reader.read_event();
@@ -217,6 +220,9 @@ impl<'a> Parser<'a> {
             Error::Escape(EscapeError::UnrecognizedEntity(_, name)) => return self.unknown_entity(&name),
             Error::Escape(EscapeError::UnterminatedEntity(_)) | Error::IllFormed(UnclosedReference) => {
                 return self.error("`&` starts no reference").hint("write it as `&amp;`");
+            }
+            Error::Namespace(NamespaceError::TooManyBindings(most)) => {
+                return self.error(format!("the namespace declarations in scope are over the limit of {most}"));
             }
             Error::Syntax(error) => error.to_string(),
             Error::IllFormed(error) => error.to_string(),

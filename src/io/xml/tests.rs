@@ -158,6 +158,10 @@ fn malformed_xml_names_its_line() {
     }
     xml("").fails(&["no element"]);
     xml("<a>".repeat(101)).fails(&["more than 100 deep"]);
+    let declaring =
+        |count| xml(format!("<a{}><r n='1'/></a>", (0..count).map(|n| format!(" xmlns:p{n}='u'")).join("")));
+    assert!(declaring(1000).open().is_ok());
+    declaring(1001).fails(&["limit of 1000"]);
     xml(format!("<a>{}</a>", (0..10_001).map(|n| format!("<k{n}/>")).join(""))).fails(&["limit of 10000"]);
 }
 

@@ -94,7 +94,7 @@ impl Session {
             site,
             read,
             "this is not a length of time",
-            "write \"30 seconds\", \"2 hours\" or \"1 day 12 hours\"",
+            "write \"30 seconds\", \"2 hours\" or \"1 day 12 hours\", up to 1000 years",
         )
     }
 

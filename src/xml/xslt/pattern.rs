@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::xml::axis::Axis;
 use crate::xml::error::{Result, fail};
 use crate::xml::tree::{Kind, Node};
-use crate::xml::xpath::evaluate::{Evaluator, Focus};
+use crate::xml::xpath::evaluate::{Evaluator, Focus, check_cancelled};
 use crate::xml::xpath::expr::{Expr, Step, Test};
 use crate::xml::xpath::functions::Function;
 use crate::xml::xpath::path::until;
@@ -109,6 +109,8 @@ impl Pattern {
             });
         };
         if last.axis == Axis::DescendantOrSelf {
+            // Each `//` multiplies the ways to try.
+            check_cancelled(evaluator.control)?;
             let is_anywhere = earlier.is_empty() && matches!(self.start, Expr::Root);
             return Ok(is_anywhere || until(node.lineage(), |above| self.ends_at(earlier, above, evaluator, picked))?);
         }

@@ -4,7 +4,7 @@ mod connecting;
 mod postgres;
 mod pushdown;
 pub mod server;
-mod sqlite;
+pub mod sqlite;
 
 use std::ops::ControlFlow;
 

@@ -20,6 +20,9 @@ pub use connection::{Connection, find, open_to_read};
 use types::{Intent, Stored, Survey};
 pub use writer::Writer;
 
+/// A result has no more, so that of the widest table has no room for the rowid.
+const MOST_COLUMNS: usize = 2000;
+
 struct Sqlite {
     connection: Arc<Connection>,
     /// A quoted table, or else the whole statement.
@@ -100,7 +103,8 @@ pub fn describe(connection: Arc<Connection>, subject: Subject, request: &Request
         statement.query_map([name], |row| row.get(0))?.collect()
     })?;
     let primary_key = key.iter().filter_map(|key| names.iter().position(|name| **name == **key)).collect();
-    let rowid = rowid_among(&names).filter(|_| table.as_ref().is_some_and(|it| it.has_rowid));
+    let has_rowid = table.as_ref().is_some_and(|it| it.has_rowid) && names.len() < MOST_COLUMNS;
+    let rowid = rowid_among(&names).filter(|_| has_rowid);
     let order = match rowid {
         None if !key.is_empty() => format!(" ORDER BY {}", key.iter().map(|name| quoted(name)).join(", ")),
         _ => String::new(),
