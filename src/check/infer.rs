@@ -36,7 +36,9 @@ pub fn infer(statement: &Statement, environment: &Environment) -> Typed {
         return Typed {
             defined: Vec::new(),
             shown: None,
-            complaints: vec![error.hint("a value may nest 200 levels deep, and its type may have 100,000 parts")],
+            complaints: vec![
+                error.hint("a type may nest 200 levels deep, each parameter being one, and have 250,000 parts"),
+            ],
         };
     }
     Typed { defined, shown, complaints: solver.complaints }

@@ -14,8 +14,8 @@ use crate::value::{Name, Quoted};
 
 /// How deep a type may nest.
 const MAX_DEPTH: usize = 200;
-/// How many parts one type may have. Only types that double again and again get there.
-const MAX_SIZE: usize = 100_000;
+/// How many parts one type may have. It is above the columns that any source may have.
+const MAX_SIZE: usize = 250_000;
 /// How many parts of types one statement may visit.
 const MAX_WORK: usize = 20_000_000;
 

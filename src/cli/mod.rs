@@ -170,7 +170,7 @@ fn expect_no_command(file: &Path) -> Result {
 /// The script in a file, or on standard input for `-`.
 pub fn read_script(path: &Path) -> Result<Script> {
     let script = match path.to_str() {
-        Some("-") => std::io::read_to_string(std::io::stdin()).map(|text| Script::new("<stdin>", text)),
+        Some("-") => Script::text_of(std::io::stdin()).map(|text| Script::new("<stdin>", text)),
         _ => Script::read(path),
     };
     script.map_err(|error| Stop::cannot("read", path, &error))

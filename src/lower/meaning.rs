@@ -121,12 +121,7 @@ impl Lowering {
             Meaning::Compound(shape, parts) => {
                 let parts = parts.iter().map(|part| crate::stack::grow(|| self.data(part, span)));
                 let packed = Expr::pack(shape, parts.collect::<Result<_>>()?);
-                if packed.ty().width() > MAX_WIDTH {
-                    let title = format!("a row may hold {MAX_WIDTH} values, and this one holds more");
-                    return Err(Diagnostic::new(Code::Limit, title, span, "too wide")
-                        .hint("keep only the fields that you need"));
-                }
-                Ok(packed)
+                check_width(packed.ty(), span).map(|()| packed)
             }
             Meaning::Descending(_) => {
                 Err(misuse("`desc` belongs in the key of `sortBy`", span, "write `sortBy (\\r -> desc r.total) rows`"))
@@ -171,4 +166,12 @@ impl Lowering {
         };
         Ok(self.queries.add(form, data.ty().element().clone(), span))
     }
+}
+
+pub fn check_width(row: &Type, span: Span) -> Result<()> {
+    if row.width() > MAX_WIDTH {
+        let title = format!("a row may hold {MAX_WIDTH} values, and this one holds more");
+        return Err(Diagnostic::new(Code::Limit, title, span, "too wide").hint("keep only the fields that you need"));
+    }
+    Ok(())
 }

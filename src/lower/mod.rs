@@ -28,7 +28,7 @@ use crate::syntax::tree::{self, Spans};
 use crate::value::{Name, Type};
 pub use activity::Rejection;
 pub use builtin::builtins;
-pub use meaning::{Meaning, Scope};
+pub use meaning::{Meaning, Scope, check_width};
 use query::Queries;
 pub use query::{Clause, Nested, QueryId, Subquery};
 pub use window::framing;

@@ -1,6 +1,11 @@
 //! The text of some statements, and where it is from.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+
+/// Parsing takes up to a hundred times as much memory, and a larger file is mostly data that was named by mistake.
+const MAX_BYTES: u64 = 32 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Script {
@@ -19,14 +24,19 @@ impl Script {
         Self { name: name.into(), text: text.into(), folder: PathBuf::new(), path: None }
     }
 
-    pub fn read(path: &Path) -> std::io::Result<Self> {
-        std::fs::read_to_string(path).map(|text| Self::of_file(path, text))
+    pub fn read(path: &Path) -> io::Result<Self> {
+        Self::text_of(File::open(path)?).map(|text| Self::of_file(path, text))
+    }
+
+    /// All that a reader gives, unless that is too long for a script.
+    pub fn text_of(reader: impl Read) -> io::Result<String> {
+        io::read_to_string(&*bytes_of(reader)?)
     }
 
     /// An XML file, in the encoding that it declares.
-    pub fn read_xml(path: &Path) -> std::io::Result<Self> {
-        let bytes = std::fs::read(path)?;
-        Ok(Self::of_file(path, crate::xml::decode(&bytes).map_err(std::io::Error::other)?.into_owned()))
+    pub fn read_xml(path: &Path) -> io::Result<Self> {
+        let bytes = bytes_of(File::open(path)?)?;
+        Ok(Self::of_file(path, crate::xml::decode(&bytes).map_err(io::Error::other)?.into_owned()))
     }
 
     /// The script at a path, whatever the file holds now.
@@ -39,4 +49,12 @@ impl Script {
     pub(super) fn name_beside(&self, written: &str) -> String {
         Path::new(&self.name).with_file_name(written).display().to_string()
     }
+}
+
+fn bytes_of(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        return Err(io::Error::other(format!("a script may have {} MiB; read data with `source`", MAX_BYTES >> 20)));
+    }
+    Ok(bytes)
 }

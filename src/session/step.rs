@@ -9,7 +9,7 @@ use super::compile::Checked;
 use super::pathway::{Declared, Locals};
 use super::schema::{Construct, End, Extent, Kind, Promise, construct_name, own_label};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::lower::Context;
+use crate::lower::{Context, check_width};
 use crate::siql::StepId;
 use crate::spelling::suggestion;
 use crate::syntax::tree::{self, Operand, Step, Verb, scheme_name};
@@ -218,6 +218,8 @@ impl Session {
             let linked =
                 |end: &End| Some(self.lowering.pathway[self.scope.schema.get(&end.construct)?.step()?].ty.clone());
             let expected = Type::tuple(ends.iter().map(|end| end.as_ref().and_then(linked).unwrap_or(Type::Null)));
+            // Edges that link edges may double it again and again.
+            check_width(&expected, at)?;
             let step = self.lowering.step(&rows, at)?;
             self.expect_rows(
                 step,

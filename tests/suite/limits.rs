@@ -70,6 +70,8 @@ fn what_doubles_stops_at_a_limit() {
     assert_eq!(run(&format!("let s0 = 1; {} s20", series("let s@ = (s%, s%);", 20))), too_large);
     let text = format!("let s0 = \"ab\"; {} length s40", series("let s@ = s% ++ s%;", 40));
     assert_eq!(run(&text), "overflow: the text would be longer than 64 MiB");
+    let edges = format!("addNode(<<e0>>, []); {}", series("addEdge(<<e@, e%, e%>>, []);", 14));
+    assert_eq!(run(&edges), "a row may hold 20000 values, and this one holds more");
     let calls = format!("let f0 x = x; {} f40 1", series("let f@ x = f% (f% x);", 40));
     assert_eq!(run(&calls), "this grows too large when its functions are applied");
 }
@@ -177,4 +179,25 @@ fn the_widest_table_of_sqlite_is_traced() {
         crate::databases::sqlite::File::new(&format!("create table t (id{columns}); insert into t (id) values (7)"));
     let traced = format!("source t from {:?}; let pools = trace origin _ in t; pools.t", file.location());
     assert!(run(&traced).starts_with("[{id: 7, c1: null"));
+}
+
+#[test]
+fn data_that_is_named_as_a_script_is_refused() {
+    let refusal = Script::text_of(std::io::repeat(b',')).unwrap_err();
+    assert!(refusal.to_string().contains("a script may have 32 MiB"));
+}
+
+#[test]
+fn the_widest_text_file_is_read() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let path = folder.path().join("wide.csv");
+    std::fs::write(&path, format!("id{}\n7{}\n", series(",c@", 99_999), series(",@", 99_999))).unwrap();
+    assert_eq!(run(&format!("source wide from {path:?}; [r.id | r <- wide]")), "[7]");
+}
+
+#[test]
+fn a_schema_is_no_deeper_than_the_store_can_keep() {
+    let system = |depth| format!("system s {{ schema t = {}int{}; }} 1", "{a: ".repeat(depth), "}".repeat(depth));
+    assert_eq!(run(&system(40)), "1");
+    assert_eq!(run(&system(41)), "a schema may nest 40 deep");
 }

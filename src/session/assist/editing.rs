@@ -50,11 +50,11 @@ impl Buffers {
         if let Some(open) = self.0.get(&resolve(path)) {
             return Ok(Script::of_file(path, open.text.clone()));
         }
-        let (found, mut text) = (path.metadata()?, String::new());
+        let found = path.metadata()?;
         if !found.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        std::fs::File::open(path)?.take(found.len()).read_to_string(&mut text)?;
+        let text = Script::text_of(std::fs::File::open(path)?.take(found.len()))?;
         Ok(Script::of_file(path, text.strip_prefix('\u{feff}').map(Into::into).unwrap_or(text)))
     }
 }

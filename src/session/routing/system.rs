@@ -18,6 +18,9 @@ use crate::syntax::route::Routing;
 use crate::syntax::tree::{Entry, Expr, ExprKind, Inner, Spans, Statement, Word, scheme_name};
 use crate::value::{Decimal, Name, Type, Value};
 
+/// The store keeps a schema's type in JSON, where a record takes three of the 128 levels that can be read.
+const MAX_DEPTH: usize = 40;
+
 /// A schema as it is written. Without its name, it is the system's only one.
 #[derive(Clone)]
 pub struct Address {
@@ -37,7 +40,12 @@ fn literal_after<'e>(name: &str, expr: &'e Expr) -> Option<(&'e Value, &'e Expr)
     }
 }
 
-fn field(written: &Expr, spans: &Spans) -> Result<Field> {
+/// `depth` is the number of records and bags round it.
+fn field(written: &Expr, depth: usize, spans: &Spans) -> Result<Field> {
+    if depth > MAX_DEPTH {
+        let title = format!("a schema may nest {MAX_DEPTH} deep");
+        return Err(Diagnostic::new(Code::Limit, title, spans.at(written.spot), "too deep").hint("make it a `string`"));
+    }
     let refuse = |title: &str| {
         let hint = "a type is `int`, `string`, `decimal(2)` and the like, a record such as `{city: string}`, or a bag such as `[string]`";
         Diagnostic::new(Code::Type, title, spans.at(written.spot), "here").hint(hint)
@@ -48,10 +56,10 @@ fn field(written: &Expr, spans: &Spans) -> Result<Field> {
             Type::Xml { .. } => return Err(refuse("a field cannot be `xml`; make it a `string`, which `toXml` reads")),
             ty => Field::Single(ty),
         },
-        ExprKind::Bag(element) if element.len() == 1 => Field::Bag(Box::new(field(&element[0], spans)?)),
+        ExprKind::Bag(element) if element.len() == 1 => Field::Bag(Box::new(field(&element[0], depth + 1, spans)?)),
         ExprKind::Record(entries) if !entries.is_empty() => {
             let named = entries.iter().map(|entry| match entry {
-                Entry::Field(name, ty) => Ok((name.name.clone(), crate::stack::grow(|| field(ty, spans))?)),
+                Entry::Field(name, ty) => Ok((name.name.clone(), field(ty, depth + 1, spans)?)),
                 Entry::Spread(_) => Err(refuse("a type takes no `..`")),
             });
             let fields: Vec<_> = named.try_collect()?;
@@ -146,7 +154,7 @@ impl Session {
     fn form(&mut self, written: &Expr, spans: &Spans) -> Result<Form> {
         match (&written.kind, literal_after("xsd", written)) {
             (ExprKind::Name(name), _) if &**name == "xml" => Ok(Form::Xml(None)),
-            (ExprKind::Record(_), _) => field(written, spans).map(Form::Record),
+            (ExprKind::Record(_), _) => field(written, 0, spans).map(Form::Record),
             (_, Some((Value::Text(location), literal))) => {
                 let (xml, named_at) = (&self.engine.xml, spans.at(literal.spot));
                 let call = XmlCall { function: Function::Validate, named_at, is_named: true, is_on_node: false };
