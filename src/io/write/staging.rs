@@ -5,6 +5,7 @@ use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::Duration;
 
 use itertools::Itertools;
 use tempfile::{NamedTempFile, TempPath};
@@ -18,6 +19,11 @@ const PREFIX: &str = ".iql-";
 const SUFFIX: &str = ".tmp";
 /// A process may have only so many files open.
 const MOST_LOCKED: usize = 128;
+/// The random characters in a name. Their number tells whether the file stays locked.
+const IF_LOCKED: usize = 6;
+const IF_UNLOCKED: usize = 12;
+/// The age at which a file that is never locked counts as a leftover.
+const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Dropped before its commit, it leaves nothing behind.
 #[derive(Default)]
@@ -113,7 +119,8 @@ impl Staging {
             let is_swept = matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || !path.exists();
             if is_swept { Err(ErrorKind::AlreadyExists.into()) } else { Ok(file) }
         };
-        let file = tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).make_in(folder, create)?;
+        let random = if self.locked.len() < MOST_LOCKED { IF_LOCKED } else { IF_UNLOCKED };
+        let file = tempfile::Builder::new().prefix(PREFIX).rand_bytes(random).suffix(SUFFIX).make_in(folder, create)?;
         if let Some(old) = old {
             disk::keep_owner(file.as_file(), &old);
             file.as_file().set_permissions(old.permissions())?;
@@ -163,12 +170,18 @@ pub(super) fn replaced(place: &Path) -> Result<Option<Metadata>> {
 
 /// Removes the temporary files of processes that were killed. The system has released their locks.
 fn sweep(folder: &Path) {
-    let is_temporary = |name: &str| {
-        let random = name.strip_prefix(PREFIX).and_then(|name| name.strip_suffix(SUFFIX));
-        random.is_some_and(|random| random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    let may_be_left = |entry: &fs::DirEntry| {
+        let name = entry.file_name();
+        let random = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.strip_suffix(SUFFIX));
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        match random.filter(|random| random.bytes().all(|byte| byte.is_ascii_alphanumeric())).map(str::len) {
+            Some(IF_LOCKED) => true,
+            Some(IF_UNLOCKED) => age().is_some_and(|age| age > ABANDONED),
+            _ => false,
+        }
     };
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().to_str().is_some_and(is_temporary)
+        if may_be_left(&entry)
             && entry.file_type().is_ok_and(|kind| kind.is_file())
             && let Ok(file) = OpenOptions::new().write(true).open(entry.path())
             && file.try_lock().is_ok()

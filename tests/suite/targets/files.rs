@@ -159,6 +159,14 @@ fn the_next_run_removes_what_a_killed_one_left_but_not_what_a_live_one_has() {
 }
 
 #[test]
+fn more_targets_than_can_be_locked_are_all_written() {
+    let folder = Folder::with(&[("t.csv", "id\n1\n")]);
+    let targets: String = (0..130).map(|n| format!(r#"target T{n} = t to "{n}.csv";"#)).collect();
+    folder.load(&format!(r#"source t from "t.csv"; {targets}"#));
+    assert_eq!(folder.text("129.csv"), "id\r\n1\r\n");
+}
+
+#[test]
 fn rows_that_wait_on_disk_give_the_same_bytes() {
     let folder = Folder::with(&[]);
     for memory in ["16M", "4G"] {
