@@ -87,6 +87,7 @@ impl<'a> Evaluator<'_, 'a> {
                     .try_for_each(|(value, argument)| self.value(argument, focus).map(|it| *value = it))?;
                 self.host.call(*function, &mut values[..arguments.len()], focus.node)?
             }
+            (Expr::Sideways(sideways), _) => self.sideways(sideways, focus)?,
             (Expr::Text(text), _) => Value::Text(Text::Borrowed(text)),
             (_, Type::Bool) => Value::Bool(self.bool(expr, focus)?),
             (_, Type::Number) => Value::Number(self.number(expr, focus)?),

@@ -2,6 +2,7 @@
 
 use super::functions::Function;
 use super::lookup::Lookup;
+use super::sideways::Sideways;
 pub use crate::syntax::tree::Comparison;
 use crate::xml::axis::Axis;
 use crate::xml::error::Error;
@@ -26,6 +27,7 @@ pub enum Expr {
     Path(Box<Path>),
     Filter(Box<Expr>, Vec<Predicate>),
     Lookup(Box<Lookup>),
+    Sideways(Box<Sideways>),
     Call(Function, Vec<Expr>),
     /// A function of the host's, by its number there.
     Host(usize, Type, Vec<Expr>),
@@ -121,6 +123,7 @@ impl Expr {
             | Self::Path(_)
             | Self::Filter(..)
             | Self::Lookup(_) => Type::Nodes,
+            Self::Sideways(sideways) => sideways.written.ty(),
             Self::Call(function, _) => function.result(),
             Self::Host(_, ty, _) => *ty,
         }
@@ -142,6 +145,7 @@ impl Expr {
             Self::Context => Reads { node: true, ..none },
             Self::Lookup(_) => Reads { node: true, outside: true, locals: true, ..none },
             Self::Or(operands) | Self::And(operands) | Self::Union(operands) => all(operands),
+            Self::Sideways(sideways) => sideways.written.reads(),
             Self::Compare(_, operands) => all(&operands[..]),
             Self::Arithmetic(first, rest) => rest.iter().fold(first.reads(), |reads, (_, it)| reads.and(it.reads())),
             Self::Path(path) => path.steps.iter().flat_map(|step| &step.predicates).fold(path.start.reads(), under),

@@ -13,8 +13,8 @@ use crate::xml::error::Result;
 use crate::xml::tree::Node;
 
 /// An index is built for the third search among this many nodes.
-const LEAST_INDEXED: usize = 32;
-const USES_BEFORE: u8 = 2;
+pub(super) const LEAST_INDEXED: usize = 32;
+pub(super) const USES_BEFORE: u8 = 2;
 
 /// The nodes on the `path` from its start whose `key` equals the `value`, and that then pass the `rest`.
 pub struct Lookup {

@@ -7,6 +7,7 @@ pub(super) mod functions;
 pub(super) mod lookup;
 pub(super) mod path;
 pub(super) mod plan;
+mod sideways;
 pub(super) mod syntax;
 pub(super) mod token;
 pub(super) mod value;

@@ -71,7 +71,7 @@ impl<'a> Evaluator<'_, 'a> {
         Ok(if path.is_ordered && starts.len() == 1 { found } else { found.sorted() })
     }
 
-    fn walk(&self, steps: &'a [Step], from: Node<'a>, visit: Visit<'_, 'a>) -> Result<bool> {
+    pub(super) fn walk(&self, steps: &'a [Step], from: Node<'a>, visit: Visit<'_, 'a>) -> Result<bool> {
         match steps {
             [] => visit(from),
             [last] => self.step(last, from, visit),

@@ -5,6 +5,7 @@ use std::mem::take;
 use super::expr::*;
 use super::functions::Function;
 use super::lookup::Lookup;
+use super::sideways::Sideways;
 use crate::xml::axis::Axis;
 
 /// How the nodes lie that some steps reach from one.
@@ -42,9 +43,11 @@ impl Expr {
             Self::Or(operands) => Self::Or(all(operands)),
             Self::And(operands) => Self::And(all(operands)),
             Self::Union(operands) => Self::Union(all(operands)),
-            Self::Call(function, arguments) => Self::Call(function, all(arguments)),
+            Self::Call(function, arguments) => Sideways::expr(Self::Call(function, all(arguments))),
             Self::Host(function, ty, arguments) => Self::Host(function, ty, all(arguments)),
-            Self::Compare(comparison, operands) => Self::Compare(comparison, Box::new(operands.map(Self::planned))),
+            Self::Compare(comparison, operands) => {
+                Sideways::expr(Self::Compare(comparison, Box::new(operands.map(Self::planned))))
+            }
             Self::Arithmetic(first, rest) => Self::Arithmetic(
                 Box::new(first.planned()),
                 rest.into_iter().map(|(operation, operand)| (operation, operand.planned())).collect(),
