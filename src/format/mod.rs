@@ -26,8 +26,8 @@ pub fn format(text: &str) -> Result<String, Vec<Diagnostic>> {
         if !outline.parsed.diagnostics.is_empty() {
             return Err(outline.parsed.diagnostics);
         }
-        let formatted = laid_out(text, &outline);
-        match first_difference(text, &outline.parsed, &formatted) {
+        let (formatted, parsed) = laid_out(text, outline);
+        match first_difference(text, &parsed, &formatted) {
             None => Ok(formatted),
             Some(span) => {
                 let error =
@@ -38,11 +38,12 @@ pub fn format(text: &str) -> Result<String, Vec<Diagnostic>> {
     })
 }
 
-fn laid_out(text: &str, outline: &Outline) -> String {
-    let words = words::read(text, outline);
+/// Also gives back the tree, which is all of the outline that is still needed.
+fn laid_out(text: &str, outline: Outline) -> (String, Parsed) {
+    let words = words::read(text, &outline);
     let mut formatted = String::from(if text.starts_with('\u{feff}') { "\u{feff}" } else { "" });
-    statements::write_script(&mut formatted, &words, &nodes::build(&words, &outline.phrases));
-    formatted
+    statements::write_script(&mut formatted, &words, nodes::statements(&words, outline.phrases));
+    (formatted, outline.parsed)
 }
 
 /// The place in the text of the first statement or comment that is not the same once it is formatted.

@@ -70,9 +70,17 @@ pub fn is_wrapper(words: &[Word], brackets: &Node) -> bool {
         && hinge(words, &brackets.children).is_some()
 }
 
-pub fn build(words: &Words, phrases: &[(usize, Phrase, usize)]) -> Vec<Node> {
-    let phrases = phrases.iter().copied().sorted_by_key(|(start, _, end)| (*start, Reverse(*end))).peekable();
-    Builder { words: &words.all, next: 0, phrases }.nodes_while(|word| !is_closer(word.token))
+/// The nodes of each statement in turn, so that those of a long script are not all in memory.
+pub fn statements<'a>(
+    words: &'a Words,
+    mut phrases: Vec<(usize, Phrase, usize)>,
+) -> impl Iterator<Item = Vec<Node>> + 'a {
+    phrases.sort_by_key(|(start, _, end)| (*start, Reverse(*end)));
+    let mut builder = Builder { words: &words.all, next: 0, phrases: phrases.into_iter().peekable() };
+    std::iter::from_fn(move || {
+        let nodes = std::iter::from_fn(|| (!is_closer(builder.words[builder.next].token)).then(|| builder.node()));
+        Some(nodes.take_while_inclusive(|node| !node.is(Token::End)).collect_vec()).filter(|nodes| !nodes.is_empty())
+    })
 }
 
 struct Builder<'a> {

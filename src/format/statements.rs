@@ -8,10 +8,10 @@ use super::pen::{Break, Doc, Pen};
 use super::words::Words;
 use crate::syntax::Token;
 
-pub fn write_script(out: &mut String, words: &Words, nodes: &[Node]) {
+pub fn write_script(out: &mut String, words: &Words, statements: impl Iterator<Item = Vec<Node>>) {
     // The end of the script is a statement of no words, so that the comments before it are written.
-    for statement in statements(nodes).map(Some).chain([None]) {
-        let arena = Arena::new();
+    for statement in statements.map(Some).chain([None]) {
+        let (arena, statement) = (Arena::new(), statement.as_deref());
         let pen = Pen { arena: &arena, words: &words.all, has_crlf: words.has_crlf };
         let first = statement.map_or(words.all.len() - 1, |statement| statement[0].first);
         let doc = pen.gap(first, Break::Always) + statement.map(|statement| pen.statement(statement));
