@@ -27,7 +27,10 @@ pub fn ids(columns: &[Column]) -> Wanted {
 }
 
 fn is_from(formula: &Formula, columns: &Wanted) -> bool {
-    !formula.columns().is_empty() && formula.reads_only(|id| columns.contains(&id))
+    match formula.as_column() {
+        Some(id) => columns.contains(&id),
+        None => !formula.columns().is_empty() && formula.reads_only(|id| columns.contains(&id)),
+    }
 }
 
 pub fn as_key(condition: &Formula, probe: &Wanted, build: &Wanted) -> Option<Key> {

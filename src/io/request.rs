@@ -14,10 +14,10 @@ use crate::value::{Name, Type, Value};
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Request {
-    /// Where a relative path starts.
-    pub folder: PathBuf,
     /// What follows `from`.
     pub location: Name,
+    /// Where a relative path starts.
+    pub folder: PathBuf,
     /// Columns whose type overrides the file's. A decimal takes its scale from the data.
     pub declared: Vec<(Name, Type)>,
     /// The key's columns, by which a database's rows are named. For files it is empty.

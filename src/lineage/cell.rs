@@ -25,10 +25,16 @@ pub fn flows(link: &Link, cell: &Cell) -> Vec<(Vec<Expr>, Cell)> {
     guards.map(|guard| (guard.clone(), Some(under(guard)))).collect()
 }
 
-/// The paths that an expression reads, each with the conditions under which it does.
+/// The paths that an expression reads, each with the conditions under which it does. One that is read under fewer of
+/// them already is left out, as in the later branches of a long `if`.
 fn reads(expr: &Expr, guard: &[Expr], found: &mut Vec<(Vec<Expr>, Expr)>) {
     match expr.kind() {
-        _ if expr.root().is_some() => found.push((guard.to_vec(), expr.clone())),
+        _ if expr.root().is_some() => {
+            let covers = |(under, path): &(Vec<Expr>, Expr)| expr.is_within(path) && guard.starts_with(under);
+            if guard.is_empty() || !found.iter().any(covers) {
+                found.push((guard.to_vec(), expr.clone()));
+            }
+        }
         Kind::Part(whole, index) => reads(&part_of(whole, *index).unwrap_or_else(|| whole.clone()), guard, found),
         _ => {
             for (index, operand) in expr.children().iter().enumerate() {

@@ -228,7 +228,7 @@ impl Search<'_> {
                 {
                     [(&sides[0], &sides[1]), (&sides[1], &sides[0])]
                         .into_iter()
-                        .find(|(old, new)| reads_only(old, &joined) && own(index, new))
+                        .find(|(old, new)| own(index, new) && reads_only(old, &joined))
                         .map(|(old, new)| (old.clone(), new.clone()))
                 }
                 _ => None,

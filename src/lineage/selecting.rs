@@ -9,7 +9,9 @@ use super::rules::Bound;
 use super::selector::{Kind, Selector, Test};
 use crate::diagnostic::Span;
 use crate::lower::Picked;
-use crate::siql::{Aggregate, Aggregator, Comparison, Expr, Form, Op, Pathway, StepId, widest};
+use crate::siql::{
+    Aggregate, Aggregator, Comparison, Expr, Form, Frame, Op, Pathway, SortKey, StepId, Window, Windowing, widest,
+};
 
 /// A selector that grows past this is replaced by the set of values that pass it.
 const MAX_SIZE: usize = 400;
@@ -264,32 +266,50 @@ impl<'a> Selecting<'a> {
 
     /// The rows at the other end of a link from the selected ones, which set the limits of the `bounds`.
     pub fn across(&mut self, from: End, selector: &Selector, to: End, bounds: &[Bound]) -> Selector {
-        if bounds.is_empty() {
-            return Selector::among(self.values(from.step, selector, from.key), to.key);
-        }
-        let limits = Expr::bundle(bounds.iter().map(|bound| bound.limit.clone()).collect());
-        let limits = self.values(from.step, selector, Expr::pair(from.key, limits));
-        // Of limits on one side, only the widest matters.
-        let limits = match bounds {
-            [Bound { comparison: Comparison::LessEqual, .. }] => Form::Group(Aggregator::One(Aggregate::Max), limits),
-            [Bound { comparison: Comparison::GreaterEqual, .. }] => {
-                Form::Group(Aggregator::One(Aggregate::Min), limits)
+        let bound = match bounds {
+            [] => return Selector::among(self.values(from.step, selector, from.key), to.key),
+            [only] => only,
+            [low, high] | [high, low] if low.comparison == Comparison::GreaterEqual => {
+                return self.between(from, selector, to, [low, high]);
             }
+            _ => unreachable!("a frame has a lower bound and an upper one"),
+        };
+        let limits = self.values(from.step, selector, Expr::pair(from.key, bound.limit.clone()));
+        // Of limits on one side, only the widest matters.
+        let limits = match bound.comparison {
+            Comparison::LessEqual => Form::Group(Aggregator::One(Aggregate::Max), limits),
+            Comparison::GreaterEqual => Form::Group(Aggregator::One(Aggregate::Min), limits),
             _ => Form::Distinct(limits),
         };
         let inputs = vec![to.step, self.add(limits)];
-        let probe = Expr::pair(to.key, Expr::bundle(bounds.iter().map(|bound| bound.place.clone()).collect()));
-        let row = self.pathway.joined_row(&inputs);
-        let (own, limits) = (probe.of(&row.part(0)), row.part(1));
-        let within = bounds.iter().enumerate().map(|(index, bound)| {
-            Expr::test(
-                Op::Compare(bound.comparison),
-                [&own, &limits].map(|it| it.part(1).unbundle(index, bounds.len())),
-            )
-        });
-        let conditions = [Expr::test(Op::Same, [own.part(0), limits.part(0)])].into_iter().chain(within).collect();
-        let join = self.add(Form::Join(inputs, conditions));
+        let (probe, row) = (Expr::pair(to.key, bound.place.clone()), self.pathway.joined_row(&inputs));
+        let (own, limit) = (probe.of(&row.part(0)), row.part(1));
+        let conditions = [(Op::Same, 0), (Op::Compare(bound.comparison), 1)];
+        let conditions = conditions.map(|(op, part)| Expr::test(op, [own.part(part), limit.part(part)]));
+        let join = self.add(Form::Join(inputs, conditions.into()));
         Selector::among(self.map(join, own), probe)
+    }
+
+    /// The same for bounds on both sides. A join would pair every row with every selected one of its key, so the two
+    /// kinds are sorted together: a row is within some bounds if the highest of those that start before it reaches it.
+    fn between(&mut self, from: End, selector: &Selector, to: End, [low, high]: [&Bound; 2]) -> Selector {
+        // Each has its key, its place in the order, how far it reaches, and how far it has to be reached.
+        let null = Expr::null(high.place.ty().clone());
+        let limits = Expr::tuple([from.key, low.limit.clone(), high.limit.clone(), null.clone()]);
+        let limits = self.values(from.step, selector, limits);
+        let keys = self.map(limits, self.pathway.row(limits).part(0));
+        let probe = Expr::tuple([to.key.clone(), low.place.clone(), null, high.place.clone()]);
+        let places = self.values(to.step, &Selector::among(keys, to.key), probe.clone());
+        let both = self.union(vec![limits, places]);
+        let row = self.pathway.row(both);
+        let frame = Frame { aggregate: Aggregate::Max, value: row.part(2), low: None, high: Some(row.part(1)) };
+        let order = vec![SortKey { value: row.part(1), descending: false }];
+        let window = Window { partition: row.part(0), order, function: Windowing::Framed(frame) };
+        let reaches = self.add(Form::Window(both, window));
+        let pair = self.pathway.row(reaches);
+        let is_reached = Expr::test(Op::Compare(high.comparison), [pair.part(1).part(3), pair.part(0)]);
+        let within = self.add(Form::Join(vec![reaches], vec![is_reached]));
+        Selector::among(self.map(within, pair.part(1)), probe)
     }
 }
 

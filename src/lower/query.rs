@@ -106,7 +106,8 @@ impl Queries {
     pub fn add(&mut self, mut form: Nested, ty: Type, span: Span) -> QueryId {
         let of = |query: &QueryId| self[*query].free.clone();
         let unbound = |paths: Vec<Expr>, variables: &[&Expr]| {
-            paths.into_iter().filter(|path| !variables.iter().any(|binder| binder.binds(path))).collect()
+            let is_bound = Expr::bound_by(variables.iter().copied());
+            paths.into_iter().filter(|path| !is_bound(path)).collect()
         };
         let of_inputs: Vec<Expr> = form.inputs_mut().into_iter().flat_map(|input| of(input)).collect();
         let own: Vec<Expr> = match &form {

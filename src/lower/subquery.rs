@@ -10,6 +10,8 @@ use crate::value::Type;
 
 /// How many subqueries and large expressions one comprehension may have.
 const MAX_SUBQUERIES: usize = 500;
+/// A guard that is larger is computed once, and not copied into all that it guards.
+const MAX_GUARD: usize = 200;
 
 impl Lowering {
     /// Lowers a correlated bag for the rows so far. Gives its pairs `(key, element)`, and the key of a row.
@@ -166,20 +168,29 @@ impl Lowering {
         Ok(expr.with_children(operands))
     }
 
+    /// Puts a value in each row, and gives its variable.
+    fn beside_rows(&mut self, frame: &mut Frame, value: &Expr) -> Expr {
+        let rows = frame.flush(self);
+        let row = self.pathway.row(rows);
+        let step = frame.step(value, self, |rows, value| Form::Map(rows, Expr::pair(row, value)));
+        frame.extend(step, self)
+    }
+
     /// Puts a subquery's value in each row, or null in those for which the guard is false.
     fn compute(&mut self, frame: &mut Frame, subquery: &Subquery, guard: &[Expr], span: Span) -> Result<Expr> {
         let all_hold = || Expr::connect(Op::And, guard.to_vec());
         match subquery {
+            Subquery::Shared(_) if guard.iter().map(Expr::size).fold(0, usize::saturating_add) > MAX_GUARD => {
+                let holds = self.beside_rows(frame, &all_hold());
+                return self.compute(frame, subquery, &[holds], span);
+            }
             Subquery::Shared(expr) => {
                 let mut value = self.resolve(frame, expr, guard)?;
                 if !guard.is_empty() {
                     value =
                         Expr::plain(Op::If, vec![all_hold(), value, Expr::null(expr.ty().clone())], expr.ty().clone());
                 }
-                let rows = frame.flush(self);
-                let row = self.pathway.row(rows);
-                let step = frame.step(&value, self, |rows, value| Form::Map(rows, Expr::pair(row, value)));
-                return Ok(frame.extend(step, self));
+                return Ok(self.beside_rows(frame, &value));
             }
             Subquery::Aggregate(aggregate, bag) if guard.is_empty() => {
                 if self.queries[*bag].free.is_empty() {

@@ -42,7 +42,7 @@ fn offset(whole: &Type, index: usize) -> usize {
 }
 
 /// Where the columns of a path start among those of the row.
-fn start(path: &Expr) -> usize {
+pub fn start(path: &Expr) -> usize {
     if let Kind::Part(whole, index) = path.kind() { start(whole) + offset(whole.ty(), *index) } else { 0 }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 
-use super::flatten::{comparable, flatten, fresh_columns, packed, part, partitioning};
+use super::flatten::{comparable, flatten, fresh_columns, packed, part, partitioning, start};
 use super::formula::{Column, Formula, Id, Kernel, KeyColumns};
 use super::keys::{has_all_keys, light_size, substitute_keys};
 use super::node::{Measure, Node, Origin, Sequence, Shape, Stage};
@@ -13,7 +13,8 @@ use super::relation::{Relation, collect, grouped, measure, name_columns, unify, 
 use super::{Hubs, Plan, Sizes};
 
 use crate::siql::{
-    Aggregate, Aggregator, Expr, Form, Inline, Matching, Membership, Op, Pathway, SourceId, StepId, Window, Windowing,
+    Aggregate, Aggregator, Expr, Extent, Form, Inline, Matching, Membership, Op, Pathway, SourceId, StepId, Window,
+    Windowing, widest,
 };
 use crate::value::Type;
 
@@ -187,7 +188,7 @@ impl Planner<'_> {
             let rows = Self::read(&self.staged[&base], Some(position));
             return Relation::new(rows.node, packed([number, rows.row]));
         };
-        let (source, records) = (&self.pathway[id], self.records(id, position));
+        let source = &self.pathway[id];
         let pair = Expr::row(Type::pair(Type::Int, source.row.clone()));
         let key = match source.in_database {
             true => {
@@ -195,8 +196,26 @@ impl Planner<'_> {
             }
             false => number.clone(),
         };
-        let row = flatten(&source.extent(extent, pair.part(0), pair.part(1)), &packed([key, records.row]));
-        Relation::new(records.node, packed([number, row]))
+        let row = source.extent(extent, pair.part(0), pair.part(1));
+        if extent == Extent::Rows || source.inline.is_some() {
+            let records = self.records(id, position);
+            return Relation::new(records.node, packed([number, flatten(&row, &packed([key, records.row]))]));
+        }
+        // A source has as many attributes as columns, so each scans only its own and the key's.
+        let (paths, mut columns) = (widest(row.paths()), BTreeMap::new());
+        let values = packed(paths.iter().map(|path| {
+            let Some(first) = start(path).checked_sub(start(&pair.part(1)) + 1) else { return key.clone() };
+            let own = fresh_columns(path.ty());
+            columns.extend((first..).zip(own.iter().cloned()));
+            own.iter().map(Formula::from).collect()
+        }));
+        let read = Expr::row(Type::tuple(paths.iter().map(|path| path.ty().clone())));
+        let row = row.rewrite(&|part| paths.iter().position(|path| path == part).map(|place| read.part(place)));
+        let (origin, columns) = (Origin::Source(id), columns.into_iter().collect());
+        Relation::new(
+            Node::Scan { origin, columns, positions: vec![position] },
+            packed([number, flatten(&row, &values)]),
+        )
     }
 
     fn records(&self, source: SourceId, position: Column) -> Relation {

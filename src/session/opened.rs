@@ -1,7 +1,7 @@
 //! Keeps the opened sources true to what they name. A large text file's types are a guess until the script says
 //! which columns matter, and any source may change between two scripts.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -93,7 +93,8 @@ impl Session {
         declare: impl FnOnce(&mut Self, Type, bool) -> Result<SourceId, Diagnostic>,
     ) -> Result<SourceId, Diagnostic> {
         let is_wanted = |opened: &Opened| opened.request == request && opened.edition == edition;
-        if !self.opened.iter().any(is_wanted) {
+        let index = self.opened.iter().position(is_wanted).unwrap_or(self.opened.len());
+        if index == self.opened.len() {
             let spare = self.editing.as_mut().and_then(|editing| editing.take_spare(&request));
             let connections = &self.connections;
             let source =
@@ -112,7 +113,6 @@ impl Session {
                 has_told_rejects,
             });
         }
-        let index = self.opened.iter().position(is_wanted).expect("it is open");
         let table = self.opened[index].source.table.clone();
         let id = declare(self, Type::Record(table.columns().into()), table.selectable().is_some())?;
         let opened = &mut self.opened[index];
@@ -156,13 +156,14 @@ impl Session {
     /// The columns that the questions read or that the scripts from `first` on name, in each source that they touch.
     fn needs(&self, questions: &[(Question, Span)], first: usize) -> Needs {
         let (pathway, mut needs) = (&self.lowering.pathway, Needs::new());
-        let owner = |id: SourceId| self.opened.iter().position(|it| it.rows.contains(&id) || it.rejects.contains(&id));
+        let owned = self.opened.iter().map(|opened| opened.rows.iter().chain(&opened.rejects)).enumerate();
+        let owners: HashMap<_, _> = owned.flat_map(|(index, ids)| ids.map(move |id| (*id, index))).collect();
         let look_ups = self.exchange.look_ups().map(Question::Bag).collect_vec();
         let questions = || questions.iter().map(|(question, _)| question).chain(&look_ups);
         let steps = questions().flat_map(Question::steps).collect_vec();
         for step in pathway.below(&steps, |_| false) {
             if let Form::Source(id, _) = pathway[step].form {
-                needs.extend(owner(id).map(|index| (index, BTreeSet::new())));
+                needs.extend(owners.get(&id).map(|index| (*index, BTreeSet::new())));
             }
         }
         for (index, opened) in self.opened.iter().enumerate() {
@@ -173,7 +174,7 @@ impl Session {
         }
         if needs.keys().any(|index| !self.opened[*index].source.table.is_settled()) {
             for (id, column) in questions().flat_map(|question| self.columns_read(question)) {
-                let index = self.opened.iter().position(|opened| opened.rows.contains(&id));
+                let index = owners.get(&id).copied().filter(|index| self.opened[*index].rows.contains(&id));
                 index.into_iter().for_each(|index| needs.entry(index).or_default().extend([column]));
             }
         }

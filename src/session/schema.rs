@@ -1,6 +1,6 @@
 //! The constructs that exist at one point of a script, and the kinds that they can be of.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
@@ -15,6 +15,8 @@ use crate::value::Name;
 #[derive(Clone, Default)]
 pub struct Schema {
     constructs: HashMap<Name, Construct>,
+    /// Each construct that another rests on, and that other.
+    links: BTreeSet<(Name, Name)>,
     /// The records of each relation whose bare name has been given some, until the relation changes.
     pub records: HashMap<Name, Entry>,
     gone: HashMap<Name, Gone>,
@@ -132,9 +134,14 @@ impl Construct {
         if let [Some(owner), None] = &self.ends[..] { Some(&owner.construct) } else { None }
     }
 
-    fn rests_on(&self, name: &Name) -> bool {
-        self.ends.iter().flatten().any(|end| end.construct == *name)
+    /// Its entries among the schema's links.
+    fn links(&self, name: &Name) -> impl Iterator<Item = (Name, Name)> {
+        self.ends.iter().flatten().map(|end| (end.construct.clone(), name.clone()))
     }
+}
+
+fn in_order<'a>(constructs: impl Iterator<Item = &'a Construct>) -> Vec<&'a Construct> {
+    constructs.sorted_by_key(|construct| (construct.order, &construct.labels)).collect()
 }
 
 impl Schema {
@@ -149,19 +156,29 @@ impl Schema {
 
     /// The constructs that pass a test, in order.
     pub fn all(&self, keep: impl Fn(&Construct) -> bool) -> Vec<&Construct> {
-        self.constructs
-            .values()
-            .filter(|construct| keep(construct))
-            .sorted_by_key(|construct| (construct.order, &construct.labels))
-            .collect()
+        in_order(self.constructs.values().filter(|construct| keep(construct)))
     }
 
     pub fn attributes(&self, owner: &Name) -> Vec<&Construct> {
-        self.all(|construct| construct.owner() == Some(owner))
+        self.dependents(owner).into_iter().filter(|construct| construct.owner() == Some(owner)).collect()
     }
 
     pub fn dependents(&self, name: &Name) -> Vec<&Construct> {
-        self.all(|construct| construct.rests_on(name))
+        let links = self.links.range((name.clone(), Name::default())..).take_while(|(end, _)| end == name);
+        in_order(links.map(|(_, dependent)| &self.constructs[dependent]))
+    }
+
+    /// Puts a construct under its name, in place of any that is there.
+    fn insert(&mut self, name: Name, construct: Construct) {
+        self.take(&name);
+        self.links.extend(construct.links(&name));
+        self.constructs.insert(name, construct);
+    }
+
+    fn take(&mut self, name: &Name) -> Option<Construct> {
+        let construct = self.constructs.remove(name)?;
+        construct.links(name).for_each(|link| _ = self.links.remove(&link));
+        Some(construct)
     }
 
     /// The schemes and the bare names of relations.
@@ -188,7 +205,7 @@ impl Schema {
         construct.order = self.gone.remove(&name).map_or(self.added, |gone| gone.order);
         self.records.remove(&construct.labels[0]);
         self.changed.push(construct.labels.clone());
-        self.constructs.insert(name, construct);
+        self.insert(name, construct);
     }
 
     /// How many constructs have been added so far.
@@ -204,7 +221,7 @@ impl Schema {
     }
 
     pub fn remove(&mut self, name: &Name, step: Span) -> Option<Construct> {
-        let construct = self.constructs.remove(name)?;
+        let construct = self.take(name)?;
         self.records.remove(&construct.labels[0]);
         self.changed.push(construct.labels.clone());
         self.gone.insert(name.clone(), Gone { step, order: construct.order, renamed_to: None });
@@ -231,13 +248,18 @@ impl Schema {
         self.gone.remove(&new);
         self.records.remove(&labels[0]);
         self.changed.push(labels.clone());
-        self.constructs.insert(new.clone(), construct);
-        // Moving one dependent may rename another, so each is looked for afresh.
-        while new != *old
-            && let Some((name, dependent)) =
-                self.constructs.iter_mut().filter(|(_, other)| other.rests_on(old)).min_by_key(|(_, other)| other.order)
-        {
-            let name = name.clone();
+        self.insert(new.clone(), construct);
+        if new == *old {
+            return Ok(());
+        }
+        // Moving one dependent may rename another, which is then found in the next round.
+        let mut waiting = Vec::new();
+        loop {
+            if waiting.is_empty() {
+                waiting = self.dependents(old).iter().rev().map(|dependent| dependent.name()).collect();
+            }
+            let Some(name) = waiting.pop() else { return Ok(()) };
+            let Some(mut dependent) = self.take(&name) else { continue };
             let mut moved = dependent.labels.clone();
             for end in dependent.ends.iter_mut().flatten().filter(|end| end.construct == *old) {
                 end.construct = new.clone();
@@ -251,11 +273,12 @@ impl Schema {
                     };
                 }
             }
-            if moved != dependent.labels {
+            let has_moved = moved != dependent.labels;
+            self.insert(name.clone(), dependent);
+            if has_moved {
                 self.rename(&name, moved, step)?;
             }
         }
-        Ok(())
     }
 
     /// The error for using a construct that a step took away, if one did.

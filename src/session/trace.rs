@@ -1,6 +1,6 @@
 //! Lowers the kinds of trace to steps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -75,11 +75,9 @@ impl Session {
             .cell
             .iter()
             .try_fold(self.lowering.pathway.row(picked.from), |path, word| cell_part(&path, word, context))?;
-        let stops: Vec<_> = trace
-            .stops
-            .iter()
-            .map(|stop| self.stop(stop, (!is_impact).then_some(picked.from), context))
-            .try_collect()?;
+        let behind =
+            (!is_impact && !trace.stops.is_empty()).then(|| self.lowering.pathway.below(&[picked.from], |_| false));
+        let stops: Vec<_> = trace.stops.iter().map(|stop| self.stop(stop, behind.as_ref(), context)).try_collect()?;
         let (follows_cell, route) = (!trace.cell.is_empty(), trace.route);
         let reached = if is_impact {
             let views = if stops.is_empty() { self.final_views(picked.from, span)? } else { stops };
@@ -95,19 +93,23 @@ impl Session {
         Ok(Question::Trace(Traced { mode, is_impact, follows_cell, route, picked, reached }))
     }
 
-    /// The step of a view after `at`, which a backward trace from `start` has to be able to reach.
-    fn stop(&mut self, written: &tree::Expr, start: Option<StepId>, context: &Arc<Context>) -> Result<StepId> {
+    /// The step of a view after `at`, which for a backward trace has to be among those `behind` its start.
+    fn stop(
+        &mut self,
+        written: &tree::Expr,
+        behind: Option<&BTreeSet<StepId>>,
+        context: &Arc<Context>,
+    ) -> Result<StepId> {
         let (meaning, at) = (self.lowering.evaluate(written, context)?, context.spans.at(written.spot));
         let step = self.lowering.step(&meaning, at)?;
-        if let (tree::ExprKind::Name(name), None) = (&written.kind, start) {
+        if let (tree::ExprKind::Name(name), None) = (&written.kind, behind) {
             self.lowering.pathway.name_step(step, name.clone());
         }
         let pathway = &self.lowering.pathway;
-        let behind = start.map(|start| pathway.below(&[start], |_| false));
-        if pathway.name(step).is_some() && behind.as_ref().is_none_or(|behind| behind.contains(&step)) {
+        if pathway.name(step).is_some() && behind.is_none_or(|behind| behind.contains(&step)) {
             return Ok(step);
         }
-        let views = behind.iter().flatten().filter_map(|step| pathway.name(*step)).take(20).join(", ");
+        let views = behind.into_iter().flatten().filter_map(|step| pathway.name(*step)).take(20).join(", ");
         let hint = if views.is_empty() {
             "name a view or a construct".to_owned()
         } else {

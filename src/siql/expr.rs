@@ -1,5 +1,6 @@
 //! Typed expressions over single rows. They read no bag but one that a row holds.
 
+use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -279,14 +280,28 @@ impl Expr {
         }
     }
 
+    /// This path, and each that it leads on from.
+    pub fn wholes(&self) -> impl Iterator<Item = &Expr> {
+        std::iter::successors(
+            Some(self),
+            |path| if let Kind::Part(whole, _) = path.kind() { Some(whole) } else { None },
+        )
+    }
+
     /// Whether this path is `other` or leads on from it.
     pub fn is_within(&self, other: &Expr) -> bool {
-        self == other || matches!(self.kind(), Kind::Part(whole, _) if whole.is_within(other))
+        self.wholes().contains(other)
     }
 
     /// Whether an expression reads this variable, or one of this tuple of variables.
     pub fn binds(&self, path: &Expr) -> bool {
-        path.paths().iter().any(|read| self.paths().iter().any(|variable| read.is_within(variable)))
+        Self::bound_by([self])(path)
+    }
+
+    /// The same test for any of several binders, to be asked of many expressions.
+    pub fn bound_by<'a>(binders: impl IntoIterator<Item = &'a Expr>) -> impl Fn(&Expr) -> bool {
+        let variables: HashSet<_> = binders.into_iter().flat_map(Self::paths).collect();
+        move |expr| expr.paths().iter().flat_map(Self::wholes).any(|whole| variables.contains(whole))
     }
 
     /// The paths that it reads, with repeats.
@@ -332,10 +347,7 @@ impl Expr {
 /// The paths without repeats, and without those that another one covers.
 pub fn widest(paths: impl IntoIterator<Item = Expr>) -> Vec<Expr> {
     let paths = paths.into_iter().unique().collect_vec();
-    let all: std::collections::HashSet<&Expr> = paths.iter().collect();
-    fn whole<'a>(path: &&'a Expr) -> Option<&'a Expr> {
-        if let Kind::Part(whole, _) = path.kind() { Some(whole) } else { None }
-    }
-    let covered = |path: &Expr| std::iter::successors(whole(&path), whole).any(|whole| all.contains(whole));
+    let all: HashSet<&Expr> = paths.iter().collect();
+    let covered = |path: &Expr| path.wholes().skip(1).any(|whole| all.contains(whole));
     paths.iter().filter(|path| !covered(path)).cloned().collect()
 }

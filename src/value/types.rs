@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::{Name, Quoted, Value};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Eq, Hash)]
+#[expect(clippy::derived_hash_with_manual_eq, reason = "its equality is the derived one, with a short cut")]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Type {
     /// The type of `null` and of the elements of `[]`. It widens to every other type.
@@ -187,6 +188,21 @@ impl Type {
             }
             _ => return None,
         })
+    }
+}
+
+/// Copies of a type share their parts, and need not compare them, however many there are.
+impl PartialEq for Type {
+    fn eq(&self, other: &Self) -> bool {
+        use Type::*;
+        match (self, other) {
+            (Tuple(a), Tuple(b)) => Arc::ptr_eq(a, b) || a == b,
+            (Record(a), Record(b)) => Arc::ptr_eq(a, b) || a == b,
+            (Bag { element: a, ordered: x }, Bag { element: b, ordered: y }) => x == y && a == b,
+            (Decimal(a), Decimal(b)) => a == b,
+            (Xml { is_node: a }, Xml { is_node: b }) => a == b,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
     }
 }
 

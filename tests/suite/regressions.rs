@@ -109,3 +109,29 @@ fn a_windows_functions_may_have_subqueries_and_read_outer_rows() {
     assert_eq!(run(&format!("{uses} runningSum all (\\x -> x) uses [1, 2, 3]")), "[(3, 1), (4, 2), (6, 3)]");
     assert_eq!(run("[(s, x) | s <- [1, -1]; x <- latestBy (\\_ -> ()) (\\x -> s * x) [1, 2]]"), "[(-1, 1), (1, 2)]");
 }
+
+#[test]
+fn a_long_case_takes_steps_in_proportion_and_traces_the_branch_taken() {
+    let query = |branches: usize| {
+        let cases = (0..branches).map(|n| format!("when l.value = {n} then mod(r.value, {n})")).join(" ");
+        format!(r#"sql """select case {cases} else 0 end as x from l, r""""#)
+    };
+    let size = |branches| run(&format!("let l = [1]; let r = [1]; explain {}", query(branches))).matches(" = ").count();
+    assert!(size(800) < 3 * size(400));
+    let script = |l, asked| run(&format!("let l = [{l}]; let r = [1000]; let v = {}; {asked}", query(400)));
+    assert_eq!(script("7, 350, 400", "v"), "[{x: 0}, {x: 6}, {x: 300}]");
+    assert_eq!(script("350", "trace origin _ in v on x"), "l: 350; r: 1000");
+    assert_eq!(script("400", "trace origin _ in v on x"), "l: 400");
+}
+
+#[test]
+fn the_frames_of_several_rows_are_traced_without_the_rows_between_them() {
+    let view = r"let d = [1, 2, 3, 4, 5, 6, 7, 8, null];
+        let v = framed count (\x -> x > 6) (\x -> x) (\x -> (x - 1, x + 1)) (\x -> x) d;";
+    let origin = run(&format!("{view} trace origin (_, x) in v where x = 1 or x = 6 or isNull x"));
+    assert_eq!(origin, "d: 1, 2, 5, 6, null");
+    assert_eq!(
+        run(&format!("{view} trace impact origin x in d where x = 1 or x = 6")),
+        "v: (2, 1), (2, 6), (3, 2), (3, 5)"
+    );
+}
