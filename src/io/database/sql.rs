@@ -11,6 +11,7 @@ pub fn quoted(name: &str) -> String {
 }
 
 /// A table as the catalogue lists it.
+#[derive(Clone)]
 pub struct TableName {
     pub schema: String,
     pub name: String,

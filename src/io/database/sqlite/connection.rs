@@ -2,12 +2,14 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use rusqlite::limits::Limit;
 use rusqlite::{Error, ErrorCode, InterruptHandle, OpenFlags};
 
+use super::Listed;
 use crate::control::Control;
 use crate::io::database::link::{Link, Replies, Reply};
 use crate::io::{ReadError, Request};
@@ -20,6 +22,7 @@ pub struct Connection {
     interrupt: InterruptHandle,
     /// Whether it sorts text as the language does.
     pub is_utf8: bool,
+    tables: OnceLock<Vec<Listed>>,
 }
 
 /// The file's one true path. Being absolute, it is never taken for a URI or for `:memory:`.
@@ -89,11 +92,19 @@ impl Connection {
                 }
                 Err(error) => reply.only(Err(failure(&shown, &error))),
             })?;
-        Ok(Self { link, interrupt, is_utf8 })
+        Ok(Self { link, interrupt, is_utf8, tables: OnceLock::new() })
     }
 
     pub fn shown(&self) -> &Name {
         &self.link.shown
+    }
+
+    /// They are listed once, since its snapshot does not change.
+    pub fn tables(&self) -> Result<&[Listed], ReadError> {
+        match self.tables.get() {
+            Some(tables) => Ok(tables),
+            None => self.ask(super::tables).map(|tables| &self.tables.get_or_init(|| tables)[..]),
+        }
     }
 
     pub fn stream<T: Send + 'static>(

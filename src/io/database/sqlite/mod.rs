@@ -41,6 +41,7 @@ struct Column {
     stored: OnceLock<Stored>,
 }
 
+#[derive(Clone)]
 pub struct Listed {
     pub name: TableName,
     /// Whether it is neither a view nor virtual.
@@ -88,10 +89,10 @@ pub fn describe(connection: Arc<Connection>, subject: Subject, request: &Request
     let (table, from) = match subject {
         Subject::Query(query) => (None, query.to_owned()),
         Subject::Table(wanted) => {
-            let mut all = connection.ask(tables)?;
+            let all = connection.tables()?;
             let found = find_table(&all.iter().map(|it| &it.name).collect_vec(), wanted, connection.shown())?;
             let from = all[found].name.quoted();
-            (Some(all.swap_remove(found)), from)
+            (Some(all[found].clone()), from)
         }
     };
     let listed = columns_of(&connection, if table.is_some() { format!("SELECT * FROM {from}") } else { from.clone() })?;
