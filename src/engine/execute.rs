@@ -25,6 +25,8 @@ pub struct Run<'a> {
     pub engine: &'a Engine,
     /// Whether to do exactly what was written, in that order and on one thread, and nothing that no row needs.
     pub careful: bool,
+    /// Whether a step is left out if its rows have to be in an empty set.
+    pub skips_unreached: bool,
     pub threads: usize,
     pub waiting: BTreeMap<Id, Stage>,
     pub stored: HashMap<Id, Arc<Stored>>,
@@ -45,6 +47,7 @@ impl<'a> Run<'a> {
         Self {
             engine,
             careful,
+            skips_unreached: false,
             threads,
             waiting: stages,
             stored: HashMap::new(),
@@ -57,8 +60,9 @@ impl<'a> Run<'a> {
     pub fn stage(&mut self, id: Id) -> Result<Arc<Stored>> {
         #[cfg(feature = "cluster")]
         self.bring_stage(id)?;
-        if let Some(Stage { node, outputs }) = self.waiting.remove(&id) {
-            self.compute_here(id, node, outputs)?;
+        if let Some(stage) = self.waiting.remove(&id) {
+            let again = self.skips_unreached.then(|| (id, stage.clone()));
+            self.compute_here(id, stage.node, stage.outputs).inspect_err(|_| self.waiting.extend(again))?;
         }
         Ok(self.stored.get(&id).unwrap_or_else(|| self.engine.kept.stage(id)).clone())
     }
@@ -85,6 +89,11 @@ impl<'a> Run<'a> {
             Node::Values(..) => unreachable!("constants are always a stage"),
             Node::Scan { .. } => self.filtered(node, Vec::new(), wanted),
             Node::Filter(input, conditions) if !self.careful => self.filtered(*input, conditions, wanted),
+            Node::Filter(input, conditions)
+                if self.skips_unreached && conditions.iter().any(|it| self.is_in_empty_set(it)) =>
+            {
+                Ok(Flow::empty(input.columns()))
+            }
             Node::Filter(input, conditions) => {
                 let input = self.flow(*input, &below)?;
                 self.filter(input, conditions, wanted)
@@ -123,6 +132,12 @@ impl<'a> Run<'a> {
                 self.multiply(input, times, Vec::new(), wanted, move |times| Ok((copies(times), Vec::new())))
             }
         })
+    }
+
+    /// A set that fails does so again if a row reaches it.
+    fn is_in_empty_set(&mut self, condition: &Formula) -> bool {
+        let Term::Call(Kernel::In(keys), ..) = condition.term() else { return false };
+        self.stage(keys.stage).is_ok_and(|set| set.rows == 0)
     }
 
     /// A scan tests its conditions itself.

@@ -121,9 +121,9 @@ impl Engine {
         // A join that only later conditions keep small is not worth having whole.
         let plan =
             self.keep_for_traces(pathway, steps, hubs, &|_| size.max(1 << 20).saturating_mul(4), true, statement)?;
-        match plan.map(|plan| self.run(plan, steps, false, statement)) {
+        match plan.map(|plan| self.run(plan, steps, None, statement)) {
             Some(Err(error)) if error.code != Code::Data => Err(error),
-            _ => self.compute(pathway, steps, statement),
+            _ => self.compute_trace(pathway, steps, statement),
         }
     }
 

@@ -79,6 +79,14 @@ const CLUSTER_TRIES: usize = 3;
 /// The sources that are not written in a script.
 type Sources = Arc<HashMap<SourceId, Arc<Source>>>;
 
+/// How a careful run goes.
+#[derive(Clone, Copy, PartialEq)]
+enum Care {
+    AsWritten,
+    /// It also leaves out the steps in which a trace looks for no row. The query may never have reached those.
+    AsTraced,
+}
+
 pub struct Engine {
     threads: threads::Threads,
     tasks: external::Tasks,
@@ -186,15 +194,25 @@ impl Engine {
     }
 
     /// Computes the steps together and keeps their rows.
-    ///
+    pub fn compute(&mut self, pathway: &Pathway, steps: &[StepId], statement: Span) -> Result<()> {
+        self.confirm(pathway, steps, Care::AsWritten, statement)
+    }
+
+    /// The same for the steps of a trace.
+    pub fn compute_trace(&mut self, pathway: &Pathway, steps: &[StepId], statement: Span) -> Result<()> {
+        self.confirm(pathway, steps, Care::AsTraced, statement)
+    }
+
     /// The fast plan reorders freely, so it may fail on a row that a guard would have removed, and which
     /// of several faults it meets is chance. A fault in the data is therefore settled by a careful run.
-    pub fn compute(&mut self, pathway: &Pathway, steps: &[StepId], statement: Span) -> Result<()> {
+    fn confirm(&mut self, pathway: &Pathway, steps: &[StepId], care: Care, statement: Span) -> Result<()> {
         if steps.iter().all(|step| self.kept.has(*step)) {
             return Ok(());
         }
         let optimize = self.optimize;
-        let mut run = |careful: bool| self.run(self.plan(pathway, steps, &[], !careful), steps, careful, statement);
+        let mut run = |careful: bool| {
+            self.run(self.plan(pathway, steps, &[], !careful), steps, careful.then_some(care), statement)
+        };
         let tries = std::iter::repeat_with(|| run(!optimize)).take(CLUSTER_TRIES);
         let is_final = |result: &Result<()>| !matches!(result, Err(error) if error.code == Code::Cluster);
         match tries.find_or_last(is_final).expect("it is tried") {
@@ -203,10 +221,11 @@ impl Engine {
         }
     }
 
-    fn run(&mut self, mut plan: Plan, steps: &[StepId], careful: bool, statement: Span) -> Result<()> {
+    fn run(&mut self, mut plan: Plan, steps: &[StepId], care: Option<Care>, statement: Span) -> Result<()> {
         self.keep_shared_text(&mut plan);
         self.share_scans(&mut plan);
-        let mut run = Run::new(self, plan.stages, careful);
+        let mut run = Run::new(self, plan.stages, care.is_some());
+        run.skips_unreached = care == Some(Care::AsTraced);
         #[cfg(feature = "cluster")]
         self.attempt(statement, || run.use_cluster())?;
         self.attempt(statement, || steps.iter().try_for_each(|step| run.stage(plan.results[step].stage).map(drop)))?;

@@ -102,7 +102,12 @@ impl Session {
         };
         self.load_ahead(&below, later)?;
         self.work_ahead(question, &below, later, span)?;
-        self.engine.compute(&self.lowering.pathway, &steps, span)?;
+        match question {
+            Question::Trace(_) | Question::Missing(..) => {
+                self.engine.compute_trace(&self.lowering.pathway, &steps, span)?
+            }
+            _ => self.engine.compute(&self.lowering.pathway, &steps, span)?,
+        }
         answered.answer = Some(match question {
             Question::Held { is_null, .. } if self.single(*is_null, span)? == Value::Bool(true) => {
                 Answer::Value(Value::Null)

@@ -97,6 +97,20 @@ fn a_subquery_inside_a_condition_is_not_blamed_for_a_row_that_passes() {
 }
 
 #[test]
+fn a_trace_does_not_fail_in_a_subquery_that_no_row_has_reached() {
+    let sources = "source t(a: int) = [1, 2]; source u(k: int, v: int) = [(1, 0), (2, 20)];";
+    let views = [
+        r#"sql """select a, case when a = 9 then (select v from u) else 0 end as x from t""""#,
+        "[{a, x: if a = 9 then sum [y.v | y <- u; div 1 y.v > 0] else 0} | {a} <- t]",
+        "[{a, x: if a = 9 then max (map second (gc sum [(y.k, div 1 y.v) | y <- u])) else 0} | {a} <- t]",
+    ];
+    for (view, mode) in views.into_iter().cartesian_product(["origin", "affect"]) {
+        let traces = format!("trace {mode} {{a: 2}} in v;").repeat(3);
+        assert_eq!(run(&format!("{sources} let v = {view}; v; {traces}")), "t: {a: 2}", "{view}");
+    }
+}
+
+#[test]
 fn a_trace_stops_at_a_map_that_changes_nothing() {
     assert_eq!(run("let v = map (\\x -> x) [1, 1, 2]; let t = trace affect 1 in v at v; t.v"), "[1, 1]");
 }

@@ -54,7 +54,7 @@ impl Exploration {
             kept.extend(steps.iter().chain([&start]));
             session.tell_stale_targets(&session.lowering.pathway.below(&steps, |_| false));
             // It builds no index for later traces, since that would hold up one click for seconds and keep gigabytes.
-            session.engine.compute(&session.lowering.pathway, &steps, span)?;
+            session.engine.compute_trace(&session.lowering.pathway, &steps, span)?;
             if session.engine.count(traced.picked.rows) == 0 {
                 return Ok(Trail { stops: Vec::new(), note: None });
             }
