@@ -85,7 +85,9 @@ pub fn values(array: &ArrayRef, ty: &Type) -> Vec<Value> {
         }
         Type::Bag { element, .. } => {
             let lists = array.as_list::<i32>();
-            let mut elements = values(lists.values(), element).into_iter();
+            // A slice of lists still has all of their elements.
+            let [first, end] = [0, lists.len()].map(|row| lists.value_offsets()[row] as usize);
+            let mut elements = values(&lists.values().slice(first, end - first), element).into_iter();
             let bag = |(row, length)| unless_null(row, Value::Bag(elements.by_ref().take(length).collect()));
             lists.offsets().lengths().enumerate().map(bag).collect()
         }
