@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, UInt32Array};
 use arrow::datatypes::{DataType, Int64Type};
-use datafusion_common::Result;
+use datafusion_common::{DataFusionError, Result};
 use itertools::Itertools;
 
 use super::Engine;
@@ -30,6 +30,7 @@ pub struct Run<'a> {
     pub threads: usize,
     pub waiting: BTreeMap<Id, Stage>,
     pub stored: HashMap<Id, Arc<Stored>>,
+    failed: HashMap<Id, Arc<DataFusionError>>,
     /// For some stages, the rows past which it gives up.
     pub limits: HashMap<Id, usize>,
     #[cfg(feature = "cluster")]
@@ -51,6 +52,7 @@ impl<'a> Run<'a> {
             threads,
             waiting: stages,
             stored: HashMap::new(),
+            failed: HashMap::new(),
             limits: HashMap::new(),
             #[cfg(feature = "cluster")]
             away: None,
@@ -60,9 +62,13 @@ impl<'a> Run<'a> {
     pub fn stage(&mut self, id: Id) -> Result<Arc<Stored>> {
         #[cfg(feature = "cluster")]
         self.bring_stage(id)?;
-        if let Some(stage) = self.waiting.remove(&id) {
-            let again = self.skips_unreached.then(|| (id, stage.clone()));
-            self.compute_here(id, stage.node, stage.outputs).inspect_err(|_| self.waiting.extend(again))?;
+        if let Some(Stage { node, outputs }) = self.waiting.remove(&id)
+            && let Err(error) = self.compute_here(id, node, outputs)
+        {
+            self.failed.insert(id, Arc::new(error));
+        }
+        if let Some(error) = self.failed.get(&id) {
+            return Err(DataFusionError::Shared(error.clone()));
         }
         Ok(self.stored.get(&id).unwrap_or_else(|| self.engine.kept.stage(id)).clone())
     }
@@ -134,7 +140,7 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// A set that fails does so again if a row reaches it.
+    /// A set that fails counts only once a row reaches it.
     fn is_in_empty_set(&mut self, condition: &Formula) -> bool {
         let Term::Call(Kernel::In(keys), ..) = condition.term() else { return false };
         self.stage(keys.stage).is_ok_and(|set| set.rows == 0)

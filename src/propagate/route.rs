@@ -163,12 +163,12 @@ impl Dependency {
         let [(Step::Wait { timeout: None, next: 1, .. }, _), steps @ .., (Step::Finish, _)] = &self.steps[..] else {
             return None;
         };
-        let is_plain = self.is_simple && self.arms[0].by.is_none();
+        let [Arm { by: None, slot, .. }] = &self.arms[..] else { return None };
         let steps = (1..).zip(steps).map(|(place, (step, _))| match step {
-            Step::Propagate { to, .. } => Some((place, &**to)),
+            Step::Propagate { from, to, .. } if from == slot => Some((place, &**to)),
             _ => None,
         });
-        is_plain.then(|| steps.collect()).flatten()
+        steps.collect()
     }
 
     /// Whether it can have instances in the store.

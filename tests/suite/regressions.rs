@@ -111,6 +111,14 @@ fn a_trace_does_not_fail_in_a_subquery_that_no_row_has_reached() {
 }
 
 #[test]
+fn a_fault_at_the_end_of_a_long_trace_is_met_once() {
+    let views = (0..60).map(|n| format!("let v{} = gc max [(k + 1, x) | (k, x) <- v{n}];", n + 1)).join("");
+    let script = format!("let v0 = [(1, 0), (2, 20)]; {views} trace origin (k, x) in v60 where div 1 x = 0;");
+    let errors = Session::new(Options::default()).unwrap().evaluate(&Script::new("test.iql", script)).unwrap_err();
+    assert_eq!(errors[0].title, "division by zero");
+}
+
+#[test]
 fn a_trace_stops_at_a_map_that_changes_nothing() {
     assert_eq!(run("let v = map (\\x -> x) [1, 1, 2]; let t = trace affect 1 in v at v; t.v"), "[1, 1]");
 }

@@ -324,3 +324,13 @@ fn a_program_that_fails_parks_its_instance() {
     );
     assert!(notes.len() == 1 && notes[0].contains("`./no-such-program` cannot be run"), "{notes:?}");
 }
+
+#[test]
+fn only_the_message_that_is_named_is_propagated() {
+    expect(
+        "route r { wait any { a as p; b as q; } propagate p to out; }
+        send a insert {id: 1, n: 1};
+        send b insert {id: 2, n: 2};
+        receive out;  #> insert 1,1",
+    );
+}
