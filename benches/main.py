@@ -88,7 +88,7 @@ def main() -> None:
         parser.error(f"the parts are {', '.join(known)}")
 
     print(f"DuckDB {duckdb.__version__}. A ratio is the first figure over the second, so less is better.")
-    for part in options.parts or known:
+    for part in options.parts or [part for part in known if part != "cluster"]:
         known[part]()
     if bench.summary:
         print_header("Summary", "Ratio", "Rows", "Geometric mean", "Worst")
