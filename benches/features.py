@@ -84,7 +84,11 @@ def start_up(bench: Bench) -> None:
             ask(statements)
 
     def row(statements: str, sql: str) -> Pairs:
-        runs: list[Callable[[], object]] = [partial(bench.run_cold, statements), partial(in_repl, statements), partial(duck.ask, sql)]
+        runs: list[Callable[[], object]] = [
+            partial(bench.run_cold, statements),
+            partial(in_repl, statements),
+            partial(duck.ask, sql),
+        ]
         called = partial(in_library, bench, "", statements)
         new, typed, other, own = least([*(partial(timed, run) for run in runs), called], bench.rounds)
         return [(new, other), (typed, other), (own, other)]
