@@ -58,7 +58,7 @@ fn output(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap().trim_end().into()
 }
 
-/// The folder of PostgreSQL's programs.
+/// The folder of PostgreSQL's programs. The path comes first, so that it can choose the version that is tested.
 fn programs() -> PathBuf {
     // Unlike `postgresql-common` by default, this starts no server.
     let apt = r#"apt-get install --yes postgresql-common &&
@@ -66,7 +66,7 @@ fn programs() -> PathBuf {
     found_or_installed("postgresql", apt, |environment| {
         let packaged =
             fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|it| it.path().join("bin"));
-        let mut folders = packaged.chain(program_folders(environment));
+        let mut folders = program_folders(environment).into_iter().chain(packaged);
         folders.find(|folder| ["postgres", "initdb", "psql"].iter().all(|program| folder.join(program).exists()))
     })
 }
