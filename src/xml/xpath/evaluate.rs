@@ -116,6 +116,7 @@ impl<'a> Evaluator<'_, 'a> {
     pub fn number(&self, expr: &'a Expr, focus: &Focus<'a>) -> Result<f64> {
         match expr {
             Expr::Number(number) => Ok(*number),
+            Expr::Total(total) => self.total(total, focus),
             Expr::Arithmetic(first, rest) => {
                 rest.iter().try_fold(self.number(first, focus)?, |left, (operation, right)| {
                     let right = self.number(right, focus)?;

@@ -3,6 +3,7 @@
 use super::functions::Function;
 use super::lookup::Lookup;
 use super::sideways::Sideways;
+use super::total::Total;
 pub use crate::syntax::tree::Comparison;
 use crate::xml::axis::Axis;
 use crate::xml::error::Error;
@@ -28,6 +29,7 @@ pub enum Expr {
     Filter(Box<Expr>, Vec<Predicate>),
     Lookup(Box<Lookup>),
     Sideways(Box<Sideways>),
+    Total(Box<Total>),
     Call(Function, Vec<Expr>),
     /// A function of the host's, by its number there.
     Host(usize, Type, Vec<Expr>),
@@ -112,7 +114,7 @@ impl Expr {
     #[inline]
     pub fn ty(&self) -> Type {
         match self {
-            Self::Number(_) | Self::Arithmetic(..) => Type::Number,
+            Self::Number(_) | Self::Arithmetic(..) | Self::Total(_) => Type::Number,
             Self::Text(_) => Type::Text,
             Self::Or(_) | Self::And(_) | Self::Compare(..) => Type::Bool,
             Self::Local(_) | Self::Global(_) | Self::Fail(_) => Type::Unknown,
@@ -146,6 +148,7 @@ impl Expr {
             Self::Lookup(_) => Reads { node: true, outside: true, locals: true, ..none },
             Self::Or(operands) | Self::And(operands) | Self::Union(operands) => all(operands),
             Self::Sideways(sideways) => sideways.written.reads(),
+            Self::Total(total) => total.written.reads(),
             Self::Compare(_, operands) => all(&operands[..]),
             Self::Arithmetic(first, rest) => rest.iter().fold(first.reads(), |reads, (_, it)| reads.and(it.reads())),
             Self::Path(path) => path.steps.iter().flat_map(|step| &step.predicates).fold(path.start.reads(), under),

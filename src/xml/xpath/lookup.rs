@@ -36,9 +36,12 @@ pub enum Uses<T> {
     Indexed(Arc<Index<T>>),
 }
 
-/// A document's indexes, which last as long as it does: by the id of what made each, and the node that it starts from.
+/// A document's indexes and totals, which last as long as it does: by the id of what made each, and the node that it starts from.
 #[derive(Default)]
-pub struct Indexes(Mutex<HashMap<(u64, u32), Uses<u32>>>);
+pub struct Indexes {
+    uses: Mutex<HashMap<(u64, u32), Uses<u32>>>,
+    totals: Mutex<HashMap<(u64, u32), f64>>,
+}
 
 /// An id for an index of texts. The next one is for its numbers.
 pub fn new_index_id() -> u64 {
@@ -65,7 +68,7 @@ impl Indexes {
         uses_before: u8,
         build: impl FnOnce() -> Result<Index<u32>>,
     ) -> Result<Option<Arc<Index<u32>>>> {
-        let all = || self.0.lock().expect("no holder panics");
+        let all = || self.uses.lock().expect("no holder panics");
         let uses = all().entry(id).or_insert(Uses::Counted(0)).note();
         Ok(match uses {
             Uses::Counted(count) if count < uses_before => None,
@@ -74,6 +77,13 @@ impl Indexes {
             }
             Uses::Indexed(index) => Some(index),
         })
+    }
+
+    /// The total, which is computed the first time. No lock is held meanwhile.
+    pub fn total(&self, id: (u64, u32), compute: impl FnOnce() -> Result<f64>) -> Result<f64> {
+        let all = || self.totals.lock().expect("no holder panics");
+        let known = all().get(&id).copied();
+        known.map_or_else(|| compute().inspect(|total| _ = all().insert(id, *total)), Ok)
     }
 }
 

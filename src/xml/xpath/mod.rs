@@ -10,6 +10,7 @@ pub(super) mod plan;
 mod sideways;
 pub(super) mod syntax;
 pub(super) mod token;
+mod total;
 pub(super) mod value;
 
 use std::ops::Range;

@@ -6,6 +6,7 @@ use super::expr::*;
 use super::functions::Function;
 use super::lookup::Lookup;
 use super::sideways::Sideways;
+use super::total::{Top, Total};
 use crate::xml::axis::Axis;
 
 /// How the nodes lie that some steps reach from one.
@@ -43,7 +44,10 @@ impl Expr {
             Self::Or(operands) => Self::Or(all(operands)),
             Self::And(operands) => Self::And(all(operands)),
             Self::Union(operands) => Self::Union(all(operands)),
-            Self::Call(function, arguments) => Sideways::expr(Self::Call(function, all(arguments))),
+            Self::Call(function, arguments) => match Top::of(function, &arguments) {
+                Some(top) => Total::expr(top, Self::Call(function, all(arguments))),
+                None => Sideways::expr(Self::Call(function, all(arguments))),
+            },
             Self::Host(function, ty, arguments) => Self::Host(function, ty, all(arguments)),
             Self::Compare(comparison, operands) => {
                 Sideways::expr(Self::Compare(comparison, Box::new(operands.map(Self::planned))))

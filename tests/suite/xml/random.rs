@@ -174,6 +174,14 @@ fn look_ups() {
 }
 
 #[test]
+fn totals() {
+    compare(50, "//* | //@k", |random, _| {
+        let (function, start) = (random.word("sum count"), random.word("../* ../../* ..//* //* /r/* ../*[1]/../* *"));
+        showing(format!("{function}({start}{}/@n)", random.predicates(1)))
+    });
+}
+
+#[test]
 fn patterns() {
     compare(20, "//*", |random, index| {
         let patterns = [(); 3].map(|()| random.pattern());
