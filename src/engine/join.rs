@@ -13,6 +13,9 @@ use super::pair::{Key, Unmatched};
 use super::stored::Stored;
 use crate::optimize::{Column, Formula, Id, KeyColumns, Node, Origin, push_down};
 
+/// How many other inputs may narrow one. Each costs a test of its rows, and later ones rule out few.
+const MOST_NARROWINGS: usize = 8;
+
 /// An input that is not computed yet.
 struct Pending {
     node: Node,
@@ -20,6 +23,7 @@ struct Pending {
     /// The rows that it reads, and a guess of those that it gives.
     size: usize,
     estimate: Option<usize>,
+    narrowings: usize,
 }
 
 pub fn ids(columns: &[Column]) -> Wanted {
@@ -85,7 +89,8 @@ impl Run<'_> {
         }
         let mut pending = Vec::new();
         for node in self.merge_scans(inputs, &mut conditions, wanted)? {
-            pending.push(Pending { columns: ids(&node.columns()), size: self.size(&node)?, node, estimate: None });
+            let (columns, size) = (ids(&node.columns()), self.size(&node)?);
+            pending.push(Pending { node, columns, size, estimate: None, narrowings: 0 });
         }
         let (needed, classes, mut built) = (with(wanted, &conditions), classes(&conditions), Vec::new());
         while pending.len() > 1 {
@@ -100,11 +105,13 @@ impl Run<'_> {
                 return Ok(Flow::empty(others.chain(own).collect()));
             }
             // A whole table of about the other's size would rule out few of its rows.
-            for other in pending.iter_mut().filter(|other| !is_whole || size.saturating_mul(20) < other.size) {
+            let open = pending.iter_mut().filter(|other| other.narrowings < MOST_NARROWINGS);
+            for other in open.filter(|other| !is_whole || size.saturating_mul(20) < other.size) {
                 let keys = linked(&classes, &columns, &other.columns).into_iter();
                 if let narrowing @ [_, ..] = &self.narrowing(&stored, keys, other.size)[..] {
                     (other.node, other.estimate) =
                         (push_down(std::mem::take(&mut other.node), narrowing.to_vec()), None);
+                    other.narrowings += 1;
                 }
             }
             built.push(stored);
@@ -145,13 +152,17 @@ impl Run<'_> {
                 conditions.iter().filter_map(|condition| as_key(condition, from, &own)).collect_vec()
             };
             let linked = built.iter().enumerate().map(|(index, stored)| (index, keys_to(stored, &joined, conditions)));
-            let linked = linked.filter(|(index, keys)| !keys.is_empty() || built[*index].rows == 1).collect_vec();
-            let mut best = (f64::INFINITY, linked.first().map(|(index, _)| *index));
-            for (index, keys) in linked.iter().filter(|_| linked.len() > 1) {
-                if best.0 > 1.0 && !self.is_too_large(&built[*index]) {
-                    let keys = self.index(&built[*index], &keys.iter().map(|key| key.build.clone()).collect_vec())?;
-                    let partners = built[*index].rows as f64 / keys.set.count() as f64;
-                    best = if partners < best.0 { (partners, Some(*index)) } else { best };
+            let mut linked = linked.filter(|(index, keys)| !keys.is_empty() || built[*index].rows == 1).peekable();
+            let first = linked.next();
+            let mut best = (f64::INFINITY, first.as_ref().map(|(index, _)| *index));
+            for (index, keys) in first.filter(|_| linked.peek().is_some()).into_iter().chain(linked) {
+                if !self.is_too_large(&built[index]) {
+                    let keys = self.index(&built[index], &keys.iter().map(|key| key.build.clone()).collect_vec())?;
+                    let partners = built[index].rows as f64 / keys.set.count() as f64;
+                    best = if partners < best.0 { (partners, Some(index)) } else { best };
+                }
+                if best.0 <= 1.0 {
+                    break;
                 }
             }
             let next = match best.1 {
