@@ -1,6 +1,7 @@
 //! Keeps the opened sources true to what they name. A large text file's types are a guess until the script says
 //! which columns matter, and any source may change between two scripts.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
@@ -166,8 +167,15 @@ impl Session {
                 needs.extend(owners.get(&id).map(|index| (*index, BTreeSet::new())));
             }
         }
+        // A view that nothing reads is checked all the same, so a column that it names needs its true type.
+        // SQL may spell it in any case.
+        let texts = LazyCell::new(|| self.scripts[first..].iter().map(|it| it.text.to_lowercase()).collect_vec());
+        let written = LazyCell::new(|| texts.iter().flat_map(|text| words(text)).collect::<HashSet<_>>());
+        let is_named = |name: &str| words(&name.to_lowercase()).all(|word| written.contains(word));
         for (index, opened) in self.opened.iter().enumerate() {
-            let named = if opened.source.table.is_settled() { Vec::new() } else { self.named_columns(opened, first) };
+            let table = &opened.source.table;
+            let named = table.columns().iter().positions(|(name, _)| is_named(name));
+            let named = if table.is_settled() { Vec::new() } else { named.collect() };
             if opened.declared == self.runs || !named.is_empty() {
                 needs.entry(index).or_default().extend(named);
             }
@@ -179,17 +187,6 @@ impl Session {
             }
         }
         needs
-    }
-
-    /// A view that nothing reads is checked all the same, so a column that it names needs its true type.
-    fn named_columns(&self, opened: &Opened, first: usize) -> Vec<usize> {
-        let is_word = |character: char| character.is_alphanumeric() || character == '_';
-        // SQL may spell it in any case.
-        let texts = self.scripts[first..].iter().map(|script| script.text.to_lowercase()).collect_vec();
-        let words: HashSet<_> = texts.iter().flat_map(|text| text.split(|character| !is_word(character))).collect();
-        let is_named =
-            |name: &str| name.to_lowercase().split(|character| !is_word(character)).all(|word| words.contains(word));
-        opened.source.table.columns().iter().positions(|(name, _)| is_named(name)).collect()
     }
 
     /// Reads a source again if it has changed, and makes the types of some columns certain. Says whether any differs.
@@ -302,4 +299,8 @@ impl Opened {
                 .note(format!("{count} set aside as `rejects {name}`, starting at {}: {}", first.place, first.reason));
         }
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character: char| !character.is_alphanumeric() && character != '_')
 }

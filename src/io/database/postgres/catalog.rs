@@ -81,7 +81,7 @@ pub async fn tables(client: &Client) -> Result<Vec<(u32, TableName)>, Error> {
 }
 
 fn table(connection: &Connection, wanted: Option<&str>) -> Result<(String, Statement, Details), ReadError> {
-    let all = connection.ask(async |transaction: &Transaction| tables(transaction.client()).await)?;
+    let all = connection.tables()?;
     let (oid, table) = &all[find_table(&all.iter().map(|(_, table)| table).collect_vec(), wanted, connection.shown())?];
     let (oid, name, statement) =
         (*oid, table.shown(), prepare(connection, format!("SELECT * FROM {}", table.quoted()))?);

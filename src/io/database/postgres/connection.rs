@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::error::Error as _;
 use std::io::ErrorKind;
+use std::sync::OnceLock;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
@@ -17,6 +18,7 @@ use super::{Address, tls};
 use crate::control::Control;
 use crate::io::ReadError;
 use crate::io::database::link::{CLOSING, Jobs, Link, Replies, Reply};
+use crate::io::database::sql::TableName;
 use crate::value::Name;
 
 /// It fixes how values are spelled, and takes the snapshot. The time zone stays, since views and queries may rest on it.
@@ -37,6 +39,7 @@ type Job = Box<dyn for<'a> FnOnce(&'a Snapshot<'a>) -> LocalBoxFuture<'a, ()> + 
 pub struct Connection {
     link: Link<Job>,
     pub server: Server,
+    tables: OnceLock<Vec<(u32, TableName)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +70,16 @@ impl Connection {
                     Err(error) => reply.only(Err(ReadError::at(shown, error))),
                 },
             )?;
-        Ok(Self { link, server })
+        Ok(Self { link, server, tables: OnceLock::new() })
+    }
+
+    /// They are listed once, since its snapshot does not change.
+    pub fn tables(&self) -> Result<&[(u32, TableName)], ReadError> {
+        let list = async |transaction: &Transaction| super::catalog::tables(transaction.client()).await;
+        match self.tables.get() {
+            Some(tables) => Ok(tables),
+            None => self.ask(list).map(|tables| &self.tables.get_or_init(|| tables)[..]),
+        }
     }
 
     pub fn shown(&self) -> &Name {
