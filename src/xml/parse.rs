@@ -99,6 +99,9 @@ impl Document {
             .map_err(|(error, offset)| error.at(&at(text.floor_char_boundary(input.original(offset)))))?;
         let options = ParsingOptions { nodes_limit: MAX_NODES as u32, ..ParsingOptions::default() };
         let parsed = roxmltree::Document::parse_with_options(&input.text, options).map_err(|error| {
+            if error == roxmltree::Error::NodesLimitReached {
+                return Error::new(format!("a document may have {MAX_NODES} nodes")).at(&at(0));
+            }
             let place = error.pos();
             let start = offset_at(&input.text, place.row as usize, place.col as usize);
             let is_at_end =

@@ -55,8 +55,11 @@ fn lines(path: &Path) -> std::io::Result<impl Iterator<Item = std::io::Result<St
     let mut reader = std::io::Read::take(BufReader::new(fs::File::open(path)?), MOST_BYTES);
     Ok(std::iter::from_fn(move || {
         let mut line = String::new();
-        reader.set_limit(MOST_BYTES);
-        let read = reader.read_line(&mut line).map(|count| (count > 0).then_some(line));
+        reader.set_limit(MOST_BYTES + 1);
+        let read = match reader.read_line(&mut line) {
+            _ if reader.limit() == 0 => Err(std::io::Error::other(format!("a line may have {} MiB", MOST_BYTES >> 20))),
+            read => read.map(|count| (count > 0).then_some(line)),
+        };
         read.transpose().map(|line| line.map(|line| line.trim_start_matches('\u{feff}').trim().to_owned()))
     }))
 }

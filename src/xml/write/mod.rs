@@ -82,6 +82,7 @@ impl Style {
         let out = String::with_capacity(root.document.text.len() + 16 * root.document.records.len() + 64);
         let mut writer = Writer { out, style: self, charset };
         if method == Method::Html { writer.html_document(root) } else { writer.document(root) }?;
+        writer.check_size()?;
         Ok(writer.out)
     }
 }
@@ -177,12 +178,17 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// The name of an element, and its declarations of namespaces.
-    fn tag(&mut self, element: Node) -> Result<()> {
-        // A document holds each name once, so its own limit does not bound this.
+    /// A document holds each name once and its texts unescaped, so its own limit does not bound this.
+    fn check_size(&self) -> Result<()> {
         if self.out.len() > 2 * MAX_BYTES {
             fail!("an output may have 2 GiB, and this one grows past that");
         }
+        Ok(())
+    }
+
+    /// The name of an element, and its declarations of namespaces.
+    fn tag(&mut self, element: Node) -> Result<()> {
+        self.check_size()?;
         self.out.push('<');
         self.name(element.name())?;
         for (prefix, uri) in element.declared() {

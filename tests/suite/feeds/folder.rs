@@ -67,6 +67,15 @@ fn files_of_each_format_come_in_as_people_save_them_and_a_bad_one_is_set_aside()
 }
 
 #[test]
+fn a_line_past_the_limit_is_refused_as_such() {
+    let folder = Folder::with(&[("hub.iql", &forwarding(r#"at "dir:inbox" with {marker: ".ok"}"#, ""))]);
+    folder.write("inbox/a.jsonl", format!("{}\n{}{}\n", insert(1), insert(2), "x".repeat(256 << 20)));
+    folder.write("inbox/a.jsonl.ok", "");
+    let said = folder.iql(&["run", "hub.iql", "--store", "store"]).err;
+    assert!(said.contains("a.jsonl:2: a line may have 256 MiB"), "{said}");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_file_is_not_read_while_it_is_written() {
     use std::io::Write;

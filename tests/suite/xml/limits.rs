@@ -127,6 +127,13 @@ fn size() {
 }
 
 #[test]
+fn an_output_may_pass_its_limit_after_its_last_start_tag() {
+    let name = "n".repeat(1 << 20);
+    let template = format!(r#"<x:template match="*"><{name}><x:apply-templates/></{name}></x:template>"#);
+    refused(Folder::with(&template, &nested("<a>", "", "</a>", 1030)).transform(), "an output may have 2 GiB");
+}
+
+#[test]
 fn a_transformation_can_be_cancelled() {
     let endless = nested("<x:for-each select='//a'>", "", "</x:for-each>", 8);
     let (stylesheet, control) = (Folder::with(&endless, "").load().unwrap(), Control::default());
